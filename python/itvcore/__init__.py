@@ -1,0 +1,1 @@
+"""Classifiers whose outputs must obey hard constraints."""

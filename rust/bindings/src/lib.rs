@@ -1,0 +1,1 @@
+//! The extension module `itvcore._core`.
