@@ -1,0 +1,41 @@
+"""The library's exception, and the pieces that its messages share."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+
+class InfeasibleError(ValueError):
+    """A row leaves no label to output.
+
+    Attributes
+    ----------
+    row : int
+        The flat index of the first such row.
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> try:
+    ...     itv.predict([[1.0, 2.0], [3.0, 4.0]], [[True, False], [False, False]])
+    ... except itv.InfeasibleError as error:
+    ...     error.row
+    1
+    """
+
+    __module__ = "itvcore"
+
+    def __init__(self, message: str, row: int) -> None:
+        super().__init__(message)
+        self.row = row
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), (str(self), self.row)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or all of them if none is near."""
+    import difflib
+
+    choices = list(known)
+    nearest = difflib.get_close_matches(word[:100], choices, n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {', '.join(choices)}."
