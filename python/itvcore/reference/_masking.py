@@ -1,0 +1,253 @@
+"""Masking, as its definitions read: in float64 on whole arrays, rounded once at the end."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from itvcore._errors import InfeasibleError
+
+Array = NDArray[Any]
+
+
+def mask(
+    scores: ArrayLike, allowed: Any, *, fill: float = -np.inf, infeasible: str = "raise"
+) -> Array:
+    """The scores, shape ``(..., K)``, with `fill` at the forbidden labels.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.mask([1.0, 2.0, 3.0], [True, False, True]).tolist()
+    [1.0, -inf, 3.0]
+    """
+    scores, keep = _broadcast(scores, allowed)
+    _check_feasible(keep.any(axis=-1), infeasible)
+    return np.where(keep, scores, _as_fill(fill, scores.dtype))
+
+
+def mask_binary(
+    scores: ArrayLike, allowed: Any, *, fill: float = -np.inf, infeasible: str = "raise"
+) -> Array:
+    """`fill` where only the negative label is allowed, ``-fill`` where only the positive one is.
+
+    `scores` has shape ``(...)`` and `allowed` ``(..., 2)``. A rejected row gives NaN.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.mask_binary([0.5, 0.5, 0.5], [[1, 1], [1, 0], [0, 1]], fill=-9).tolist()
+    [0.5, -9.0, 9.0]
+    """
+    scores = _as_scores(scores)
+    keep = _as_booleans(allowed, 2)
+    scores, negative, positive = np.broadcast_arrays(scores, keep[..., 0], keep[..., 1])
+    _check_feasible(negative | positive, infeasible)
+    dtype = _result_dtype(scores)
+    low = _as_fill(fill, dtype)
+    cases = [negative & positive, negative, positive]
+    return _rounded(np.select(cases, [scores.astype(dtype), low, -low], np.nan), scores)
+
+
+def softmax(scores: ArrayLike, allowed: Any = None, *, infeasible: str = "raise") -> Array:
+    """Probabilities, shape ``(..., K)``: proportional to ``exp(scores)``, and 0 where forbidden.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.softmax([1.0, 1.0, 5.0], [True, True, False]).tolist()
+    [0.5, 0.5, 0.0]
+    """
+    return _rounded(np.exp(_normalise(_masked(scores, allowed, infeasible))), scores)
+
+
+def log_softmax(scores: ArrayLike, allowed: Any = None, *, infeasible: str = "raise") -> Array:
+    """The logarithm of `softmax`, shape ``(..., K)``.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.log_softmax([1.0, 5.0], [True, False]).tolist()
+    [0.0, -inf]
+    """
+    return _rounded(_normalise(_masked(scores, allowed, infeasible)), scores)
+
+
+def entropy(scores: ArrayLike, allowed: Any = None, *, infeasible: str = "raise") -> Array:
+    """``-sum(p * ln p)`` for ``p = softmax(scores, allowed)``, shape ``(...)``.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> round(float(reference.entropy([1.0, 1.0, 5.0], [True, True, False])), 4)
+    0.6931
+    """
+    log_p = _normalise(_masked(scores, allowed, infeasible))
+    surprise = np.where(log_p > -np.inf, -log_p, 0.0)
+    return _rounded((np.exp(log_p) * surprise).sum(axis=-1), scores)
+
+
+def log_prob_allowed(scores: ArrayLike, allowed: Any) -> Array:
+    """The logarithm of the unmasked probability of the allowed labels, shape ``(...)``.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> round(float(reference.log_prob_allowed([1.0, 1.0], [True, False])), 4)
+    -0.6931
+    """
+    scores, keep = _broadcast(scores, allowed)
+    log_p = _normalise(_masked(scores, None, "reject"))
+    log_kept = np.logaddexp.reduce(np.where(keep, log_p, -np.inf), axis=-1)
+    log_lost = np.logaddexp.reduce(np.where(keep, -np.inf, log_p), axis=-1)
+    # kept / (kept + lost) keeps its digits when almost nothing is lost.
+    log_odds = log_kept - np.where(log_kept > -np.inf, log_lost, 0.0)
+    return _rounded(0.0 - np.logaddexp(0.0, -log_odds), scores)
+
+
+def predict(scores: ArrayLike, allowed: Any = None, *, infeasible: str = "raise") -> Array:
+    """The first of the best allowed labels, shape ``(...)``; -1 for a rejected row.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> int(reference.predict([1.0, 2.0, 3.0], [True, True, False]))
+    1
+    """
+    return _best(_masked(scores, allowed, infeasible))
+
+
+def top_k(scores: ArrayLike, allowed: Any = None, *, k: int, infeasible: str = "raise") -> Array:
+    """The `k` best allowed labels above -inf, best first and padded with -1, shape ``(..., k)``.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.top_k([1.0, 2.0, 3.0], [True, True, False], k=3).tolist()
+    [1, 0, -1]
+    """
+    if k < 1:
+        raise ValueError(f"k must be at least 1, not {k}.")
+    masked = _masked(scores, allowed, infeasible)
+    order = np.argsort(-masked, axis=-1, kind="stable")[..., :k]
+    possible = np.take_along_axis(masked, order, axis=-1) > -np.inf
+    labels = np.full((*masked.shape[:-1], k), -1, dtype=np.int64)
+    labels[..., : order.shape[-1]] = np.where(possible, order, -1)
+    return labels
+
+
+def sample(
+    scores: ArrayLike,
+    allowed: Any = None,
+    *,
+    temperature: float = 1.0,
+    rng: Any = None,
+    infeasible: str = "raise",
+) -> Array:
+    """One label a row from ``softmax(scores / temperature, allowed)``, shape ``(...)``.
+
+    The distribution is that of `itvcore.sample`; the draws for a given seed are not.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> int(reference.sample([1.0, 2.0, 3.0], [False, True, False], rng=0))
+    1
+    """
+    if not 0 < temperature < np.inf:
+        raise ValueError(f"temperature must be positive and finite, not {temperature}.")
+    masked = _masked(scores, allowed, infeasible)
+    with np.errstate(over="ignore"):
+        # Divide on the side of the subtraction where an overflow means a weight of 0.
+        log_weights = _below_top(masked / max(temperature, 1.0)) / min(temperature, 1.0)
+    # The largest log-weight after Gumbel noise is a draw in proportion to the weights.
+    return _best(log_weights + np.random.default_rng(rng).gumbel(size=masked.shape))
+
+
+def _as_scores(scores: ArrayLike) -> Array:
+    array = np.asarray(scores)
+    if array.dtype.kind in "iu":
+        return array.astype(np.float64)
+    if array.dtype.kind == "f":
+        return array.astype(array.dtype.newbyteorder("="))
+    if array.dtype.name == "bfloat16":
+        return array
+    raise TypeError(f"scores must be real numbers, not {array.dtype}.")
+
+
+def _as_booleans(allowed: Any, n_labels: int) -> Array:
+    if allowed is None:
+        return np.ones(n_labels, dtype=bool)
+    if hasattr(allowed, "words"):
+        label = np.arange(allowed.n_classes)
+        bits = (allowed.words[..., label // 32].astype(np.int64) >> (label % 32)) & 1
+        padding = np.zeros((*bits.shape[:-1], n_labels - allowed.n_classes), dtype=np.int64)
+        allowed = np.concatenate([bits, padding], axis=-1)
+    array = np.asarray(allowed)
+    if array.shape[-1:] != (n_labels,) or not np.isin(array, (0, 1)).all():
+        raise ValueError(f"allowed must be booleans of shape (..., {n_labels}).")
+    return array.astype(bool)
+
+
+def _as_fill(fill: float, dtype: np.dtype[Any]) -> Array:
+    with np.errstate(over="ignore"):
+        held = np.array(float(fill)).astype(dtype)
+    if fill != -np.inf and not np.isfinite(held):
+        raise ValueError(f"fill must be -inf or within the range of {dtype}, not {fill}.")
+    return held
+
+
+def _broadcast(scores: ArrayLike, allowed: Any) -> tuple[Array, Array]:
+    array = _as_scores(scores)
+    array, keep = np.broadcast_arrays(array, _as_booleans(allowed, array.shape[-1]))
+    return array, keep
+
+
+def _check_feasible(feasible: Any, infeasible: str) -> None:
+    if infeasible not in ("raise", "reject"):
+        raise ValueError(f"infeasible must be 'raise' or 'reject', not {infeasible!r}.")
+    if infeasible == "raise" and not feasible.all():
+        row = int(np.argmin(feasible))
+        raise InfeasibleError(f"row {row} leaves no label to output.", row)
+
+
+def _masked(scores: ArrayLike, allowed: Any, infeasible: str) -> Array:
+    """float64 scores with -inf at the forbidden labels, checked row by row."""
+    scores, keep = _broadcast(scores, allowed)
+    masked = np.where(keep, scores.astype(np.float64), -np.inf)
+    rows = masked.reshape(-1, masked.shape[-1])
+    invalid = np.flatnonzero(~(rows < np.inf).all(axis=-1))
+    n_valid = invalid[0] if invalid.size else len(rows)
+    _check_feasible((rows[:n_valid] > -np.inf).any(axis=-1), infeasible)
+    if invalid.size:
+        raise ValueError(f"scores has NaN or +inf in row {n_valid}.")
+    return masked
+
+
+def _below_top(masked: Array) -> Array:
+    """Each row minus its largest entry; a row of -inf stays as it is."""
+    top = masked.max(axis=-1, keepdims=True)
+    with np.errstate(over="ignore"):
+        return np.asarray(masked - np.where(top > -np.inf, top, 0.0))
+
+
+def _normalise(masked: Array) -> Array:
+    """Log-probabilities. The top's weight of 1 is left to log1p, or it would swamp the others."""
+    shifted = _below_top(masked)
+    weights = np.exp(shifted)
+    np.put_along_axis(weights, shifted.argmax(axis=-1, keepdims=True), 0.0, axis=-1)
+    return np.asarray(shifted - np.log1p(weights.sum(axis=-1, keepdims=True)))
+
+
+def _best(masked: Array) -> Array:
+    labels = np.where(masked.max(axis=-1) > -np.inf, masked.argmax(axis=-1), -1)
+    return labels.astype(np.int64)[()]
+
+
+def _result_dtype(scores: ArrayLike) -> np.dtype[Any]:
+    return np.dtype(np.float64 if _as_scores(scores).itemsize >= 8 else np.float32)
+
+
+def _rounded(values: ArrayLike, scores: ArrayLike) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray(values).astype(_result_dtype(scores))[()]
