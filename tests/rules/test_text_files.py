@@ -1,0 +1,42 @@
+import gzip
+
+import pytest
+
+from itvcore._text_files import read_text
+
+TEXT = "c café\n1 -2 0\n"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [
+        *[("", encoding) for encoding in ("utf-8", "cp1252", "utf-16-le", "utf-16-be")],
+        *[("\ufeff", f"utf-{form}") for form in ("8", "16-le", "16-be", "32-le", "32-be")],
+    ],
+)
+def test_every_encoding_and_line_ending_reads_alike(tmp_path, mark, encoding, newline):
+    path = tmp_path / "file"
+    path.write_bytes((mark + TEXT.replace("\n", newline)).encode(encoding))
+    assert read_text(path, max_bytes=1000) == TEXT
+
+
+def test_the_limit_is_on_bytes(tmp_path):
+    path = tmp_path / "file"
+    path.write_bytes(b"x" * 1000)
+    assert len(read_text(path, max_bytes=1000)) == 1000
+    with pytest.raises(ValueError, match="limit of 999 bytes"):
+        read_text(path, max_bytes=999)
+
+
+@pytest.mark.parametrize("data", [gzip.compress(TEXT.encode()), b"\xff\xfea", bytes(8)])
+def test_a_binary_file_is_refused(tmp_path, data):
+    path = tmp_path / "file"
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match="not a text file"):
+        read_text(path, max_bytes=1000)
+
+
+def test_a_number_is_not_taken_for_a_file_descriptor():
+    with pytest.raises(TypeError, match="path must be"):
+        read_text(0, max_bytes=1000)
