@@ -1,0 +1,34 @@
+"""The mathematics of `itvcore` in plain numpy: slow, readable and independent of the Rust core.
+
+The functions take the arguments of their namesakes in `itvcore` and check them less closely.
+"""
+
+from ._losses import best_risk, best_scores, loss_values, relative_error, risk
+from ._masking import (
+    entropy,
+    log_prob_allowed,
+    log_softmax,
+    mask,
+    mask_binary,
+    predict,
+    sample,
+    softmax,
+    top_k,
+)
+
+__all__ = [
+    "best_risk",
+    "best_scores",
+    "entropy",
+    "log_prob_allowed",
+    "log_softmax",
+    "loss_values",
+    "mask",
+    "mask_binary",
+    "predict",
+    "relative_error",
+    "risk",
+    "sample",
+    "softmax",
+    "top_k",
+]

@@ -1,0 +1,114 @@
+"""Cross-entropy and the margin family, whose losses depend on differences of scores only."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from ._arithmetic import Bools, Floats, difference, first_largest, total, weigh
+from ._binary import BinaryLoss
+from ._families import Family
+
+
+class Comparing(Family):
+    """A family in which the exact mask takes a label out of the problem, at a fixed price."""
+
+    @abstractmethod
+    def losses_among(self, h: Floats, present: Bools) -> Floats:
+        """The losses of the present labels, as if the others did not exist."""
+
+    @abstractmethod
+    def price(self, allowed: Bools) -> Floats | float:
+        """The loss under the exact mask when the true label is a forbidden one."""
+
+    @abstractmethod
+    def least(self, p: Floats) -> Floats:
+        """The best risk without a mask. `p` need not sum to 1."""
+
+    @abstractmethod
+    def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
+        """The best risk when the forbidden labels are tied and no label lies below them."""
+
+    def losses(self, h: Floats, allowed: Bools, fill: float) -> Floats:
+        if fill == -np.inf:
+            return np.where(allowed, self.losses_among(h, allowed), self.price(allowed))
+        return self.losses_among(np.where(allowed, h, fill), np.ones_like(allowed))
+
+    def best_risk(self, p: Floats, allowed: Bools, fill: float) -> Floats:
+        if fill == -np.inf:
+            return self.least(p * allowed) + total(weigh(p * ~allowed, self.price(allowed)))
+        return np.where(allowed.all(axis=1), self.least(p), self.least_above_fill(p, allowed))
+
+    def excess(self, h: Floats, p: Floats, allowed: Bools, fill: float) -> Floats:
+        if fill == -np.inf:
+            kept = p * allowed
+            return total(weigh(kept, self.losses_among(h, allowed))) - self.least(kept)
+        return self.risk(h, p, allowed, fill) - self.best_risk(p, allowed, fill)
+
+
+def pool(p: Floats, allowed: Bools) -> Floats:
+    """Level the forbidden labels, and the allowed ones that would score below them, to their mean.
+
+    The result is in no particular order.
+    """
+    order = np.argsort(np.where(allowed, p, -1), axis=1)  # Forbidden labels, then the rarest.
+    p, allowed = np.take_along_axis(p, order, 1), np.take_along_axis(allowed, order, 1)
+    running_mean = np.cumsum(p, axis=1) / np.arange(1, p.shape[1] + 1)
+    pooled = np.logical_and.accumulate(~allowed | (p < running_mean), axis=1)
+    mean = total(p * pooled) / pooled.sum(axis=1)
+    return np.where(pooled, mean[:, None], p)
+
+
+class CrossEntropy(Comparing):
+    """L(h, y) = logsumexp(h) − h_y."""
+
+    def losses_among(self, h: Floats, present: Bools) -> Floats:
+        top = np.where(present, h, -np.inf).max(axis=1, keepdims=True)
+        shifted = np.where(present, difference(h, top), -np.inf)
+        return np.log(total(np.exp(shifted)))[:, None] - shifted
+
+    def price(self, allowed: Bools) -> float:
+        return np.inf
+
+    def least(self, p: Floats) -> Floats:
+        return total(weigh(p, np.log(total(p))[:, None] - np.log(p)))
+
+    def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
+        return self.least(pool(p, allowed))
+
+    def best_scores(self, p: Floats) -> Floats:
+        return np.log(p)
+
+
+class Margin(Comparing):
+    """L(h, y) = ℓ(h_y − max_{j≠y} h_j).
+
+    The best scores put one label m ≥ 0 above the rest, which are tied.
+    """
+
+    def __init__(self, loss: BinaryLoss) -> None:
+        self.loss = loss
+
+    def losses_among(self, h: Floats, present: Bools) -> Floats:
+        h = np.where(present, h, -np.inf)
+        leader = first_largest(h)
+        runner_up = np.where(leader, -np.inf, h).max(axis=1, keepdims=True)
+        rival = np.where(leader, runner_up, h.max(axis=1, keepdims=True))
+        alone = present.sum(axis=1, keepdims=True) == 1
+        return self.loss(np.where(alone, np.inf, difference(h, rival)))
+
+    def price(self, allowed: Bools) -> float:
+        return self.loss.at(-np.inf)
+
+    def least(self, p: Floats) -> Floats:
+        return self.least_above_fill(p, np.ones(p.shape, bool))
+
+    def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
+        leader = first_largest(np.where(allowed, p, -1))
+        return self.loss.least_above(total(p * leader), total(p * ~leader), 0.0)
+
+    def best_scores(self, p: Floats) -> Floats:
+        leader = first_largest(p)
+        a, b = total(p * leader), total(p * ~leader)
+        lead = np.abs(self.loss.finite_minimiser(a, b))
+        beats_a_tie = self.loss.expected(a, b, lead) <= self.loss.at(0.0) * (a + b)
+        return np.where(leader & ((a >= b) | beats_a_tie)[:, None], lead[:, None], 0.0)

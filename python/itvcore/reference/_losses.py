@@ -1,0 +1,156 @@
+"""Losses, risks and relative errors, with the arguments of the functions in `itvcore`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arithmetic import Bools, Floats, difference
+from ._rows import Rows
+
+LEAST_PROBABILITY = 1e-100
+
+
+@dataclass(frozen=True)
+class RelativeError:
+    """The relative errors of each row, without and with its mask."""
+
+    unconstrained: Floats
+    constrained: Floats
+    gap: Floats
+    violated: Bools
+    rejected: Bools
+
+
+def loss_values(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    allowed: ArrayLike | None = None,
+    *,
+    loss: str = "cross_entropy",
+    fill: float = -np.inf,
+    infeasible: str = "raise",
+) -> Floats:
+    """The loss of each row's masked scores at its label.
+
+    `scores` and `allowed` have shape (..., K), `labels` and the result (...).
+    See `itvcore.loss_values` for the arguments.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> float(reference.loss_values([2, -1, 0.5], 2, loss="margin:hinge"))
+    2.5
+    """
+    return _risk(
+        Rows(loss, scores=scores, labels=labels, allowed=allowed, fill=fill, infeasible=infeasible)
+    )
+
+
+def risk(
+    scores: ArrayLike,
+    probs: ArrayLike,
+    allowed: ArrayLike | None = None,
+    *,
+    loss: str = "cross_entropy",
+    fill: float = -np.inf,
+    infeasible: str = "raise",
+) -> Floats:
+    """The expected loss of each row's masked scores.
+
+    The arrays have shape (..., K) and the result (...).
+    See `itvcore.risk` for the arguments.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> float(reference.risk([2, -1, 0.5], [0.5, 0.3, 0.2], loss="zero_one"))
+    0.5
+    """
+    return _risk(
+        Rows(loss, scores=scores, probs=probs, allowed=allowed, fill=fill, infeasible=infeasible)
+    )
+
+
+def best_risk(
+    probs: ArrayLike,
+    allowed: ArrayLike | None = None,
+    *,
+    loss: str = "cross_entropy",
+    fill: float = -np.inf,
+    infeasible: str = "raise",
+) -> Floats:
+    """The infimum of each row's risk over all masked scores.
+
+    The arrays have shape (..., K) and the result (...).
+    See `itvcore.best_risk` for the arguments.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> float(reference.best_risk([0.5, 0.25, 0.25], [False, True, True], loss="zero_one"))
+    0.75
+    """
+    rows = Rows(loss, probs=probs, allowed=allowed, fill=fill, infeasible=infeasible)
+    with np.errstate(all="ignore"):
+        best = rows.family.best_risk(rows.p, rows.allowed, rows.fill)
+    result: Floats = rows.shaped(rows.or_zero(best))
+    return result
+
+
+def best_scores(probs: ArrayLike, *, loss: str = "cross_entropy") -> Floats:
+    """Finite scores whose risk is within 1e-9 of the best, without a mask.
+
+    The result has the shape of `probs`.
+    See `itvcore.best_scores` for the arguments.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.best_scores([0.2, 0.7, 0.1], loss="margin:hinge").tolist()
+    [0.0, 1.0, 0.0]
+    """
+    rows = Rows(loss, probs=probs)
+    with np.errstate(all="ignore"):
+        h = rows.family.best_scores(np.maximum(rows.p, LEAST_PROBABILITY))
+    result: Floats = rows.shaped(h[:, 1]) if rows.binary else h.reshape(*rows.shape, h.shape[1])
+    return result
+
+
+def relative_error(
+    scores: ArrayLike,
+    probs: ArrayLike,
+    allowed: ArrayLike | None,
+    *,
+    loss: str = "cross_entropy",
+    fill: float = -np.inf,
+    infeasible: str = "raise",
+) -> RelativeError:
+    """Each row's risk above the best risk, without and with the mask.
+
+    The arrays have shape (..., K) and each field of the result (...).
+    See `itvcore.relative_error` for the arguments.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> r = reference.relative_error([3, 1, 2], [0.5, 0.5, 0], [0, 1, 1], loss="zero_one")
+    >>> float(r.unconstrained), float(r.constrained), bool(r.violated)
+    (0.0, 0.5, True)
+    """
+    rows = Rows(loss, scores=scores, probs=probs, allowed=allowed, fill=fill, infeasible=infeasible)
+    everything = np.ones_like(rows.allowed)
+    rows.check_scores(everything)
+    with np.errstate(all="ignore"):
+        u = np.maximum(rows.family.excess(rows.h, rows.p, everything, -np.inf), 0)
+        c = np.maximum(rows.or_zero(rows.family.excess(rows.h, rows.p, rows.allowed, rows.fill)), 0)
+        gap = difference(c, u)
+    violated = gap > 1e-9 * np.maximum(1, u)
+    return RelativeError(*map(rows.shaped, (u, c, gap, violated, rows.rejected)))
+
+
+def _risk(rows: Rows) -> Floats:
+    with np.errstate(all="ignore"):
+        risks = rows.family.risk(rows.h, rows.p, rows.allowed, rows.fill)
+    result: Floats = rows.shaped(rows.or_zero(risks))
+    return result

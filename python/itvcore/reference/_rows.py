@@ -1,0 +1,135 @@
+"""The arguments of the loss functions, as a family and (n, K) arrays."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._errors import InfeasibleError
+from ._arithmetic import Bools, Floats
+from ._binary import BINARY_LOSSES, BinaryLoss, Ramp
+from ._comparing import CrossEntropy, Margin
+from ._families import Binary, Family, OneVsRest
+from ._pairwise import pairwise
+
+FAMILIES: dict[str, Callable[[BinaryLoss], Family]] = {
+    "one_vs_rest": OneVsRest,
+    "pairwise": pairwise,
+    "margin": Margin,
+    "binary": Binary,
+}
+
+
+def family_of(loss: str) -> Family:
+    """The family that a name such as ``"pairwise:ramp(0.5)"`` stands for."""
+    # A hyphen before a digit is the sign of a ramp's t, or of its exponent.
+    name = re.sub(r"-(?![\d.])", "_", "".join(loss.lower().split()))
+    if name == "cross_entropy":
+        return CrossEntropy()
+    family, _, binary = ("margin:zero_one" if name == "zero_one" else name).partition(":")
+    if family in FAMILIES and binary in BINARY_LOSSES:
+        return FAMILIES[family](BINARY_LOSSES[binary])
+    ramp = re.fullmatch(r"ramp\((\d*\.?\d*(e[-+]?\d+)?)\)", binary)
+    if family in FAMILIES and ramp:
+        return FAMILIES[family](Ramp(float(ramp[1])))
+    raise ValueError(f"loss {loss!r} is unknown; itvcore.LOSSES lists the names")
+
+
+class Rows:
+    """Scores `h`, probabilities `p` and `allowed`, broadcast together and flattened to (n, K).
+
+    Labels become probabilities that are 1 at the label, so that the risk is the label's loss.
+    """
+
+    def __init__(
+        self,
+        loss: str,
+        *,
+        scores: ArrayLike | None = None,
+        probs: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        allowed: ArrayLike | None = None,
+        fill: float = -np.inf,
+        infeasible: str = "raise",
+    ) -> None:
+        if not fill < np.inf:
+            raise ValueError(f"fill is {fill}; pass a finite number or -inf")
+        if infeasible not in ("raise", "reject"):
+            raise ValueError(f"infeasible is {infeasible!r}; pass 'raise' or 'reject'")
+        self.family, self.fill = family_of(loss), float(fill)
+        self.binary = isinstance(self.family, Binary)
+
+        h = np.asarray(0 if scores is None else scores, np.float64)
+        if self.binary:
+            h = np.stack([np.zeros_like(h), h], axis=-1)
+        if labels is None:
+            p = self._probabilities(np.asarray(probs, np.float64))
+        else:
+            p = self._one_hot(np.asarray(labels), h.shape[-1])
+        arrays = np.broadcast_arrays(h, p, _booleans(allowed, p.shape[-1]))
+        self.shape, k = arrays[0].shape[:-1], arrays[0].shape[-1]
+        self.h: Floats = arrays[0].reshape(-1, k)
+        self.p: Floats = arrays[1].reshape(-1, k)
+        self.allowed: Bools = arrays[2].reshape(-1, k)
+
+        self.rejected: Bools = self.allowed.sum(axis=1) == 0
+        if infeasible == "raise" and self.rejected.any():
+            row = int(self.rejected.argmax())
+            raise InfeasibleError(
+                f"allowed has no label in row {row}; allow one, or pass infeasible='reject'", row
+            )
+        if scores is not None:
+            self._check_masked_scores()
+
+    def check_scores(self, needed: Bools) -> None:
+        """Refuse NaN and +inf among the scores that are needed."""
+        _refuse(needed & ~(self.h < np.inf), "scores has NaN or +inf", "pass numbers or -inf")
+
+    def shaped(self, values: NDArray[Any]) -> Any:
+        """One value for each row, in the rows' shape: a numpy scalar for a single row."""
+        return values.reshape(self.shape)[()]
+
+    def or_zero(self, values: Floats) -> Floats:
+        """The values, with 0 for the rejected rows."""
+        return np.where(self.rejected, 0.0, values)
+
+    def _check_masked_scores(self) -> None:
+        unconstrained = np.asarray(self.allowed.all(axis=1, keepdims=True))
+        self.check_scores(unconstrained if self.binary else self.allowed)
+        if self.fill > -np.inf and not self.binary:
+            sunk = self.allowed & ~unconstrained & (self.h <= self.fill)
+            _refuse(sunk, "scores has an allowed score at or below the fill", "lower the fill")
+
+    def _probabilities(self, p: Floats) -> Floats:
+        if self.binary:
+            p = np.stack([1 - p, p], axis=-1)
+        sums = p.sum(axis=-1, keepdims=True)
+        _refuse(~(p >= 0), "probs has an entry outside [0, 1]", "pass probabilities")
+        _refuse(np.abs(sums - 1) > 1e-2, "probs does not sum to 1", "divide it by its sum")
+        normalised: Floats = p / sums
+        return normalised
+
+    def _one_hot(self, labels: NDArray[Any], k: int) -> Floats:
+        if self.binary:
+            labels = np.where(labels == -1, 0, labels)
+        hits: Bools = labels[..., None] == np.arange(k)
+        missed = hits.sum(axis=-1, keepdims=True) == 0
+        _refuse(missed, "labels is out of range", f"pass integers from 0 to {k - 1}")
+        return hits.astype(np.float64)
+
+
+def _booleans(allowed: Any, k: int) -> Bools:
+    if allowed is None:
+        return np.ones(k, bool)
+    if hasattr(allowed, "to_bool"):  # A Bitmask forbids the labels past its n_classes.
+        bits = allowed.to_bool()
+        padding = np.zeros((*bits.shape[:-1], k - allowed.n_classes), bool)
+        return np.concatenate([bits, padding], axis=-1)
+    return np.asarray(allowed, bool)
+
+
+def _refuse(bad: Bools, fault: str, mend: str) -> None:
+    if bad.any():
+        raise ValueError(f"{fault} in row {bad.any(axis=-1).argmax()}; {mend}")
