@@ -98,11 +98,12 @@ def log_prob_allowed(scores: ArrayLike, allowed: Any) -> Array:
     """
     scores, keep = _broadcast(scores, allowed)
     log_p = _normalise(_masked(scores, None, "reject"))
-    log_kept = np.logaddexp.reduce(np.where(keep, log_p, -np.inf), axis=-1)
-    log_lost = np.logaddexp.reduce(np.where(keep, -np.inf, log_p), axis=-1)
-    # kept / (kept + lost) keeps its digits when almost nothing is lost.
-    log_odds = log_kept - np.where(log_kept > -np.inf, log_lost, 0.0)
-    return _rounded(0.0 - np.logaddexp(0.0, -log_odds), scores)
+    kept = np.where(keep, log_p, -np.inf)
+    lost = np.where(keep, 0.0, np.exp(log_p)).sum(axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_kept = kept.max(axis=-1) + np.log(np.exp(_below_top(kept)).sum(axis=-1))
+        # When little is lost, its own sum has more digits than that of what is kept.
+        return _rounded(np.where(log_kept > -0.5, np.log1p(0.0 - lost), log_kept), scores)
 
 
 def predict(scores: ArrayLike, allowed: Any = None, *, infeasible: str = "raise") -> Array:
