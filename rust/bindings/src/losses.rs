@@ -1,0 +1,120 @@
+//! `itvcore._core.losses`.
+
+use itvcore::driver::Run;
+use itvcore::loss::{self as core, ErrorTargets, Inputs, Loss};
+use pyo3::prelude::*;
+
+use crate::arrays::{self, Array, Mask, rows, rows_out, values, values_out};
+use crate::execute::{execute, to_python};
+
+/// A loss's name and the t of its ramp.
+#[derive(FromPyObject)]
+pub struct LossName(String, f64);
+
+impl LossName {
+    pub fn loss(&self) -> PyResult<Loss> {
+        Loss::new(&self.0, self.1).map_err(to_python)
+    }
+}
+
+/// `_loss_inputs.LossInputs`.
+#[derive(FromPyObject)]
+struct InputArrays<'py> {
+    loss: LossName,
+    shape: Vec<usize>,
+    n_classes: usize,
+    scores: Option<Array<'py>>,
+    probs: Option<Array<'py>>,
+    allowed: Option<Mask<'py>>,
+    fill: f64,
+    reject: bool,
+}
+
+impl InputArrays<'_> {
+    fn execute(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Run, &Inputs) -> itvcore::Result<()> + Send,
+    ) -> PyResult<()> {
+        let view = |array| rows(array, &self.shape);
+        let inputs = Inputs {
+            loss: self.loss.loss()?,
+            n_rows: self.shape.iter().product(),
+            n_labels: self.n_classes,
+            scores: self.scores.as_ref().map(view).transpose()?,
+            probs: self.probs.as_ref().map(view).transpose()?,
+            allowed: arrays::allowed(self.allowed.as_ref(), &self.shape)?,
+            fill: self.fill,
+            infeasible: arrays::infeasible(self.reject),
+        };
+        let size = inputs
+            .n_rows
+            .saturating_mul(inputs.loss.row_cost(inputs.n_labels));
+        execute(py, size, |run| work(run, &inputs))
+    }
+}
+
+#[pyfunction]
+fn loss_values(inputs: InputArrays, labels: Array, out: Array) -> PyResult<()> {
+    let (labels, target) = (
+        values(&labels, &inputs.shape)?,
+        values_out(&out, &inputs.shape)?,
+    );
+    inputs.execute(out.py(), |run, inputs| {
+        core::loss_values(run, inputs, &labels, target)
+    })
+}
+
+#[pyfunction]
+fn risk(inputs: InputArrays, out: Array) -> PyResult<()> {
+    let target = values_out(&out, &inputs.shape)?;
+    inputs.execute(out.py(), |run, inputs| core::risk(run, inputs, target))
+}
+
+#[pyfunction]
+fn best_risk(inputs: InputArrays, out: Array) -> PyResult<()> {
+    let target = values_out(&out, &inputs.shape)?;
+    inputs.execute(out.py(), |run, inputs| core::best_risk(run, inputs, target))
+}
+
+#[pyfunction]
+fn best_scores(inputs: InputArrays, out: Array) -> PyResult<()> {
+    let target = rows_out(&out, &inputs.shape)?;
+    inputs.execute(out.py(), |run, inputs| {
+        core::best_scores(run, inputs, target)
+    })
+}
+
+#[pyfunction]
+fn relative_error(py: Python, inputs: InputArrays, out: [Array; 5]) -> PyResult<()> {
+    let target = |i: usize| values_out(&out[i], &inputs.shape);
+    let targets = ErrorTargets {
+        unconstrained: target(0)?,
+        constrained: target(1)?,
+        gap: target(2)?,
+        violated: target(3)?,
+        rejected: target(4)?,
+    };
+    inputs.execute(py, |run, inputs| core::relative_error(run, inputs, targets))
+}
+
+#[pyfunction]
+fn check(py: Python, inputs: InputArrays) -> PyResult<()> {
+    inputs.execute(py, core::check)
+}
+
+#[pyfunction]
+fn check_loss(loss: LossName, n_classes: usize) -> PyResult<()> {
+    loss.loss()?.check_labels(n_classes).map_err(to_python)
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("NAMES", Loss::names())?;
+    module.add_function(wrap_pyfunction!(loss_values, module)?)?;
+    module.add_function(wrap_pyfunction!(risk, module)?)?;
+    module.add_function(wrap_pyfunction!(best_risk, module)?)?;
+    module.add_function(wrap_pyfunction!(best_scores, module)?)?;
+    module.add_function(wrap_pyfunction!(relative_error, module)?)?;
+    module.add_function(wrap_pyfunction!(check, module)?)?;
+    module.add_function(wrap_pyfunction!(check_loss, module)?)
+}

@@ -1,0 +1,93 @@
+//! `itvcore._core.masking`.
+
+use itvcore::array::Target;
+use itvcore::driver::Run;
+use itvcore::mask::{self as core, Batch};
+use numpy::PyUntypedArrayMethods;
+use pyo3::prelude::*;
+
+use crate::arrays::{Array, BatchArrays, leading, rows_out, values_out};
+use crate::execute::execute;
+
+/// For a kernel that writes a row for each row.
+fn to_rows(
+    batch: &BatchArrays,
+    out: &Array,
+    kernel: impl FnOnce(&Run, &Batch, Target) -> itvcore::Result<()> + Send,
+) -> PyResult<()> {
+    let ((batch, size), target) = (batch.view(leading(out))?, rows_out(out, leading(out))?);
+    execute(out.py(), size, |run| kernel(run, &batch, target))
+}
+
+/// For a kernel that writes a value for each row.
+fn to_values(
+    batch: &BatchArrays,
+    out: &Array,
+    kernel: impl FnOnce(&Run, &Batch, Target) -> itvcore::Result<()> + Send,
+) -> PyResult<()> {
+    let ((batch, size), target) = (batch.view(out.shape())?, values_out(out, out.shape())?);
+    execute(out.py(), size, |run| kernel(run, &batch, target))
+}
+
+#[pyfunction]
+fn mask(batch: BatchArrays, fill: f64, out: Array) -> PyResult<()> {
+    to_rows(&batch, &out, |run, batch, out| {
+        core::mask(run, batch, fill, out)
+    })
+}
+
+#[pyfunction]
+fn mask_binary(batch: BatchArrays, fill: f64, out: Array) -> PyResult<()> {
+    to_values(&batch, &out, |run, batch, out| {
+        core::mask_binary(run, batch, fill, out)
+    })
+}
+
+#[pyfunction]
+fn softmax(batch: BatchArrays, out: Array) -> PyResult<()> {
+    to_rows(&batch, &out, core::softmax)
+}
+
+#[pyfunction]
+fn log_softmax(batch: BatchArrays, out: Array) -> PyResult<()> {
+    to_rows(&batch, &out, core::log_softmax)
+}
+
+#[pyfunction]
+fn entropy(batch: BatchArrays, out: Array) -> PyResult<()> {
+    to_values(&batch, &out, core::entropy)
+}
+
+#[pyfunction]
+fn log_prob_allowed(batch: BatchArrays, out: Array) -> PyResult<()> {
+    to_values(&batch, &out, core::log_prob_allowed)
+}
+
+#[pyfunction]
+fn predict(batch: BatchArrays, out: Array) -> PyResult<()> {
+    to_values(&batch, &out, core::predict)
+}
+
+#[pyfunction]
+fn top_k(batch: BatchArrays, out: Array) -> PyResult<()> {
+    to_rows(&batch, &out, core::top_k)
+}
+
+#[pyfunction]
+fn sample(batch: BatchArrays, temperature: f64, seed: u64, out: Array) -> PyResult<()> {
+    to_values(&batch, &out, |run, batch, out| {
+        core::sample(run, batch, temperature, seed, out)
+    })
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(mask, module)?)?;
+    module.add_function(wrap_pyfunction!(mask_binary, module)?)?;
+    module.add_function(wrap_pyfunction!(softmax, module)?)?;
+    module.add_function(wrap_pyfunction!(log_softmax, module)?)?;
+    module.add_function(wrap_pyfunction!(entropy, module)?)?;
+    module.add_function(wrap_pyfunction!(log_prob_allowed, module)?)?;
+    module.add_function(wrap_pyfunction!(predict, module)?)?;
+    module.add_function(wrap_pyfunction!(top_k, module)?)?;
+    module.add_function(wrap_pyfunction!(sample, module)?)
+}

@@ -1,0 +1,152 @@
+//! The formats of masks.
+
+use std::ops::Range;
+
+use super::{Bits, Dtype, View};
+use crate::simd::{Isa, pack_bytes, simd};
+use crate::{Result, ensure};
+
+/// Which labels each row may output.
+#[derive(Clone, Debug)]
+pub enum Allowed<'a> {
+    All,
+    /// A boolean, or a number that is 0 or 1, for each label.
+    Flags(View<'a>),
+    /// Label j in bit `j % 32` of word `j / 32`. Labels from `n_classes` on are forbidden.
+    Packed {
+        words: View<'a>,
+        n_classes: usize,
+    },
+}
+
+impl Allowed<'_> {
+    /// Whether every row has the same mask.
+    pub fn repeats(&self) -> bool {
+        match self {
+            Self::All => true,
+            Self::Flags(view) | Self::Packed { words: view, .. } => view.geometry.repeats(),
+        }
+    }
+
+    /// Replaces `bits` by the masks of `rows`.
+    #[inline(always)]
+    pub fn read<S: Isa>(
+        &self,
+        simd: S,
+        rows: Range<usize>,
+        n_labels: usize,
+        bits: &mut Bits,
+    ) -> Result<()> {
+        bits.reset(rows.len() * n_labels);
+        if !self.repeats() {
+            return append(simd, self, rows, n_labels, bits);
+        }
+        append(simd, self, rows.start..rows.start + 1, n_labels, bits)?;
+        let mut n_done = 1;
+        while n_done < rows.len() {
+            let n_copied = n_done.min(rows.len() - n_done);
+            bits.push_prefix(n_copied * n_labels);
+            n_done += n_copied;
+        }
+        Ok(())
+    }
+}
+
+#[simd]
+fn append<S: Isa>(
+    simd: S,
+    allowed: &Allowed,
+    rows: Range<usize>,
+    n_labels: usize,
+    bits: &mut Bits,
+) -> Result<()> {
+    match allowed {
+        Allowed::All => bits.push_repeated(true, rows.len() * n_labels),
+        Allowed::Packed { words, n_classes } => {
+            append_words(words, rows, *n_classes, n_labels - n_classes, bits);
+        }
+        Allowed::Flags(flags) => {
+            // SAFETY: a mask never shares memory with an output, so nothing writes it.
+            let Some(bytes) = (unsafe { flags.borrow_unclaimed::<u8>(rows.clone()) }) else {
+                return append_numbers(simd, flags, rows, bits);
+            };
+            let mut any_above_one = false;
+            for piece in bytes.chunks(64) {
+                let (packed, above_one) = pack_bytes(simd, piece);
+                bits.push(packed, piece.len());
+                any_above_one |= above_one;
+            }
+            if any_above_one && flags.dtype() != Dtype::Bool {
+                // The general reader names the culprit.
+                bits.reset(0);
+                return append_numbers(simd, flags, rows, bits);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn append_words(
+    words: &View,
+    rows: Range<usize>,
+    n_classes: usize,
+    n_spare: usize,
+    bits: &mut Bits,
+) {
+    let mut staging = Vec::new();
+    // SAFETY: a mask never shares memory with an output, so nothing writes it.
+    let all_words = unsafe { words.borrow_unclaimed::<u32>(rows.clone()) }.unwrap_or_else(|| {
+        staging.resize(rows.len() * words.row_len(), 0);
+        words.read_raw(rows.start, 0, &mut staging);
+        &staging
+    });
+    for row in all_words.chunks_exact(words.row_len()) {
+        let (pairs, _) = row.as_chunks::<2>();
+        for &[low, high] in &pairs[..n_classes / 64] {
+            bits.push(u64::from(high) << 32 | u64::from(low), 64);
+        }
+        for done in (n_classes / 64 * 64..n_classes).step_by(32) {
+            bits.push(row[done / 32].into(), (n_classes - done).min(32));
+        }
+        bits.push_repeated(false, n_spare);
+    }
+}
+
+#[simd]
+fn append_numbers<S: Isa>(
+    simd: S,
+    flags: &View,
+    rows: Range<usize>,
+    bits: &mut Bits,
+) -> Result<()> {
+    let (mut numbers, mut bytes) = ([0f64; 64], [0u8; 64]);
+    for row in rows {
+        for first in (0..flags.row_len()).step_by(64) {
+            let numbers = &mut numbers[..(flags.row_len() - first).min(64)];
+            flags.read(row, first, numbers);
+            for (byte, &number) in bytes.iter_mut().zip(&*numbers) {
+                *byte = u8::from(number != 0.0) + u8::from(number != 0.0 && number != 1.0);
+            }
+            let (packed, above_one) = pack_bytes(simd, &bytes[..numbers.len()]);
+            if above_one {
+                check_zero_or_one(numbers, row, first)?;
+            }
+            bits.push(packed, numbers.len());
+        }
+    }
+    Ok(())
+}
+
+#[cold]
+fn check_zero_or_one(numbers: &[f64], row: usize, first: usize) -> Result<()> {
+    for (label, &number) in (first..).zip(numbers) {
+        ensure!(
+            number == 0.0 || number == 1.0,
+            "allowed holds {number:?} in row {row}, at label {label}, but must hold booleans, or 0 \
+             and 1. For an additive mask of 0 and -inf, pass `mask == 0`; for a list of label \
+             numbers, itvcore.allow(labels, n_classes); for packed words, itvcore.Bitmask"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,19 @@
+//! Arrays as users hold them. Only this module knows dtypes, strides and mask formats.
+
+mod allowed;
+mod bits;
+mod dtype;
+mod geometry;
+mod read;
+mod target;
+mod view;
+
+pub use allowed::Allowed;
+pub use bits::Bits;
+pub use dtype::{Dtype, Stored};
+pub use geometry::Geometry;
+pub use target::Target;
+pub use view::View;
+
+/// The most labels in a row: up to here, `f32` counts them exactly.
+pub const MAX_LABELS: usize = 1 << 24;

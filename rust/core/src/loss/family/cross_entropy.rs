@@ -1,0 +1,121 @@
+//! L(h, y) = logsumexp(h) − h_y.
+
+use super::pooling::Pool;
+use super::{Errors, Family};
+use crate::loss::LossTile;
+use crate::loss::tile::difference;
+use crate::simd::{F64, Flags64, Isa, simd};
+
+/// If the top allowed score lies no further than this below the top one, u and c share their
+/// exponentials with no loss of accuracy that matters.
+const NEAR: f64 = 30.0;
+
+pub struct CrossEntropy;
+
+impl<S: Isa> Family<S> for CrossEntropy {
+    #[simd]
+    fn risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
+        let tiling = tile.tiling;
+        let top = tile.top_score(&tile.allowed);
+        let [mut n_top, mut below, mut depth] = [tiling.splat(0.0); 3];
+        for (j, &prob) in tile.probs.iter().enumerate() {
+            let score = tile.filled(j, fill);
+            let at_top = score.eq(top);
+            // Even at −∞, a forbidden label lies below the allowed ones.
+            let shifted =
+                at_top.select(tile.allowed[j].select(0.0, f64::NEG_INFINITY), score - top);
+            n_top += (at_top & tile.allowed[j]).keep(1.0);
+            below += at_top.select(0.0, shifted.exp_nonpositive());
+            depth += prob.weigh(-shifted);
+        }
+        // The top label's 1 is left out of the sum, so a confident row keeps its tiny loss.
+        let log_partition = (tiling.total(below) + (tiling.total(n_top) - 1.0)).ln_1p();
+        tile.mass(&tile.present)
+            .fma(log_partition, tiling.total(depth))
+    }
+
+    #[simd]
+    fn best_risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
+        let mut weights = tile.take_spare();
+        let mut price = tile.tiling.splat(0.0);
+        if fill.is_finite() {
+            Pool::of(tile).write_probs(tile, &mut weights);
+        } else {
+            for (j, weight) in weights.iter_mut().enumerate() {
+                *weight = tile.allowed[j].keep(tile.probs[j]);
+            }
+            price = tile.forbidden().1.gt(0.0).keep(f64::INFINITY);
+        }
+        let best = entropy(tile, &weights) + price;
+        tile.spare = weights;
+        best
+    }
+
+    #[simd]
+    fn best_scores(&self, tile: &mut LossTile<S>) {
+        LossTile::take_logs(tile);
+        tile.scores.copy_from_slice(&tile.log_probs);
+    }
+
+    #[simd]
+    fn exact_errors(&self, tile: &mut LossTile<S>) -> Errors<S> {
+        LossTile::take_logs(tile);
+        let (top, top_allowed) = (tile.top_score(&tile.present), tile.top_score(&tile.allowed));
+        let mut errors = divergences(tile, &tile.present, top);
+        let near = (top - top_allowed).lt(NEAR);
+        if !near.all() {
+            let reference = near.select(top, top_allowed);
+            errors.constrained = divergences(tile, &tile.allowed, reference).constrained;
+        }
+        // With no choice left, there is no error, not even of rounding.
+        errors.constrained = tile.count(&tile.allowed).gt(1.0).keep(errors.constrained);
+        errors
+    }
+}
+
+/// p(B) · KL(p given B ‖ softmax given B), for B a set and for the allowed labels within it. No
+/// score in the set lies above `reference`.
+#[simd]
+fn divergences<S: Isa>(tile: &LossTile<S>, set: &[Flags64<S>], reference: F64<S>) -> Errors<S> {
+    let n = tile.probs.len();
+    let (scores, logs) = (&tile.scores[..n], &tile.log_probs[..n]);
+    let (set, allowed) = (&set[..n], &tile.allowed[..n]);
+    let [mut partition, mut allowed_partition] = [tile.tiling.splat(0.0); 2];
+    for j in 0..n {
+        let shifted = set[j].select(difference(scores[j], reference), f64::NEG_INFINITY);
+        let exponential = shifted.exp_nonpositive();
+        partition += exponential;
+        allowed_partition += allowed[j].keep(exponential);
+    }
+    let [mut sum, mut allowed_sum] = [tile.tiling.splat(0.0); 2];
+    for j in 0..n {
+        let term = tile.probs[j].weigh(logs[j] - difference(scores[j], reference));
+        sum += set[j].keep(term);
+        allowed_sum += allowed[j].keep(term);
+    }
+    Errors {
+        unconstrained: divergence(tile, sum, partition, tile.mass(set)),
+        constrained: divergence(tile, allowed_sum, allowed_partition, tile.mass(allowed)),
+    }
+}
+
+#[inline(always)]
+fn divergence<S: Isa>(tile: &LossTile<S>, sum: F64<S>, partition: F64<S>, mass: F64<S>) -> F64<S> {
+    let log_ratio = (tile.tiling.total(partition) / mass.max(1e-290)).ln_normal();
+    mass.fma(log_ratio, tile.tiling.total(sum)).max(0.0)
+}
+
+/// −Σ w ln(w / Σ w).
+#[inline(always)]
+fn entropy<S: Isa>(tile: &LossTile<S>, weights: &[F64<S>]) -> F64<S> {
+    let tiling = &tile.tiling;
+    let (heaviest, label) = tiling.argmax(weights);
+    let [mut rest, mut surprise] = [tiling.splat(0.0); 2];
+    for (j, &weight) in weights.iter().enumerate() {
+        rest += tiling.labels(j).eq(label).select(0.0, weight);
+        surprise += weight.weigh(-(weight / heaviest).ln());
+    }
+    // Relative to the heaviest label, so that one of probability 1 − 1e-20 keeps its share.
+    let rest = tiling.total(rest);
+    (heaviest + rest).weigh((rest / heaviest).ln_1p()) + tiling.total(surprise)
+}

@@ -1,0 +1,125 @@
+//! L(h, y) = ℓ(h_y − max_{j≠y} h_j).
+
+use super::{Errors, Family};
+use crate::loss::LossTile;
+use crate::loss::binary::{BinaryLoss, Floor};
+use crate::loss::tile::{difference, excess};
+use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
+
+pub struct Margin<L>(pub L);
+
+/// The two highest scores in a set; they are equal at a tie.
+#[inline(always)]
+fn top_two<S: Isa>(tile: &LossTile<S>, set: &[Flags64<S>]) -> [F64<S>; 2] {
+    let tiling = &tile.tiling;
+    let [mut first, mut second] = [tiling.splat(f64::NEG_INFINITY); 2];
+    for (member, &score) in set.iter().zip(&tile.scores) {
+        let score = member.select(score, f64::NEG_INFINITY);
+        second = second.max(first.min(score));
+        first = first.max(score);
+    }
+    let top = tiling.largest(first);
+    let has_top = first.eq(top);
+    let tied = tiling.total(has_top.keep(1.0)).gt(1.0);
+    [
+        top,
+        tied.select(top, tiling.largest(has_top.select(second, first))),
+    ]
+}
+
+/// The first likeliest label in a set.
+struct Favourite<S: Isa> {
+    label: F64<S>,
+    prob: F64<S>,
+    /// The probability of the set's other labels.
+    rest: F64<S>,
+}
+
+impl<S: Isa> Favourite<S> {
+    #[simd]
+    fn of(tile: &LossTile<S>, set: &[Flags64<S>]) -> Self {
+        let tiling = &tile.tiling;
+        let (prob, label) = tiling.argmax_among(&tile.probs, set);
+        let mut rest = tiling.splat(0.0);
+        for (j, (&member, &other)) in set.iter().zip(&tile.probs).enumerate() {
+            rest += (member & !tiling.labels(j).eq(label)).keep(other);
+        }
+        let rest = tiling.total(rest);
+        Self { label, prob, rest }
+    }
+}
+
+impl<L: BinaryLoss> Margin<L> {
+    /// The risk of the labels in a set, when those outside it score `outside`.
+    #[simd]
+    fn risk_within<S: Isa>(
+        &self,
+        tile: &LossTile<S>,
+        set: &[Flags64<S>],
+        outside: F64<S>,
+    ) -> F64<S> {
+        let [top, second] = top_two(tile, set);
+        let unrivalled = tile.count(set).eq(1.0) & outside.eq(f64::NEG_INFINITY);
+        let lead = unrivalled.select(f64::INFINITY, difference(top, second.max(outside)));
+        let mut risk = tile.tiling.splat(0.0);
+        for ((member, &score), &prob) in set.iter().zip(&tile.scores).zip(&tile.probs) {
+            let margin = score.eq(top).select(lead, score - top);
+            risk += member.keep(prob.weigh(self.0.value(margin)));
+        }
+        tile.tiling.total(risk)
+    }
+
+    /// The favourite leads by some margin m ≥ 0, and all the rest trail it by as much.
+    #[simd]
+    fn best_lead<S: Isa>(&self, favourite: F64<S>, rest: F64<S>) -> F64<S> {
+        let zero = F64::splat(rest.token(), 0.0);
+        Floor::new(self.0, zero).best(favourite, rest)
+    }
+
+    #[inline(always)]
+    fn error_within<S: Isa>(&self, tile: &LossTile<S>, set: &[Flags64<S>]) -> F64<S> {
+        let favourite = Favourite::of(tile, set);
+        let risk = self.risk_within(tile, set, tile.tiling.splat(f64::NEG_INFINITY));
+        excess(risk, self.best_lead(favourite.prob, favourite.rest))
+    }
+}
+
+impl<L: BinaryLoss, S: Isa> Family<S> for Margin<L> {
+    #[simd]
+    fn risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
+        let (n_forbidden, forbidden_mass) = tile.forbidden();
+        let outside = n_forbidden.gt(0.0).select(fill, f64::NEG_INFINITY);
+        let trail = fill - tile.top_score(&tile.allowed).max(f64::MIN);
+        self.risk_within(tile, &tile.allowed, outside) + forbidden_mass.weigh(self.0.value(trail))
+    }
+
+    #[simd]
+    fn best_risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
+        let Favourite { prob, rest, .. } = Favourite::of(tile, &tile.allowed);
+        let (_, forbidden_mass) = tile.forbidden();
+        if fill.is_finite() {
+            self.best_lead(prob, rest + forbidden_mass)
+        } else {
+            self.best_lead(prob, rest) + forbidden_mass.weigh(tile.tiling.splat(L::WORST))
+        }
+    }
+
+    #[simd]
+    fn best_scores(&self, tile: &mut LossTile<S>) {
+        let Favourite { label, prob, rest } = Favourite::of(tile, &tile.present);
+        let tie = Floor::new(self.0, tile.tiling.splat(0.0));
+        let ties_best = prob.lt(rest) & tie.cost(prob, rest).le(tie.far_cost(rest));
+        let lead = ties_best.select(0.0, self.0.minimiser(prob, rest).abs());
+        for (j, score) in tile.scores.iter_mut().enumerate() {
+            *score = tile.tiling.labels(j).eq(label).keep(lead);
+        }
+    }
+
+    #[simd]
+    fn exact_errors(&self, tile: &mut LossTile<S>) -> Errors<S> {
+        Errors {
+            unconstrained: self.error_within(tile, &tile.present),
+            constrained: self.error_within(tile, &tile.allowed),
+        }
+    }
+}

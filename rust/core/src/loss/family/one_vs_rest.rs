@@ -1,0 +1,110 @@
+//! L(h, y) = ℓ(h_y) + Σ_{j≠y} ℓ(−h_j) / (K − 1): a binary problem for each label.
+
+use super::{Errors, Family};
+use crate::loss::LossTile;
+use crate::loss::binary::{BinaryLoss, Floor};
+use crate::loss::tile::excess;
+use crate::simd::{F64, Isa, simd};
+
+pub struct OneVsRest<L>(pub L);
+
+/// Gives each label the weight of all the others, over K − 1.
+struct Rivals<S: Isa> {
+    total: F64<S>,
+    /// All but a label that has more than half. Subtracting that one would cancel.
+    minor: F64<S>,
+    scale: f64,
+}
+
+impl<S: Isa> Rivals<S> {
+    #[inline(always)]
+    fn of(tile: &LossTile<S>) -> Self {
+        let total = tile.mass(&tile.present);
+        let mut minor = tile.tiling.splat(0.0);
+        for &prob in &tile.probs {
+            minor += prob.le(total * 0.5).keep(prob);
+        }
+        Self {
+            total,
+            minor: tile.tiling.total(minor),
+            scale: 1.0 / (tile.tiling.n_labels - 1) as f64,
+        }
+    }
+
+    #[inline(always)]
+    fn against(&self, prob: F64<S>) -> F64<S> {
+        prob.le(self.total * 0.5)
+            .select(self.total - prob, self.minor)
+            * self.scale
+    }
+}
+
+impl<L: BinaryLoss, S: Isa> Family<S> for OneVsRest<L> {
+    #[simd]
+    fn risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
+        let rivals = Rivals::of(tile);
+        let mut risk = tile.tiling.splat(0.0);
+        for (j, &prob) in tile.probs.iter().enumerate() {
+            let cost = self
+                .0
+                .cost(prob, rivals.against(prob), tile.filled(j, fill));
+            risk += tile.present[j].keep(cost);
+        }
+        tile.tiling.total(risk)
+    }
+
+    #[simd]
+    fn best_risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
+        let rivals = Rivals::of(tile);
+        let level = tile.forbidden().0.gt(0.0).select(fill, f64::NEG_INFINITY);
+        let floor = Floor::new(self.0, level);
+        let mut best = tile.tiling.splat(0.0);
+        for (j, &prob) in tile.probs.iter().enumerate() {
+            let against = rivals.against(prob);
+            let term = tile.allowed[j].select(floor.best(prob, against), floor.cost(prob, against));
+            best += tile.present[j].keep(term);
+        }
+        tile.tiling.total(best)
+    }
+
+    #[simd]
+    fn best_scores(&self, tile: &mut LossTile<S>) {
+        let rivals = Rivals::of(tile);
+        for (score, &prob) in tile.scores.iter_mut().zip(&tile.probs) {
+            *score = self.0.minimiser(prob, rivals.against(prob));
+        }
+    }
+
+    #[simd]
+    fn exact_errors(&self, tile: &mut LossTile<S>) -> Errors<S> {
+        let rivals = Rivals::of(tile);
+        let [mut all, mut allowed] = [tile.tiling.splat(0.0); 2];
+        for (j, (&prob, &score)) in tile.probs.iter().zip(&tile.scores).enumerate() {
+            let against = rivals.against(prob);
+            let term = excess(
+                self.0.cost(prob, against, score),
+                self.0.best(prob, against),
+            );
+            all += tile.present[j].keep(term);
+            allowed += tile.allowed[j].keep(term);
+        }
+        Errors {
+            unconstrained: tile.tiling.total(all),
+            constrained: tile.tiling.total(allowed),
+        }
+    }
+
+    /// The forbidden labels' terms can be huge, and cancel on paper, so they are never computed.
+    #[simd]
+    fn filled_error(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
+        let rivals = Rivals::of(tile);
+        let floor = Floor::new(self.0, tile.tiling.splat(fill));
+        let mut error = tile.tiling.splat(0.0);
+        for (j, (&prob, &score)) in tile.probs.iter().zip(&tile.scores).enumerate() {
+            let against = rivals.against(prob);
+            let term = excess(self.0.cost(prob, against, score), floor.best(prob, against));
+            error += tile.allowed[j].keep(term);
+        }
+        tile.tiling.total(error)
+    }
+}

@@ -1,0 +1,217 @@
+//! Loading and checking the arrays of a loss function.
+
+use super::{Loss, LossTile};
+use crate::array::{Allowed, Dtype, View};
+use crate::driver::{Claim, Watch};
+use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
+use crate::tile::{MaskTile, Tiling, Transfer};
+use crate::{Error, Infeasible, Result, ensure};
+
+/// The arrays of one call, all with `n_rows` rows. For a binary loss, a row of the scores or the
+/// probabilities is one value.
+#[derive(Clone, Debug)]
+pub struct Inputs<'a> {
+    pub loss: Loss,
+    pub n_rows: usize,
+    pub n_labels: usize,
+    pub scores: Option<View<'a>>,
+    pub probs: Option<View<'a>>,
+    pub allowed: Allowed<'a>,
+    pub fill: f64,
+    pub infeasible: Infeasible,
+}
+
+/// A worker's tile, and its means to fill it.
+pub struct Loader<'a, S: Isa> {
+    pub tile: LossTile<'a, S>,
+    pub transfer: Transfer<f64, S>,
+    inputs: &'a Inputs<'a>,
+    mask: MaskTile<'a, f64, S>,
+}
+
+impl<S: Isa> ExtractToken for Loader<'_, S> {
+    type S = S;
+
+    #[inline(always)]
+    fn token(&self) -> S {
+        self.tile.token()
+    }
+}
+
+impl<'a, S: Isa> Loader<'a, S> {
+    pub fn new(simd: S, inputs: &'a Inputs<'a>, watch: Watch<'a>) -> Self {
+        let layout = inputs.loss.layout(inputs.n_labels);
+        let tile = LossTile::new(simd, layout, inputs.n_labels, watch);
+        Self {
+            transfer: Transfer::new(tile.tiling),
+            mask: MaskTile::new(tile.tiling, &inputs.allowed),
+            tile,
+            inputs,
+        }
+    }
+
+    /// Fills the tile, and returns which rows allow a label. Forbidden scores are checked only
+    /// for a result that `needs_unmasked` scores.
+    #[simd]
+    pub fn load(loader: &mut Self, claim: &Claim, needs_unmasked: bool) -> Result<Flags64<S>> {
+        let Self {
+            tile,
+            transfer,
+            inputs,
+            mask,
+        } = loader;
+        mask.load(claim)?;
+        for (j, allowed) in tile.allowed.iter_mut().enumerate() {
+            *allowed = mask.get(j);
+        }
+        let n_allowed = tile.count(&tile.allowed);
+        if inputs.infeasible == Infeasible::Raise
+            && let Some(i) = n_allowed.eq(0.0).first()
+        {
+            return Err(Error::nothing_allowed(claim.rows().start + i));
+        }
+        let (is_binary, masked) = (
+            inputs.loss.is_binary(),
+            n_allowed.lt(inputs.n_labels as f64),
+        );
+        if let Some(probs) = &inputs.probs {
+            transfer.load(probs, claim, &mut tile.probs[usize::from(is_binary)..]);
+            if is_binary {
+                complete_binary_probs(tile, claim)?;
+            }
+            check_probs(tile, claim, probs.dtype())?;
+        }
+        if let Some(scores) = &inputs.scores {
+            transfer.load(scores, claim, &mut tile.scores[usize::from(is_binary)..]);
+            if is_binary && !needs_unmasked {
+                tile.scores[1] = masked.select(0.0, tile.scores[1]);
+            }
+            check_scores(tile, claim, needs_unmasked)?;
+            if inputs.fill.is_finite() && !is_binary {
+                check_above_fill(tile, claim, masked, inputs.fill)?;
+            }
+        }
+        Ok(n_allowed.gt(0.0))
+    }
+
+    /// Loads the true labels; a binary loss's −1 becomes 0.
+    #[simd]
+    pub fn load_labels(loader: &mut Self, labels: &View, claim: &Claim) -> Result<F64<S>> {
+        let Inputs { loss, n_labels, .. } = *loader.inputs;
+        let values = loader.transfer.load_per_row(labels, claim);
+        let lowest = if loss.is_binary() { -1.0 } else { 0.0 };
+        for (row, &label) in claim.rows().zip(values.as_slice()) {
+            ensure!(
+                (lowest..n_labels as f64).contains(&label) && label == (label as i64) as f64,
+                "labels holds {label} in row {row}, but a label must be {}",
+                match loss.is_binary() {
+                    true => "0 or 1, or -1 or +1".to_owned(),
+                    false => format!("a whole number from 0 to {}", n_labels - 1),
+                }
+            );
+        }
+        Ok(values.max(0.0))
+    }
+}
+
+#[inline(always)]
+fn complete_binary_probs<S: Isa>(tile: &mut LossTile<S>, claim: &Claim) -> Result<()> {
+    let positive = tile.probs[1];
+    if let Some(i) = (!(positive.ge(0.0) & positive.le(1.0))).first() {
+        return Err(Error::Invalid(format!(
+            "probs holds {:?} in row {}: for a binary loss it is the probability of the positive \
+             label, from 0 to 1",
+            positive.as_slice()[i],
+            claim.rows().start + i
+        )));
+    }
+    tile.probs[0] = 1.0 - positive;
+    Ok(())
+}
+
+#[inline(always)]
+fn check_probs<S: Isa>(tile: &mut LossTile<S>, claim: &Claim, dtype: Dtype) -> Result<()> {
+    let mut valid = Flags64::splat(tile.token(), true);
+    for prob in &mut tile.probs {
+        valid &= prob.ge(0.0);
+        // Turns −0 into 0.
+        *prob = prob.ge(0.0).select(prob.abs(), *prob);
+    }
+    if !valid.all() {
+        let is_bad = |prob: f64| prob.is_nan() || prob < 0.0;
+        tile.tiling
+            .blame(&tile.probs, claim, is_bad, |row, label, prob| {
+                format!(
+                    "probs holds {prob:?} in row {row}, at label {label}: probabilities can't be \
+                 negative or NaN. If these are scores or log-probabilities, take their softmax"
+                )
+            })?;
+    }
+    let tolerance = if matches!(dtype, Dtype::F16 | Dtype::Bf16) {
+        1e-2
+    } else {
+        1e-3
+    };
+    let sums = LossTile::normalise(tile);
+    if let Some(i) = (!(sums - 1.0).abs().le(tolerance)).first() {
+        return Err(Error::Invalid(format!(
+            "probs sums to {:?} in row {}, not to 1 within {tolerance}: divide each row by its \
+             sum, and check that the labels are on the last axis",
+            sums.as_slice()[i],
+            claim.rows().start + i
+        )));
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn check_scores<S: Isa>(tile: &mut LossTile<S>, claim: &Claim, needs_unmasked: bool) -> Result<()> {
+    let mut valid = Flags64::splat(tile.token(), true);
+    for (score, allowed) in tile.scores.iter_mut().zip(&tile.allowed) {
+        if !needs_unmasked {
+            *score = allowed.select(*score, f64::NEG_INFINITY);
+        }
+        valid &= score.lt(f64::INFINITY);
+    }
+    if valid.all() {
+        Ok(())
+    } else {
+        tile.tiling.blame_scores(&tile.scores, claim)
+    }
+}
+
+/// A row that forbids nothing is unconstrained, and may score below the fill.
+#[inline(always)]
+fn check_above_fill<S: Isa>(
+    tile: &mut LossTile<S>,
+    claim: &Claim,
+    masked: Flags64<S>,
+    fill: f64,
+) -> Result<()> {
+    let mut bounded = tile.take_spare();
+    let mut valid = Flags64::splat(tile.token(), true);
+    for (j, score) in bounded.iter_mut().enumerate() {
+        *score = (tile.allowed[j] & masked).select(tile.scores[j], f64::INFINITY);
+        valid &= score.gt(fill);
+    }
+    if !valid.all() {
+        blame_below_fill(&tile.tiling, &bounded, claim, fill)?;
+    }
+    tile.spare = bounded;
+    Ok(())
+}
+
+#[cold]
+fn blame_below_fill<S: Isa>(
+    tiling: &Tiling<f64, S>,
+    scores: &[F64<S>],
+    claim: &Claim,
+    fill: f64,
+) -> Result<()> {
+    tiling.blame(scores, claim, |score| score <= fill, |row, label, score| {
+        format!(
+            "scores holds {score:?} in row {row}, at the allowed label {label}, which is not above \
+             fill = {fill:?}: lower the fill, or use fill=-inf"
+        )
+    })
+}

@@ -1,0 +1,193 @@
+//! The tile that loss kernels read, whether arrays, samplers or a search filled it.
+
+use crate::driver::Watch;
+use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
+use crate::tile::{Layout, Tiling};
+
+/// Padding has the score −∞ and the probability 0, and is neither allowed nor present.
+pub struct LossTile<'a, S: Isa> {
+    pub tiling: Tiling<f64, S>,
+    pub scores: Vec<F64<S>>,
+    /// Whoever changes these clears `has_log_probs`.
+    pub probs: Vec<F64<S>>,
+    pub log_probs: Vec<F64<S>>,
+    pub has_log_probs: bool,
+    pub allowed: Vec<Flags64<S>>,
+    pub(super) present: Vec<Flags64<S>>,
+    /// Kernels take these buffers and put them back, so that they are allocated once.
+    pub(super) spare: Vec<F64<S>>,
+    pub(super) scratch: Vec<F64<S>>,
+    /// With thousands of labels, one tile's pairs take long enough to need cancelling.
+    pub(super) watch: Watch<'a>,
+}
+
+impl<S: Isa> ExtractToken for LossTile<'_, S> {
+    type S = S;
+
+    #[inline(always)]
+    fn token(&self) -> S {
+        self.tiling.simd
+    }
+}
+
+impl<'a, S: Isa> LossTile<'a, S> {
+    #[simd]
+    pub fn new(simd: S, layout: Layout, n_labels: usize, watch: Watch<'a>) -> Self {
+        let tiling = Tiling::new(simd, layout, n_labels);
+        let mut present = Vec::with_capacity(tiling.n_vectors());
+        for j in 0..tiling.n_vectors() {
+            present.push(tiling.present(j));
+        }
+        Self {
+            tiling,
+            scores: tiling.filled(f64::NEG_INFINITY),
+            probs: tiling.filled(0.0),
+            log_probs: Vec::new(),
+            has_log_probs: false,
+            allowed: present.clone(),
+            present,
+            spare: Vec::new(),
+            scratch: Vec::new(),
+            watch,
+        }
+    }
+
+    /// Makes `log_probs` valid.
+    #[simd]
+    pub fn take_logs(tile: &mut Self) {
+        if !tile.has_log_probs {
+            tile.log_probs
+                .resize(tile.probs.len(), tile.tiling.splat(0.0));
+            for (log, prob) in tile.log_probs.iter_mut().zip(&tile.probs) {
+                *log = prob.ln();
+            }
+            tile.has_log_probs = true;
+        }
+    }
+
+    /// Divides each row of `probs` by its sum, and returns the sums.
+    ///
+    /// A row that sums to 1 but for rounding keeps its bits, so doing this twice is doing it once.
+    /// That is why drawn instances give the very figures of the estimate.
+    #[simd]
+    pub fn normalise(tile: &mut Self) -> F64<S> {
+        let sum = tile.mass(&tile.present);
+        let rounding = (2.0 * f64::EPSILON * tile.tiling.n_labels as f64).min(1e-12);
+        let off = (sum - 1.0).abs().gt(rounding);
+        if off.any() {
+            let divisor = off.select(sum, 1.0);
+            for prob in &mut tile.probs {
+                *prob = *prob / divisor;
+            }
+        }
+        tile.has_log_probs = false;
+        sum
+    }
+
+    /// Takes one row of a tile that has its rows across the lanes.
+    #[simd]
+    pub fn copy_row(tile: &mut Self, across: &LossTile<S>, row: usize) {
+        let pairs = [
+            (&mut tile.scores, &across.scores),
+            (&mut tile.probs, &across.probs),
+        ];
+        for (along, columns) in pairs {
+            for (value, column) in F64::flatten_mut(along).iter_mut().zip(columns) {
+                *value = column.as_slice()[row];
+            }
+        }
+        for (flags, columns) in tile.allowed.iter_mut().zip(across.allowed.chunks(8)) {
+            let mut bits = 0;
+            for (lane, column) in columns.iter().enumerate() {
+                bits |= (column.to_bits() >> row & 1) << lane;
+            }
+            *flags = Flags64::from_bits(tile.tiling.simd, bits);
+        }
+        tile.has_log_probs = false;
+    }
+
+    /// The masked scores of vector `j`.
+    #[inline(always)]
+    pub(super) fn filled(&self, j: usize, fill: f64) -> F64<S> {
+        let otherwise = self.present[j].select(fill, f64::NEG_INFINITY);
+        self.allowed[j].select(self.scores[j], otherwise)
+    }
+
+    /// The number of labels in a set.
+    #[inline(always)]
+    pub(super) fn count(&self, set: &[Flags64<S>]) -> F64<S> {
+        let mut count = self.tiling.splat(0.0);
+        for member in set {
+            count += member.keep(1.0);
+        }
+        self.tiling.total(count)
+    }
+
+    /// The probability of a set of labels.
+    #[inline(always)]
+    pub(super) fn mass(&self, set: &[Flags64<S>]) -> F64<S> {
+        let mut mass = self.tiling.splat(0.0);
+        for (member, &prob) in set.iter().zip(&self.probs) {
+            mass += member.keep(prob);
+        }
+        self.tiling.total(mass)
+    }
+
+    /// The number and the probability of the forbidden labels.
+    #[inline(always)]
+    pub(super) fn forbidden(&self) -> (F64<S>, F64<S>) {
+        let mut mass = self.tiling.splat(0.0);
+        for (allowed, &prob) in self.allowed.iter().zip(&self.probs) {
+            mass += allowed.select(0.0, prob);
+        }
+        let count = self.tiling.n_labels as f64 - self.count(&self.allowed);
+        (count, self.tiling.total(mass))
+    }
+
+    /// The highest score in a set of labels.
+    #[inline(always)]
+    pub(super) fn top_score(&self, set: &[Flags64<S>]) -> F64<S> {
+        let mut top = self.tiling.splat(f64::NEG_INFINITY);
+        for (member, &score) in set.iter().zip(&self.scores) {
+            top = top.max(member.select(score, f64::NEG_INFINITY));
+        }
+        self.tiling.largest(top)
+    }
+
+    /// The value that a tile has at each row's `label`.
+    #[inline(always)]
+    pub(super) fn pick(&self, tile: &[F64<S>], label: F64<S>) -> F64<S> {
+        let mut picked = self.tiling.splat(0.0);
+        for (j, &value) in tile.iter().enumerate() {
+            picked += self.tiling.labels(j).eq(label).keep(value);
+        }
+        self.tiling.total(picked)
+    }
+
+    /// Room for one tile, with leftovers in it.
+    #[inline(always)]
+    pub(super) fn take_spare(&mut self) -> Vec<F64<S>> {
+        self.spare.resize(self.probs.len(), self.tiling.splat(0.0));
+        std::mem::take(&mut self.spare)
+    }
+
+    /// Room for three tiles, likewise.
+    #[inline(always)]
+    pub(super) fn take_scratch(&mut self) -> Vec<F64<S>> {
+        self.scratch
+            .resize(3 * self.probs.len(), self.tiling.splat(0.0));
+        std::mem::take(&mut self.scratch)
+    }
+}
+
+/// `a − b`, where two scores of −∞ are tied.
+#[inline(always)]
+pub(super) fn difference<S: Isa>(a: F64<S>, b: F64<S>) -> F64<S> {
+    a.eq(b).select(0.0, a - b)
+}
+
+/// A risk less a best risk: never below 0, and +∞ if the risk overflowed.
+#[inline(always)]
+pub(super) fn excess<S: Isa>(risk: F64<S>, best: F64<S>) -> F64<S> {
+    (risk - best.min(f64::MAX)).max(0.0)
+}

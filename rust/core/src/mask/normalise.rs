@@ -1,0 +1,119 @@
+//! The masked softmax, and what follows from it.
+
+use super::{Batch, Kernel, ScoreTile, Split};
+use crate::Result;
+use crate::array::Target;
+use crate::driver::{Claim, Run};
+use crate::math::LongSum;
+use crate::simd::{ExtractToken, Isa, Lanes, Real, simd};
+
+/// Writes the probabilities of the allowed labels, and 0 for the others.
+pub fn softmax(run: &Run, batch: &Batch, out: Target) -> Result<()> {
+    batch.run(run, &Softmax(out))
+}
+
+/// Writes the log-probabilities of the allowed labels, and −∞ for the others.
+pub fn log_softmax(run: &Run, batch: &Batch, out: Target) -> Result<()> {
+    batch.run(run, &LogSoftmax(out))
+}
+
+/// Writes the entropy of each row's masked softmax, in nats.
+pub fn entropy(run: &Run, batch: &Batch, out: Target) -> Result<()> {
+    batch.run(run, &Entropy(out))
+}
+
+/// Writes the log of the probability that each row's unmasked softmax gives to allowed labels.
+pub fn log_prob_allowed(run: &Run, batch: &Batch, out: Target) -> Result<()> {
+    batch.run(run, &LogProbAllowed(out))
+}
+
+/// Finishes a sum of exp(score − top). The top label adds 1; the floor spares a rejected row 0 / 0.
+#[inline(always)]
+fn partition<T: Real, S: Isa>(tile: &ScoreTile<T, S>, sum: &LongSum<T, S>) -> Lanes<T, S> {
+    tile.tiling.total(sum.value()).max(1.0)
+}
+
+struct Softmax<'a>(Target<'a>);
+
+impl Kernel for Softmax<'_> {
+    #[simd]
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
+        let (top, _) = tile.load_masked(claim)?;
+        let upcoming = tile.upcoming(claim, Some(&self.0));
+        let mut sum = LongSum::new(tile.token());
+        for (j, value) in tile.values.iter_mut().enumerate() {
+            upcoming.fetch(j);
+            *value = (*value - top).exp_nonpositive();
+            sum.add(*value);
+        }
+        let scale = 1.0 / partition(tile, &sum);
+        for value in &mut tile.values {
+            *value = *value * scale;
+        }
+        tile.store(&self.0, claim);
+        Ok(())
+    }
+}
+
+struct LogSoftmax<'a>(Target<'a>);
+
+impl Kernel for LogSoftmax<'_> {
+    #[simd]
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
+        let (top, _) = tile.load_masked(claim)?;
+        let upcoming = tile.upcoming(claim, Some(&self.0));
+        let mut sum = LongSum::new(tile.token());
+        for (j, &score) in tile.values.iter().enumerate() {
+            upcoming.fetch(j);
+            sum.add((score - top).exp_nonpositive());
+        }
+        let log_partition = partition(tile, &sum).ln_normal();
+        for value in &mut tile.values {
+            // In two steps: a large top score would absorb the logarithm.
+            *value = (*value - top) - log_partition;
+        }
+        tile.store(&self.0, claim);
+        Ok(())
+    }
+}
+
+struct Entropy<'a>(Target<'a>);
+
+impl Kernel for Entropy<'_> {
+    #[simd]
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
+        let (top, _) = tile.load_masked(claim)?;
+        let upcoming = tile.upcoming(claim, None);
+        let (mut sum, mut moment) = (LongSum::new(tile.token()), LongSum::new(tile.token()));
+        for (j, &score) in tile.values.iter().enumerate() {
+            upcoming.fetch(j);
+            let weight = (score - top).exp_nonpositive();
+            sum.add(weight);
+            moment.add(weight.weigh(top - score));
+        }
+        let partition = partition(tile, &sum);
+        let entropy = partition.ln_normal() + tile.tiling.total(moment.value()) / partition;
+        self.0.write_lanes(claim, entropy);
+        Ok(())
+    }
+}
+
+struct LogProbAllowed<'a>(Target<'a>);
+
+impl Kernel for LogProbAllowed<'_> {
+    #[simd]
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
+        tile.load(claim)?;
+        let split = Split::of(tile, claim)?;
+        let upcoming = tile.upcoming(claim, None);
+        let mut sums = split.sums();
+        for (j, &score) in tile.values.iter().enumerate() {
+            upcoming.fetch(j);
+            let allowed = tile.mask.get(j);
+            sums.add(allowed, split.shift(allowed, score).exp_nonpositive());
+        }
+        let log_odds = split.log_odds_forbidden(sums.finish(&tile.tiling));
+        self.0.write_lanes(claim, 0.0 - log_odds.softplus());
+        Ok(())
+    }
+}

@@ -1,0 +1,24 @@
+//! The best allowed label.
+
+use super::{Batch, Kernel, ScoreTile};
+use crate::Result;
+use crate::array::Target;
+use crate::driver::{Claim, Run};
+use crate::simd::{Isa, Real, simd};
+
+/// Writes the first allowed label with the highest score as `i64`, or −1 for a rejected row.
+pub fn predict(run: &Run, batch: &Batch, out: Target) -> Result<()> {
+    batch.run(run, &Predict(out))
+}
+
+struct Predict<'a>(Target<'a>);
+
+impl Kernel for Predict<'_> {
+    #[simd]
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
+        let (_, feasible) = tile.load_masked(claim)?;
+        let (_, label) = tile.tiling.argmax(&tile.values);
+        self.0.write_labels(claim, feasible.select(label, -1.0));
+        Ok(())
+    }
+}

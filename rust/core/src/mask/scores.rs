@@ -1,0 +1,150 @@
+//! The tile of scores and mask that the masking and learning kernels share.
+
+use crate::array::{Allowed, Target, View};
+use crate::driver::{Claim, Run};
+use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real, prefetch};
+use crate::tile::{Layout, MaskTile, Tiling, Transfer};
+use crate::{Error, Infeasible, Result, dispatch};
+
+/// Scores and their masks, with the same rows.
+#[derive(Clone, Debug)]
+pub struct Batch<'a> {
+    pub scores: View<'a>,
+    pub allowed: Allowed<'a>,
+    pub infeasible: Infeasible,
+}
+
+/// What to compute from each tile of a [`Batch`].
+pub(crate) trait Kernel: Sync {
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()>;
+}
+
+impl Batch<'_> {
+    /// Runs a kernel in the precision of the scores.
+    pub(crate) fn run(&self, run: &Run, kernel: &impl Kernel) -> Result<()> {
+        if self.scores.dtype().computes_in_f32() {
+            self.run_in::<f32>(run, kernel)
+        } else {
+            self.run_in::<f64>(run, kernel)
+        }
+    }
+
+    pub(crate) fn run_in<T: Real>(&self, run: &Run, kernel: &impl Kernel) -> Result<()> {
+        let (level, n_labels) = (run.level, self.scores.row_len());
+        let layout = Layout::for_labels(n_labels);
+        let workload = layout.workload::<T>(self.scores.n_rows(), n_labels, 1);
+        run.rows(workload, |claims| {
+            dispatch!(level, simd => {
+                let mut tile = ScoreTile::<T, _>::new(Tiling::new(simd, layout, n_labels), self);
+                claims.try_for_each(|mut claim| kernel.apply(&mut tile, &mut claim))
+            })
+        })?;
+        Ok(())
+    }
+}
+
+pub(crate) struct ScoreTile<'a, T: Real, S: Isa> {
+    pub tiling: Tiling<T, S>,
+    /// The scores once loaded; kernels then work in place.
+    pub values: Vec<Lanes<T, S>>,
+    pub mask: MaskTile<'a, T, S>,
+    pub batch: &'a Batch<'a>,
+    transfer: Transfer<T, S>,
+}
+
+impl<T: Real, S: Isa> ExtractToken for ScoreTile<'_, T, S> {
+    type S = S;
+
+    #[inline(always)]
+    fn token(&self) -> S {
+        self.tiling.simd
+    }
+}
+
+/// Memory that will be needed next, fetched while the exponentials keep the CPU busy.
+#[derive(Clone, Copy)]
+pub(crate) struct Upcoming {
+    scores: *const u8,
+    out: *const u8,
+}
+
+impl Upcoming {
+    /// Fetches the share of vector `j`.
+    #[inline(always)]
+    pub fn fetch(self, j: usize) {
+        prefetch(self.scores.wrapping_add(64 * j));
+        prefetch(self.out.wrapping_add(64 * j));
+    }
+}
+
+impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
+    fn new(tiling: Tiling<T, S>, batch: &'a Batch<'a>) -> Self {
+        Self {
+            tiling,
+            values: tiling.filled(f64::NEG_INFINITY),
+            mask: MaskTile::new(tiling, &batch.allowed),
+            batch,
+            transfer: Transfer::new(tiling),
+        }
+    }
+
+    /// Loads the scores as they are, unchecked, with -∞ for padding.
+    #[inline(always)]
+    pub fn load(&mut self, claim: &Claim) -> Result<()> {
+        if let Some(last) = self.values.last_mut() {
+            *last = self.tiling.splat(f64::NEG_INFINITY);
+        }
+        self.transfer
+            .load(&self.batch.scores, claim, &mut self.values);
+        self.mask.load(claim)
+    }
+
+    /// Loads the scores with −∞ at forbidden labels, and returns the top score of each row and
+    /// whether the row is feasible. A rejected row is all −∞, with a top score of 0.
+    #[inline(always)]
+    pub fn load_masked(&mut self, claim: &Claim) -> Result<(Lanes<T, S>, Flags<T, S>)> {
+        self.load(claim)?;
+        let mut top = self.tiling.splat(f64::NEG_INFINITY);
+        let mut valid = Flags::splat(self.token(), true);
+        for (j, score) in self.values.iter_mut().enumerate() {
+            *score = self.mask.get(j).select(*score, f64::NEG_INFINITY);
+            valid &= score.lt(f64::INFINITY);
+            top = top.max(*score);
+        }
+        if !valid.all() {
+            self.tiling.blame_scores(&self.values, claim)?;
+        }
+        let top = self.tiling.largest(top);
+        let feasible = top.gt(f64::NEG_INFINITY);
+        self.require(feasible, claim)?;
+        Ok((feasible.keep(top), feasible))
+    }
+
+    /// Fails at the first row that isn't feasible, unless such rows are to be rejected.
+    #[inline(always)]
+    pub fn require(&self, feasible: Flags<T, S>, claim: &Claim) -> Result<()> {
+        match (!feasible).first() {
+            Some(i) if self.batch.infeasible == Infeasible::Raise => {
+                let row = claim.rows().start + i;
+                Err(match self.mask.allows_any(i) {
+                    true => Error::nothing_possible(row),
+                    false => Error::nothing_allowed(row),
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The next tile's scores, and this tile's rows of `out`.
+    #[inline(always)]
+    pub fn upcoming(&self, claim: &Claim, out: Option<&Target>) -> Upcoming {
+        let scores = self.batch.scores.address(claim.rows().end);
+        let out = out.map_or(scores, |out| out.address(claim.rows().start));
+        Upcoming { scores, out }
+    }
+
+    #[inline(always)]
+    pub fn store(&mut self, out: &Target, claim: &mut Claim) {
+        self.transfer.store(&self.values, out, claim);
+    }
+}

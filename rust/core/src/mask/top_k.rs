@@ -1,0 +1,83 @@
+//! The best few allowed labels.
+
+use super::{Batch, Kernel, ScoreTile};
+use crate::Result;
+use crate::array::Target;
+use crate::driver::{Claim, Run};
+use crate::simd::{Isa, Lanes, Real, simd};
+use crate::tile::Layout;
+
+/// Fills each row of `out` with the allowed labels above −∞ as `i64`, best first, the first of
+/// ties first, and then with −1.
+pub fn top_k(run: &Run, batch: &Batch, out: Target) -> Result<()> {
+    batch.run(run, &TopK(out))
+}
+
+struct TopK<'a>(Target<'a>);
+
+impl Kernel for TopK<'_> {
+    #[simd]
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
+        tile.load_masked(claim)?;
+        let k = self.0.row_len();
+        let mut staging = Vec::new();
+        self.0
+            .write_with(claim, &mut staging, |labels: &mut [i64]| {
+                labels.fill(-1);
+                match tile.tiling.layout {
+                    Layout::Across => by_removal(tile, k, labels),
+                    Layout::Along => by_threshold(tile, labels),
+                }
+            });
+        Ok(())
+    }
+}
+
+/// Short rows: takes out every row's best label, `k` times.
+#[simd]
+fn by_removal<T: Real, S: Isa>(tile: &mut ScoreTile<T, S>, k: usize, labels: &mut [i64]) {
+    for rank in 0..k.min(tile.tiling.n_labels) {
+        let (top, best) = tile.tiling.argmax(&tile.values);
+        let found = top.gt(f64::NEG_INFINITY).select(best, -1.0);
+        for (row, label) in labels.chunks_exact_mut(k).zip(found.as_slice()) {
+            row[rank] = label.widen() as i64;
+        }
+        for (j, score) in tile.values.iter_mut().enumerate() {
+            *score = tile
+                .tiling
+                .labels(j)
+                .eq(best)
+                .select(f64::NEG_INFINITY, *score);
+        }
+    }
+}
+
+/// A long row: one pass keeps the scores above the k-th best so far, which soon are few.
+#[simd]
+fn by_threshold<T: Real, S: Isa>(tile: &ScoreTile<T, S>, labels: &mut [i64]) {
+    let k = labels.len().min(tile.tiling.n_labels);
+    let scores = Lanes::flatten(&tile.values);
+    // Adding 0 makes the two zeros tie.
+    let order = |&a: &u32, &b: &u32| {
+        let score = |label: u32| scores[label as usize].widen() + 0.0;
+        score(b).total_cmp(&score(a)).then(a.cmp(&b))
+    };
+    let mut kept = Vec::with_capacity(2 * k + 2 * T::LANES);
+    let mut threshold = f64::NEG_INFINITY;
+    for (j, vector) in tile.values.iter().enumerate() {
+        let mut above = vector.gt(threshold).to_bits();
+        while above != 0 {
+            kept.push((j * T::LANES) as u32 + above.trailing_zeros());
+            above &= above - 1;
+        }
+        if kept.len() >= 2 * k + T::LANES {
+            let (_, &mut last, _) = kept.select_nth_unstable_by(k - 1, order);
+            threshold = scores[last as usize].widen();
+            kept.truncate(k);
+        }
+    }
+    kept.sort_unstable_by(order);
+    for (label, &best) in labels.iter_mut().zip(&kept) {
+        *label = best.into();
+    }
+}

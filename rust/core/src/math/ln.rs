@@ -1,0 +1,69 @@
+//! ln x = e · ln 2 + 2 atanh((m − 1) / (m + 1)), for x = 2ᵉ · m with √½ ≤ m < √2.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use super::coefficients::{LN_F32, LN_F64};
+use super::{is_f64, ln_2_parts, polynomial};
+use crate::simd::{ExtractToken, Isa, Lanes, Real};
+
+impl<T: Real, S: Isa> Lanes<T, S> {
+    /// ln x for a positive, finite, normal x, within 1.5 ulp.
+    #[inline(always)]
+    pub fn ln_normal(self) -> Self {
+        let (exponent, mantissa) = self.decompose();
+        mantissa.ln_of_parts(exponent)
+    }
+
+    /// ln x for a finite x ≥ 0, within 1.5 ulp.
+    #[inline(always)]
+    pub fn ln(self) -> Self {
+        let subnormal = self.lt(T::SMALLEST_NORMAL);
+        let lifted = subnormal.select(self * (1u64 << T::MANTISSA_BITS) as f64, self);
+        let (exponent, mantissa) = lifted.decompose();
+        let ln = mantissa.ln_of_parts(exponent - subnormal.keep(f64::from(T::MANTISSA_BITS)));
+        self.gt(0.0).select(ln, f64::NEG_INFINITY)
+    }
+
+    /// ln(1 + x) for a finite x ≥ 0, within 2 ulp.
+    #[inline(always)]
+    pub fn ln_1p(self) -> Self {
+        let sum = self + 1.0;
+        let rounded_away = self - (sum - 1.0);
+        sum.ln_normal() + rounded_away / sum
+    }
+
+    /// ln(1 + eˣ) for any x but NaN.
+    #[inline(always)]
+    pub fn softplus(self) -> Self {
+        self.max(0.0) + (-self.abs()).exp().ln_1p()
+    }
+
+    #[inline(always)]
+    fn decompose(self) -> (Self, Self) {
+        let simd = self.token();
+        let unit = 1u64 << T::MANTISSA_BITS;
+        let lowest = Self::splat(simd, FRAC_1_SQRT_2).to_bits();
+        // The mantissa now carries into the exponent at √2 instead of at 2.
+        let moved = self.to_bits() + (Self::splat(simd, 1.0).to_bits() - lowest);
+        let mantissa = (moved & Self::splat_bits(simd, unit - 1).to_bits()) + lowest;
+        let biased = (moved >> T::MANTISSA_BITS) | Self::splat(simd, unit as f64).to_bits();
+        let exponent = Self::from_bits(biased) - (unit as f64 + f64::from(T::EXPONENT_BIAS));
+        (exponent, Self::from_bits(mantissa))
+    }
+
+    #[inline(always)]
+    fn ln_of_parts(self, exponent: Self) -> Self {
+        let f = self - 1.0;
+        let s = f / (self + 1.0);
+        let z = s * s;
+        let tail = if const { is_f64::<T>() } {
+            polynomial(z, LN_F64)
+        } else {
+            polynomial(z, LN_F32)
+        };
+        // 2s = f − s·f, so the rounding of s touches only a small correction to the exact f.
+        let ln_mantissa = s.fma(z.fma(tail, -f), f);
+        let (high, low) = ln_2_parts::<T>();
+        exponent.fma(high, exponent.fma(low, ln_mantissa))
+    }
+}

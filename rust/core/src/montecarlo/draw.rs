@@ -1,0 +1,149 @@
+//! The very instances that a run sees.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use super::plan::check_range;
+use super::sampler::{Sampler, TILE_ROWS};
+use super::{MAX_DRAWN_VALUES, Plan, block_size};
+use crate::driver::Run;
+use crate::simd::{Isa, simd};
+use crate::{Error, Result, dispatch, ensure};
+
+/// Rows, one after another. A binary loss has one score and one probability in a row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instances {
+    pub scores: Vec<f64>,
+    pub probs: Vec<f64>,
+    pub allowed: Vec<bool>,
+}
+
+/// Some rows of [`Instances`].
+struct Rows<'a> {
+    scores: &'a mut [f64],
+    probs: &'a mut [f64],
+    allowed: &'a mut [bool],
+}
+
+impl<'a> Rows<'a> {
+    /// Splits off the first `count` rows.
+    fn take(&mut self, plan: &Plan, count: usize) -> Self {
+        let n_values = count * n_values(plan);
+        let fits = "the rows were allocated for the whole range";
+        Self {
+            scores: self.scores.split_off_mut(..n_values).expect(fits),
+            probs: self.probs.split_off_mut(..n_values).expect(fits),
+            allowed: self
+                .allowed
+                .split_off_mut(..count * plan.n_labels)
+                .expect(fits),
+        }
+    }
+}
+
+fn n_values(plan: &Plan) -> usize {
+    plan.n_labels - usize::from(plan.loss.is_binary())
+}
+
+/// Zeros, or an error where the memory can't be had.
+fn zeros<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
+    Vec::<T>::new().try_reserve_exact(len).map_err(|_| {
+        Error::Invalid("there is no memory for this draw: lower n_samples".to_owned())
+    })?;
+    Ok(vec![T::default(); len])
+}
+
+impl Instances {
+    fn zeros(plan: &Plan, count: usize) -> Result<Self> {
+        Ok(Self {
+            scores: zeros(count * n_values(plan))?,
+            probs: zeros(count * n_values(plan))?,
+            allowed: zeros(count * plan.n_labels)?,
+        })
+    }
+
+    fn rows(&mut self) -> Rows<'_> {
+        Rows {
+            scores: &mut self.scores,
+            probs: &mut self.probs,
+            allowed: &mut self.allowed,
+        }
+    }
+
+    /// Some instances of one block.
+    pub(super) fn sample<S: Isa>(
+        sampler: &mut Sampler<S>,
+        plan: &Plan,
+        range: Range<u64>,
+    ) -> Result<Self> {
+        let mut instances = Self::zeros(plan, (range.end - range.start) as usize)?;
+        write(sampler, plan, range, instances.rows())?;
+        Ok(instances)
+    }
+}
+
+/// Instances `start` to `start + count`, in time that doesn't grow with `start`.
+pub fn draw(run: &Run, plan: &Plan, start: u64, count: u64) -> Result<Instances> {
+    plan.check()?;
+    check_range(start, count)?;
+    ensure!(
+        count.saturating_mul(plan.n_labels as u64) <= MAX_DRAWN_VALUES,
+        "a draw holds at most {MAX_DRAWN_VALUES} values, and n_samples × n_classes is {count} × {}: \
+         draw in pieces with start=, or use estimate, which stores nothing",
+        plan.n_labels
+    );
+    let mut instances = Instances::zeros(plan, count as usize)?;
+    let (level, size, end) = (run.level, block_size(plan.n_labels), start + count);
+    let n_blocks = if count == 0 {
+        0
+    } else {
+        end.div_ceil(size) - start / size
+    };
+    let unwritten = Mutex::new((start, instances.rows()));
+    let take_block = || {
+        let (next, rows) = &mut *unwritten.lock().unwrap_or_else(PoisonError::into_inner);
+        let range = *next..((*next / size + 1) * size).min(end);
+        *next = range.end;
+        (rows.take(plan, (range.end - range.start) as usize), range)
+    };
+    run.tasks(n_blocks, plan.max_workers(), |tasks| {
+        dispatch!(level, simd => {
+            let watch = tasks.watch;
+            let mut sampler = Sampler::new(simd, plan, watch);
+            tasks.try_for_each(|_| {
+                let (rows, range) = take_block();
+                watch.report(range.end - range.start);
+                write(&mut sampler, plan, range, rows)
+            })
+        })
+    })?;
+    Ok(instances)
+}
+
+/// Writes some instances of one block.
+#[simd]
+fn write<S: Isa>(
+    sampler: &mut Sampler<S>,
+    plan: &Plan,
+    range: Range<u64>,
+    mut rows: Rows,
+) -> Result<()> {
+    sampler.seek(range.start)?;
+    let skipped = plan.n_labels - n_values(plan);
+    for index in range.clone() {
+        let lane = (index % TILE_ROWS as u64) as usize;
+        if lane == 0 || index == range.start {
+            Sampler::advance(sampler)?;
+        }
+        let (tile, row) = (&sampler.tile, rows.take(plan, 1));
+        for (values, columns) in [(row.scores, &tile.scores), (row.probs, &tile.probs)] {
+            for (value, column) in values.iter_mut().zip(&columns[skipped..]) {
+                *value = column.as_slice()[lane];
+            }
+        }
+        for (allowed, column) in row.allowed.iter_mut().zip(&tile.allowed) {
+            *allowed = column.to_bits() >> lane & 1 == 1;
+        }
+    }
+    Ok(())
+}

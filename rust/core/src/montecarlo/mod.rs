@@ -1,0 +1,22 @@
+//! Monte-Carlo estimation of relative errors, with no instance stored.
+//!
+//! Instances come in blocks, whose size depends on the number of labels alone. Each sampler of
+//! each block has its own random stream, and the blocks' summaries merge exactly. So the summary
+//! of a range of blocks is the same bits however the work is divided.
+
+mod draw;
+mod exact;
+mod plan;
+mod sampler;
+mod summarise;
+mod summary;
+
+pub use draw::{Instances, draw};
+pub use exact::Exact;
+pub use plan::{MAX_DRAWN_VALUES, MAX_SAMPLED_LABELS, MAX_SAMPLES, Plan, Source, block_size};
+pub use sampler::{Dirichlet, MaskSampler, ScoreSampler};
+pub use summarise::{Job, summarise};
+pub use summary::{Moments, Summary, histogram_edges};
+
+/// Rises whenever the bits that a seed gives change, in instances or in summaries.
+pub const NUMERICS_VERSION: u32 = 1;

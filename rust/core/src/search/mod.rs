@@ -1,0 +1,1 @@
+//! The search for the largest gap of a loss.

@@ -1,0 +1,77 @@
+//! Operations on memory that need no arithmetic.
+
+use fearless_simd::{prelude::*, u8x16, u8x64};
+
+use super::{Element, Isa, simd};
+
+/// For up to 64 bytes: a bit for each non-zero one, and whether any is above 1.
+#[inline(always)]
+pub fn pack_bytes<S: Isa>(simd: S, bytes: &[u8]) -> (u64, bool) {
+    if bytes.len() == 64 {
+        let bytes = u8x64::from_slice(simd, bytes);
+        return (!bytes.simd_eq(0).to_bitmask(), bytes.simd_gt(1).any_true());
+    }
+    let (mut bits, mut above_one) = (0, false);
+    let (sixteens, rest) = bytes.as_chunks::<16>();
+    for (i, sixteen) in sixteens.iter().enumerate() {
+        let sixteen = u8x16::from_slice(simd, sixteen);
+        bits |= (sixteen.simd_eq(0).to_bitmask() ^ 0xffff) << (16 * i);
+        above_one |= sixteen.simd_gt(1).any_true();
+    }
+    for (i, &byte) in rest.iter().enumerate() {
+        bits |= u64::from(byte != 0) << (16 * sixteens.len() + i);
+        above_one |= byte > 1;
+    }
+    (bits, above_one)
+}
+
+/// Writes `fill` where a bit is 0 and the source's value elsewhere. Without a source, in place.
+///
+/// Whole vectors are loaded, blended and stored, which is faster than masked stores.
+#[simd]
+pub fn blend<E: Element, S: Isa>(
+    simd: S,
+    source: Option<&[E]>,
+    target: &mut [E],
+    bits: &[u64],
+    fill: E,
+) {
+    let lanes = <E::Vector<S>>::LEN;
+    let fills = <E::Vector<S>>::splat(simd, fill);
+    let (groups, rest) = target.as_chunks_mut::<64>();
+    for (i, (group, &word)) in groups.iter_mut().zip(bits).enumerate() {
+        if source.is_none() && word == u64::MAX {
+            continue;
+        }
+        for part in 0..64 / lanes {
+            let span = part * lanes..(part + 1) * lanes;
+            let values = match source {
+                Some(source) => &source[64 * i..][..64][span.clone()],
+                None => &group[span.clone()],
+            };
+            let keep = <E::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, word >> span.start);
+            let blended = keep.select(<E::Vector<S>>::from_slice(simd, values), fills);
+            blended.store_slice(&mut group[span]);
+        }
+    }
+    for (i, value) in rest.iter_mut().enumerate() {
+        if bits[groups.len()] >> i & 1 == 0 {
+            *value = fill;
+        } else if let Some(source) = source {
+            *value = source[64 * groups.len() + i];
+        }
+    }
+}
+
+/// Asks for the cache line at an address, which need not be valid.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

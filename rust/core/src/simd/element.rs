@@ -1,0 +1,131 @@
+//! The scalar types that fill vectors.
+
+use fearless_simd::{
+    Simd, SimdBase, SimdElement, SimdFloat, SimdFloatElement, f32x16, f64x8, u16x32,
+};
+
+use super::{Isa, Lanes, transpose};
+
+/// A number that may be read from raw bytes.
+///
+/// # Safety
+/// The type has no padding, and every bit pattern is a value of it.
+pub unsafe trait Plain: Copy + Default + Send + Sync + 'static {
+    fn swap_bytes(self) -> Self;
+}
+
+macro_rules! plain {
+    ($($number:ty),*) => {$(
+        // SAFETY: primitive numbers have no padding and no invalid values.
+        unsafe impl Plain for $number {
+            #[inline(always)]
+            fn swap_bytes(self) -> Self {
+                Self::from_be_bytes(self.to_le_bytes())
+            }
+        }
+    )*};
+}
+plain!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64);
+
+/// A score as it is stored; `u16` stands for both 16-bit floats.
+pub trait Element: Plain + SimdElement {
+    type Vector<S: Simd>: SimdBase<S, Element = Self>;
+}
+
+impl Element for u16 {
+    type Vector<S: Simd> = u16x32<S>;
+}
+
+impl Element for f32 {
+    type Vector<S: Simd> = f32x16<S>;
+}
+
+impl Element for f64 {
+    type Vector<S: Simd> = f64x8<S>;
+}
+
+/// A type that kernels compute in.
+pub trait Real: Element + SimdFloatElement {
+    type Floats<S: Simd>: SimdFloat<S, Element = Self>;
+
+    const LANES: usize = 64 / size_of::<Self>();
+    const MANTISSA_BITS: u32;
+    const EXPONENT_BIAS: u32;
+    const LARGEST: f64;
+    const SMALLEST_NORMAL: f64;
+
+    fn of(value: f64) -> Self;
+    fn widen(self) -> f64;
+    /// The number with these low bits.
+    fn with_bits(bits: u64) -> Self;
+
+    /// Turns `LANES` rows, one after another, into one vector for each label.
+    #[inline(always)]
+    fn to_columns<S: Isa>(simd: S, rows: &[Self], columns: &mut [Lanes<Self, S>]) {
+        transpose::to_columns(simd, rows, columns);
+    }
+
+    /// The inverse of [`Real::to_columns`].
+    #[inline(always)]
+    fn to_rows<S: Isa>(columns: &[Lanes<Self, S>], rows: &mut [Self]) {
+        transpose::to_rows(columns, rows);
+    }
+}
+
+impl Real for f32 {
+    type Floats<S: Simd> = f32x16<S>;
+
+    const MANTISSA_BITS: u32 = 23;
+    const EXPONENT_BIAS: u32 = 127;
+    const LARGEST: f64 = f32::MAX as f64;
+    const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value as f32
+    }
+
+    #[inline(always)]
+    fn widen(self) -> f64 {
+        self.into()
+    }
+
+    #[inline(always)]
+    fn with_bits(bits: u64) -> Self {
+        Self::from_bits(bits as u32)
+    }
+
+    #[inline(always)]
+    fn to_columns<S: Isa>(simd: S, rows: &[Self], columns: &mut [Lanes<Self, S>]) {
+        transpose::to_columns_by_fours(simd, rows, columns);
+    }
+
+    #[inline(always)]
+    fn to_rows<S: Isa>(columns: &[Lanes<Self, S>], rows: &mut [Self]) {
+        transpose::to_rows_by_fours(columns, rows);
+    }
+}
+
+impl Real for f64 {
+    type Floats<S: Simd> = f64x8<S>;
+
+    const MANTISSA_BITS: u32 = 52;
+    const EXPONENT_BIAS: u32 = 1023;
+    const LARGEST: f64 = f64::MAX;
+    const SMALLEST_NORMAL: f64 = f64::MIN_POSITIVE;
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    fn widen(self) -> f64 {
+        self
+    }
+
+    #[inline(always)]
+    fn with_bits(bits: u64) -> Self {
+        Self::from_bits(bits)
+    }
+}

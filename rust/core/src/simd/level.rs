@@ -1,0 +1,129 @@
+//! The instruction sets that we compile for, and the choice among them at run time.
+
+use std::sync::OnceLock;
+
+use fearless_simd::Simd;
+
+use crate::{Error, Result};
+
+/// Proof that the CPU has an instruction set. Kernels are generic over it.
+pub trait Isa: Simd {
+    /// Whether the fused multiply-add is one instruction, or emulated.
+    const NATIVE_FMA: bool;
+}
+
+#[cfg(target_arch = "x86_64")]
+mod platform {
+    pub use fearless_simd::Sse2 as Baseline;
+
+    pub const BASELINE_NAME: &str = "baseline";
+
+    pub fn baseline() -> Baseline {
+        let level = fearless_simd::Level::baseline();
+        level.as_sse2().expect("x86-64 includes SSE2")
+    }
+
+    impl super::Isa for fearless_simd::Avx2 {
+        const NATIVE_FMA: bool = true;
+    }
+
+    impl super::Isa for fearless_simd::Avx512 {
+        const NATIVE_FMA: bool = true;
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod platform {
+    pub use fearless_simd::Neon as Baseline;
+
+    pub const BASELINE_NAME: &str = "neon";
+
+    pub fn baseline() -> Baseline {
+        let level = fearless_simd::Level::baseline();
+        level.as_neon().expect("AArch64 includes NEON")
+    }
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod platform {
+    pub use fearless_simd::Fallback as Baseline;
+
+    pub const BASELINE_NAME: &str = "baseline";
+
+    pub fn baseline() -> Baseline {
+        Baseline::new()
+    }
+}
+
+impl Isa for platform::Baseline {
+    const NATIVE_FMA: bool = cfg!(target_arch = "aarch64");
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Level {
+    Baseline(platform::Baseline),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(fearless_simd::Avx512),
+}
+
+/// Evaluates an expression with `$simd` bound to the [`Isa`] of a [`Level`].
+#[macro_export]
+macro_rules! dispatch {
+    ($level:expr, $simd:ident => $body:expr) => {
+        match $level {
+            $crate::simd::Level::Baseline($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx2($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx512($simd) => $body,
+        }
+    };
+}
+
+impl Level {
+    /// The levels of this CPU, lowest first.
+    pub fn supported() -> Vec<Self> {
+        let levels = [
+            Some(Self::Baseline(platform::baseline())),
+            #[cfg(target_arch = "x86_64")]
+            fearless_simd::Level::new().as_avx2().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            fearless_simd::Level::new().as_avx512().map(Self::Avx512),
+        ];
+        levels.into_iter().flatten().collect()
+    }
+
+    /// The highest level of this CPU that `ITVCORE_SIMD` permits.
+    pub fn selected() -> Result<Self> {
+        static SELECTED: OnceLock<Result<Level>> = OnceLock::new();
+        let select = || Self::at_most(&std::env::var("ITVCORE_SIMD").unwrap_or_default());
+        SELECTED.get_or_init(select).clone()
+    }
+
+    fn at_most(name: &str) -> Result<Self> {
+        let rank = match name.trim().to_ascii_lowercase().as_str() {
+            "baseline" | "neon" => 0,
+            "avx2" => 1,
+            "avx512" | "" => 2,
+            _ => {
+                return Err(Error::Invalid(format!(
+                    "ITVCORE_SIMD is {name:?}: set it to avx512, avx2, neon or baseline"
+                )));
+            }
+        };
+        let levels = Self::supported();
+        Ok(levels[rank.min(levels.len() - 1)])
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Baseline(_) => platform::BASELINE_NAME,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+        }
+    }
+}
