@@ -1,0 +1,56 @@
+"""Scores with their masks, in the form that the core takes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itvcore._arrays import Array, Shape, as_numbers, as_rows, broadcast
+from itvcore._masks import Bitmask
+from itvcore._outputs import as_out
+from itvcore._scalars import rejects
+
+Allowed: TypeAlias = ArrayLike | Bitmask | None
+# Flags, or packed words with their number of labels; None allows all.
+CoreMask: TypeAlias = Array | tuple[Array, int] | None
+CoreBatch: TypeAlias = tuple[Array, CoreMask, bool]
+
+
+def as_allowed(allowed: object, n_classes: int) -> tuple[CoreMask, Shape]:
+    """The mask and its leading shape. Whether numbers are all 0 or 1 is for the core to see."""
+    if allowed is None:
+        return None, ()
+    if isinstance(allowed, Bitmask):
+        if allowed.n_classes > n_classes:
+            raise ValueError(
+                f"allowed is a Bitmask of {allowed.n_classes} labels, but the rows have only "
+                f"{n_classes}: pass Bitmask(words, {n_classes})"
+            )
+        return (allowed.words, allowed.n_classes), allowed.words.shape[:-1]
+    flags = as_numbers(allowed, "allowed", booleans=True)
+    shape = flags.shape
+    if not shape or shape[-1] != n_classes:
+        raise ValueError(
+            f"allowed must have {n_classes} booleans on its last axis, but its shape is {shape}. "
+            f"For a list of label numbers, pass itvcore.allow(labels, {n_classes}); for packed "
+            "words, itvcore.Bitmask(words, n_classes)"
+        )
+    return flags, shape[:-1]
+
+
+def as_batch(scores: object, allowed: object, infeasible: object) -> tuple[CoreBatch, Shape]:
+    """The batch and its leading shape."""
+    rows = as_rows(scores, "scores")
+    shape = rows.shape
+    mask, mask_shape = as_allowed(allowed, shape[-1])
+    shape = shape[:-1]
+    if mask_shape and mask_shape != shape:
+        shape = broadcast(scores=shape, allowed=mask_shape)
+    return (rows, mask, rejects(infeasible)), shape
+
+
+def rows_out(batch: CoreBatch, shape: Shape, dtype: np.dtype[Any], out: object) -> Array:
+    """Where to write a row for each row of the batch."""
+    scores, mask, _ = batch
+    memory = mask[0] if isinstance(mask, tuple) else mask
+    return as_out(out, (*shape, scores.shape[-1]), dtype, scores, memory)

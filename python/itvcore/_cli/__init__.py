@@ -1,0 +1,68 @@
+"""The command `itvcore`."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import re
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from itvcore import __version__
+from itvcore._cli import commands
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="itvcore", description="Classifiers under hard constraints.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"itvcore {__version__}")
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        command = importlib.import_module(f"{commands.__name__}.{name}")
+        subparser = subparsers.add_parser(
+            name, help=command.HELP, description=command.HELP, allow_abbrev=False
+        )
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    return parser
+
+
+def _attach_negative_numbers(arguments: Sequence[str]) -> list[str]:
+    """argparse takes "-1e9" and "-inf" for flags, unless they follow an equals sign."""
+    attached: list[str] = []
+    for argument in arguments:
+        follows_flag = attached and re.fullmatch(r"--[\w-]+", attached[-1])
+        if follows_flag and re.match(r"-(\.?\d|inf)", argument, re.IGNORECASE):
+            attached[-1] += f"={argument}"
+        else:
+            attached.append(argument)
+    return attached
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = _attach_negative_numbers(sys.argv[1:] if argv is None else argv)
+        options = _parser().parse_args(arguments)
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ValueError, TypeError, OSError, ImportError) as error:
+        print(f"itvcore: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("itvcore: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    return status

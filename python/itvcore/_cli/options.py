@@ -1,0 +1,50 @@
+"""The flags and the output that the commands share."""
+
+import argparse
+import math
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from itvcore._json import dumps
+
+
+def count(text: str) -> int:
+    """A whole number, which may be written 1e8."""
+    try:
+        number = Decimal(text)
+        if number.is_finite() and number.adjusted() < 100 and number == number.to_integral_value():
+            return int(number)
+    except InvalidOperation:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a whole number such as 1000 or 1e8, not {text!r}")
+
+
+def add_seed(parser: argparse.ArgumentParser, default: int | None = None) -> None:
+    shown = "a random one" if default is None else default
+    parser.add_argument("--seed", type=count, default=default, help=f"the seed (default: {shown})")
+
+
+def add_fill(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fill",
+        type=float,
+        default=-math.inf,
+        help="the score of forbidden labels (default: -inf)",
+    )
+
+
+def add_progress(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="show a progress bar on standard error (default: on a terminal)",
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def show(result: Any, options: argparse.Namespace) -> None:
+    """Print a result that has `to_dict` and a readable `str`."""
+    print(dumps(result.to_dict()) if options.json else result)

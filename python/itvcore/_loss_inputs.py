@@ -1,0 +1,57 @@
+"""The arrays of a loss function, in the form that the core takes."""
+
+from typing import NamedTuple
+
+from itvcore._arrays import Array, Shape, as_numbers, as_rows, broadcast
+from itvcore._batch import CoreMask, as_allowed
+from itvcore._core import losses
+from itvcore._loss_names import Loss
+from itvcore._scalars import as_fill, rejects
+
+
+class LossInputs(NamedTuple):
+    loss: Loss
+    # Of the leading axes, broadcast.
+    shape: Shape
+    n_classes: int
+    # For a binary loss, with a last axis of length 1.
+    scores: Array | None
+    probs: Array | None
+    allowed: CoreMask
+    fill: float
+    reject: bool
+
+
+def loss_inputs(
+    loss: Loss,
+    allowed: object,
+    fill: object,
+    infeasible: object,
+    labels_shape: Shape = (),
+    **arrays: object,
+) -> LossInputs:
+    """Check `scores`, `probs` or both, given by keyword, against each other and the mask."""
+    rows = {
+        name: as_numbers(value, name)[..., None] if loss.is_binary else as_rows(value, name)
+        for name, value in arrays.items()
+    }
+    widths = {array.shape[-1] for array in rows.values()}
+    if len(widths) > 1:
+        raise ValueError(
+            f"scores has the shape {rows['scores'].shape} and probs {rows['probs'].shape}: their "
+            "last axes must hold the same labels"
+        )
+    n_classes = 2 if loss.is_binary else widths.pop()
+    losses.check_loss(loss, n_classes)
+    mask, mask_shape = as_allowed(allowed, n_classes)
+    leading = {name: array.shape[:-1] for name, array in rows.items()}
+    return LossInputs(
+        loss,
+        broadcast(**leading, labels=labels_shape, allowed=mask_shape),
+        n_classes,
+        rows.get("scores"),
+        rows.get("probs"),
+        mask,
+        as_fill(fill),
+        rejects(infeasible),
+    )

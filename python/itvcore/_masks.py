@@ -1,0 +1,177 @@
+"""Making masks: from label numbers, and from packed bits."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from itvcore._arrays import Array, as_array, as_numbers
+from itvcore._core import MAX_LABELS
+from itvcore._scalars import as_count
+
+
+class Bitmask:
+    """A mask packed into 32-bit words, as xgrammar, llguidance and outlines fill it.
+
+    It is accepted wherever `allowed` is. Score columns past `n_classes`, as in a padded
+    vocabulary, are forbidden.
+
+    Parameters
+    ----------
+    words : array of int32 or uint32, shape (..., W)
+        Label j is bit ``j % 32`` of word ``j // 32``, and 1 allows it. W is at least
+        ``ceil(n_classes / 32)``; spare bits are ignored. It is not copied, so refilling it
+        changes the mask.
+    n_classes : int
+        The number of labels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itvcore as itv
+    >>> itv.Bitmask(np.array([0b101], dtype=np.int32), 3).to_bool().tolist()
+    [True, False, True]
+    """
+
+    __module__ = "itvcore"
+
+    def __init__(self, words: ArrayLike, n_classes: int) -> None:
+        self._n_classes = as_count(n_classes, "n_classes", 1, MAX_LABELS)
+        self._words = as_array(words, "words")
+        if self._words.dtype.kind not in "iu" or self._words.dtype.itemsize != 4:
+            raise TypeError(
+                f"words must be int32 or uint32, not {self._words.dtype}: convert them, or for "
+                "booleans use Bitmask.from_bool"
+            )
+        n_words = -(-self._n_classes // 32)
+        if self._words.ndim == 0 or self._words.shape[-1] < n_words:
+            raise ValueError(
+                f"words needs {n_words} or more on its last axis for n_classes = {n_classes}, but "
+                f"its shape is {self._words.shape}"
+            )
+
+    @property
+    def words(self) -> Array:
+        """The packed words, shape (..., W)."""
+        return self._words
+
+    @property
+    def n_classes(self) -> int:
+        """The number of labels."""
+        return self._n_classes
+
+    @classmethod
+    def from_bool(cls, allowed: ArrayLike) -> Self:
+        """Pack booleans, or zeros and ones, of shape (..., K) into int32 words.
+
+        Examples
+        --------
+        >>> import itvcore as itv
+        >>> itv.Bitmask.from_bool([[True, False, True]]).words.tolist()
+        [[5]]
+        """
+        flags = as_numbers(allowed, "allowed", booleans=True)
+        if flags.ndim == 0 or flags.shape[-1] == 0:
+            raise ValueError(f"allowed must have labels on its last axis, not shape {flags.shape}")
+        if flags.dtype.kind != "b" and not ((flags == 0) | (flags == 1)).all():
+            raise ValueError(
+                "allowed must hold booleans, or 0 and 1. For an additive mask of 0 and -inf, pass "
+                "`mask == 0`; for a list of label numbers, itvcore.allow(labels, n_classes)"
+            )
+        n_classes = flags.shape[-1]
+        packed = np.zeros((*flags.shape[:-1], 4 * -(-n_classes // 32)), np.uint8)
+        packed[..., : -(-n_classes // 8)] = np.packbits(
+            flags.astype(bool, copy=False), axis=-1, bitorder="little"
+        )
+        return cls(packed.view("<i4").astype(np.int32, copy=False), n_classes)
+
+    def to_bool(self) -> NDArray[np.bool_]:
+        """The mask as booleans, shape (..., n_classes).
+
+        Examples
+        --------
+        >>> import itvcore as itv
+        >>> itv.Bitmask.from_bool([0, 1, 1]).to_bool().tolist()
+        [False, True, True]
+        """
+        packed = self._words.astype("<u4", order="C").view(np.uint8)
+        return np.unpackbits(packed, axis=-1, count=self._n_classes, bitorder="little").view(bool)
+
+    def __repr__(self) -> str:
+        return f"Bitmask(words of shape {self._words.shape}, n_classes={self._n_classes})"
+
+
+def allow(labels: Iterable[Any], n_classes: int) -> NDArray[np.bool_]:
+    """A mask that allows the listed labels and no others.
+
+    Parameters
+    ----------
+    labels : list of int, or a list of such lists
+        One list for all rows, or one for each row; their lengths may differ.
+    n_classes : int
+
+    Returns
+    -------
+    array of bool, shape (n_classes,) or (n_rows, n_classes)
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> itv.allow([[0, 2], [1]], 3).tolist()
+    [[True, False, True], [False, True, False]]
+    """
+    n_classes = as_count(n_classes, "n_classes", 1, MAX_LABELS)
+    if isinstance(labels, str | bytes) or not np.iterable(labels):
+        raise TypeError(f"labels must be a list of label numbers, not {labels!r:.60}")
+    listed: Any = as_array(labels, "labels") if hasattr(labels, "__array__") else list(labels)
+    if isinstance(listed, np.ndarray) and listed.dtype.kind != "O":
+        if listed.ndim > 2:
+            raise ValueError(f"labels must have one or two axes, not the shape {listed.shape}")
+        shape, flat = listed.shape[:-1], listed.reshape(-1)
+        lengths = np.full(shape, listed.shape[-1])
+    elif any(map(_is_list, listed)):
+        if not all(map(_is_list, listed)):
+            raise ValueError(
+                "labels mixes numbers and lists: give one list, or a list for each row"
+            )
+        rows = [list(row) for row in listed]
+        shape, lengths = (len(rows),), np.array([len(row) for row in rows])
+        flat = as_array([label for row in rows for label in row], "labels")
+    else:
+        shape, lengths, flat = (), np.array(len(listed)), as_array(list(listed), "labels")
+
+    row_numbers = np.repeat(np.arange(lengths.size), lengths.reshape(-1))
+    _check_labels(flat, row_numbers, n_classes)
+    allowed = np.zeros((lengths.size, n_classes), bool)
+    allowed[row_numbers, flat.astype(np.intp)] = True
+    return allowed.reshape(*shape, n_classes)
+
+
+def _is_list(item: object) -> bool:
+    return np.iterable(item) and not isinstance(item, str | bytes)
+
+
+def _check_labels(flat: Array, row_numbers: Array, n_classes: int) -> None:
+    if flat.size and (flat.dtype.kind not in "iu" or flat.ndim != 1):
+        hint = "; booleans are a mask already" if flat.dtype.kind == "b" else ""
+        raise TypeError(f"labels must be lists of integers, not of {flat.dtype}{hint}")
+    outside = np.flatnonzero((flat < 0) | (flat >= n_classes))
+    if outside.size:
+        raise ValueError(
+            f"labels holds {flat[outside[0]]} in row {row_numbers[outside[0]]}, but with "
+            f"n_classes = {n_classes} a label must be from 0 to {n_classes - 1}"
+        )
+
+
+def forbid(labels: Iterable[Any], n_classes: int) -> NDArray[np.bool_]:
+    """A mask that allows all but the listed labels. Arguments and shapes are those of `allow`.
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> itv.forbid([0], 3).tolist()
+    [False, True, True]
+    """
+    allowed = allow(labels, n_classes)
+    return np.logical_not(allowed, out=allowed)

@@ -1,0 +1,123 @@
+"""`estimate` and `draw`."""
+
+import math
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from itvcore._arrays import Array
+from itvcore._batch import Allowed
+from itvcore._core import montecarlo
+from itvcore._montecarlo.result import Estimate
+from itvcore._montecarlo.settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES, Settings
+from itvcore._montecarlo.summary import Job, summarise
+from itvcore._progress import progress_bar
+from itvcore._samplers import Sampler
+from itvcore._scalars import Rng, as_count, as_seed
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """Instances from `draw`, which go straight into `relative_error`."""
+
+    scores: Array
+    probs: Array
+    allowed: Array
+    seed: int
+
+
+def estimate(
+    loss: str,
+    *,
+    n_classes: int | None = None,
+    n_samples: float = 1_000_000,
+    probs: Sampler | ArrayLike = DEFAULT_PROBS,
+    scores: Sampler | ArrayLike = DEFAULT_SCORES,
+    allowed: Sampler | Allowed = DEFAULT_ALLOWED,
+    fill: float = -math.inf,
+    rng: Rng = None,
+    progress: bool | None = None,
+) -> Estimate:
+    """Estimate what masking does to the relative error of a loss, from random instances.
+
+    An instance is true probabilities, a hypothesis's scores and a mask. None is stored, and the
+    figures are the same bits on any number of threads and any CPU.
+
+    Parameters
+    ----------
+    loss : str
+        One of `LOSSES`; a ramp may have its t, as in ``"pairwise:ramp(0.5)"``.
+    n_classes : int, optional
+        K. It follows from an array among the settings, else it is 10, or 2 for a binary loss.
+    n_samples : int
+        The number of instances, up to 1e15.
+    probs : Dirichlet, or array of shape (n, K)
+    scores : NoisyLogProbs, NoisyOptimum, or array of shape (n, K)
+        With two arrays, an instance is a random row of both.
+    allowed : RandomMask, RandomSubset, ForbidTop, or a mask of shape (K,) or (n, K)
+    fill : float
+        The score of forbidden labels. If it is finite, scores are raised to ``fill + 1``.
+    rng : int, numpy.random.Generator or None
+    progress : bool, optional
+        Whether to show a bar; by default, on a terminal or in a notebook.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> itv.estimate("cross_entropy", n_samples=100_000, rng=0).n_violations
+    0
+    >>> round(itv.estimate("zero_one", n_samples=100_000, rng=0).violation_rate, 1)
+    0.2
+    """
+    settings = Settings.of(loss, n_classes, probs, scores, allowed, fill)
+    count = as_count(n_samples, "n_samples", 1, montecarlo.MAX_SAMPLES)
+    seed = as_seed(rng)
+    with progress_bar(progress, count) as report:
+        (summary,) = summarise([Job(settings, seed, 0, count)], progress=report)
+    return Estimate(settings.describe(), seed, summary)
+
+
+def draw(
+    loss: str,
+    *,
+    start: int = 0,
+    n_classes: int | None = None,
+    n_samples: float = 1_000_000,
+    probs: Sampler | ArrayLike = DEFAULT_PROBS,
+    scores: Sampler | ArrayLike = DEFAULT_SCORES,
+    allowed: Sampler | Allowed = DEFAULT_ALLOWED,
+    fill: float = -math.inf,
+    rng: Rng = None,
+    progress: bool | None = None,
+) -> Draw:
+    """The very instances that `estimate` sees with these settings, from number `start` on.
+
+    The time doesn't grow with `start`. ``n_samples * n_classes`` may be up to 2**28.
+
+    Returns
+    -------
+    Draw
+        `.scores`, `.probs` and `.allowed`, each of shape (n_samples, K), and `.seed`. For a
+        binary loss, the scores and the probabilities have the shape (n_samples,).
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> e = itv.estimate("zero_one", n_samples=10_000, rng=0)
+    >>> d = itv.draw("zero_one", start=e.worst.index, n_samples=1, rng=0)
+    >>> float(itv.relative_error(d.scores, d.probs, d.allowed, loss="zero_one").gap[0]) == e.max_gap
+    True
+    """
+    settings = Settings.of(loss, n_classes, probs, scores, allowed, fill)
+    first = as_count(start, "start", 0, montecarlo.MAX_SAMPLES)
+    count = as_count(n_samples, "n_samples", 0, montecarlo.MAX_SAMPLES)
+    seed = as_seed(rng)
+    with progress_bar(progress, count) as report:
+        h, p, masks = montecarlo.draw(settings.plan(seed), first, count, report)
+    rows = (count, settings.n_classes)
+    shape = rows[:1] if settings.loss.is_binary else rows
+    return Draw(h.reshape(shape), p.reshape(shape), masks.reshape(rows), seed)

@@ -1,0 +1,166 @@
+"""The settings of a run, checked against each other."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from itvcore._arrays import Array, as_rows
+from itvcore._batch import CoreMask
+from itvcore._core import losses, montecarlo
+from itvcore._errors import InfeasibleError
+from itvcore._loss_inputs import loss_inputs
+from itvcore._loss_names import Loss, as_loss
+from itvcore._masks import Bitmask
+from itvcore._sampler_text import parse_sampler
+from itvcore._samplers import SAMPLERS, Dirichlet, NoisyLogProbs, NoisyOptimum, RandomMask, Sampler
+from itvcore._scalars import as_count, as_fill, core_seed
+
+Source: TypeAlias = tuple[list[float], float, float | None] | tuple[Array, Array]
+# See `PlanArgument` in the bindings.
+Plan: TypeAlias = tuple[Loss, int, Source, tuple[str, float, CoreMask], float, int]
+
+DEFAULT_N_CLASSES = 10
+DEFAULT_PROBS = Dirichlet(1.0)
+DEFAULT_SCORES = NoisyLogProbs(1.0)
+DEFAULT_ALLOWED = RandomMask(0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """All that decides the instances and their errors, but for the seed."""
+
+    loss: Loss
+    n_classes: int
+    probs: Dirichlet | Array
+    scores: NoisyLogProbs | NoisyOptimum | Array
+    # A given mask is booleans of shape (K,), or beside a real model's arrays (n, K).
+    allowed: Sampler | Array
+    fill: float
+
+    @classmethod
+    def of(
+        cls,
+        loss: object,
+        n_classes: object,
+        probs: object,
+        scores: object,
+        allowed: object,
+        fill: object,
+    ) -> Self:
+        """From the arguments of `estimate`."""
+        parsed = as_loss(loss)
+        given = {"probs": probs, "scores": scores, "allowed": allowed}
+        parts = {name: _sampler_or_array(value, name) for name, value in given.items()}
+        if isinstance(parts["probs"], Sampler) != isinstance(parts["scores"], Sampler):
+            raise ValueError(
+                "probs and scores must both be samplers, or both be a real model's (n, K) arrays"
+            )
+        width = _n_classes(parsed, n_classes, parts)
+        if not isinstance(parts["allowed"], Sampler):
+            parts["allowed"] = _given_mask(parts["allowed"], width)
+        settings = cls(parsed, width, **parts, fill=as_fill(fill))
+        settings._check_arrays()
+        montecarlo.check_plan(settings.plan(0))
+        return settings
+
+    def _check_arrays(self) -> None:
+        n_rows = None
+        if isinstance(self.probs, np.ndarray) and isinstance(self.scores, np.ndarray):
+            if self.probs.ndim != 2 or self.probs.shape != self.scores.shape or not self.probs.size:
+                raise ValueError(
+                    "probs and scores must both have the shape (n, K), with n at least 1, not "
+                    f"{self.probs.shape} and {self.scores.shape}"
+                )
+            n_rows = len(self.probs)
+            # Any loss over whole rows checks them alike.
+            whole_rows = as_loss("cross_entropy")
+            losses.check(
+                loss_inputs(
+                    whole_rows, None, -math.inf, "raise", scores=self.scores, probs=self.probs
+                )
+            )
+        if isinstance(self.allowed, np.ndarray):
+            if self.allowed.shape[:-1] not in ((), (n_rows,)):
+                raise ValueError(
+                    f"allowed has the shape {self.allowed.shape}, but must be one mask of shape "
+                    f"({self.n_classes},), or have a row for each row of a real model's arrays"
+                )
+            feasible = self.allowed.any(axis=-1)
+            if not feasible.all():
+                row = int(np.argmin(feasible))
+                raise InfeasibleError(
+                    f"allowed forbids every label in row {row}: allow one, or leave the row out",
+                    row,
+                )
+
+    def plan(self, seed: int) -> Plan:
+        source: Source
+        if isinstance(self.probs, Dirichlet):
+            assert not isinstance(self.scores, np.ndarray)
+            alpha = self.probs.alpha
+            scale = self.scores.scale if isinstance(self.scores, NoisyLogProbs) else None
+            source = (
+                [alpha] if isinstance(alpha, float | int) else list(alpha),
+                self.scores.noise,
+                scale,
+            )
+        else:
+            source = (self.probs, np.asarray(self.scores))
+        mask: tuple[str, float, CoreMask]
+        if isinstance(self.allowed, Sampler):
+            (parameter,) = vars(self.allowed).values()
+            mask = (type(self.allowed).__name__, parameter, None)
+        else:
+            mask = ("given", 0.0, self.allowed)
+        return self.loss, self.n_classes, source, mask, self.fill, core_seed(seed)
+
+    def describe(self) -> dict[str, Any]:
+        """The settings as names and numbers. A real model's arrays are given by their shape."""
+        return {
+            "loss": str(self.loss),
+            "n_classes": self.n_classes,
+            "probs": _spell(self.probs),
+            "scores": _spell(self.scores),
+            "allowed": _spell(self.allowed),
+            "fill": self.fill,
+        }
+
+
+def _spell(part: Sampler | Array) -> str:
+    if isinstance(part, Sampler):
+        return repr(part)
+    return str(part.astype(int).tolist()) if part.ndim == 1 else f"array{part.shape}"
+
+
+def _sampler_or_array(value: object, name: str) -> Any:
+    if isinstance(value, str):
+        value = parse_sampler(value, name)
+    if isinstance(value, SAMPLERS[name]):
+        return value
+    if isinstance(value, Sampler | type | int | float) or (value is None and name != "allowed"):
+        kinds = " or ".join(f"{kind.__name__}(...)" for kind in SAMPLERS[name])
+        raise TypeError(f"{name} must be {kinds}, or an array, not {value!r:.60}")
+    if name != "allowed":
+        return as_rows(value, name)
+    return value if value is None or isinstance(value, Bitmask) else Bitmask.from_bool(value)  # type: ignore[arg-type]
+
+
+def _n_classes(loss: Loss, n_classes: object, parts: dict[str, Any]) -> int:
+    """The number of labels that the arguments agree on."""
+    widths = {name: part.shape[-1] for name, part in parts.items() if isinstance(part, np.ndarray)}
+    if isinstance(parts["probs"], Dirichlet) and isinstance(parts["probs"].alpha, tuple):
+        widths["the alpha of probs"] = len(parts["probs"].alpha)
+    if isinstance(parts["allowed"], Bitmask):
+        widths["allowed"] = parts["allowed"].n_classes
+    if n_classes is not None:
+        widths["n_classes"] = as_count(n_classes, "n_classes", 2, montecarlo.MAX_CLASSES)
+    if len(set(widths.values())) > 1:
+        listed = ", ".join(f"{name} has {width}" for name, width in widths.items())
+        raise ValueError(f"the settings disagree on the number of labels: {listed}")
+    return int(next(iter(widths.values()), 2 if loss.is_binary else DEFAULT_N_CLASSES))
+
+
+def _given_mask(mask: Bitmask | None, n_classes: int) -> Array:
+    return np.ones(n_classes, bool) if mask is None else mask.to_bool()
