@@ -15,11 +15,13 @@ from ._masking import (
     softmax,
     top_k,
 )
+from ._montecarlo import estimate
 
 __all__ = [
     "best_risk",
     "best_scores",
     "entropy",
+    "estimate",
     "log_prob_allowed",
     "log_softmax",
     "loss_values",

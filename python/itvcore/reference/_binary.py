@@ -68,14 +68,16 @@ class Ramp(Bounded):
         self.reach = 1 + t
 
     def __call__(self, m: Floats) -> Floats:
-        return np.minimum(np.maximum(self.reach - m, 0) / 2, 1)
+        values: Floats = np.clip(self.reach - m, 0, 2) / 2
+        return values
 
 
 class Sigmoid(Bounded):
     reach = np.inf
 
     def __call__(self, m: Floats) -> Floats:
-        return 1 / (1 + np.exp(m))
+        values: Floats = 1 / (1 + np.exp(m))
+        return values
 
 
 class Hinge(BinaryLoss):

@@ -1,0 +1,153 @@
+"""A Monte-Carlo run in chunks: draw instances, take their relative errors, keep running totals."""
+
+import math
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from .._samplers import Dirichlet, ForbidTop, NoisyLogProbs, NoisyOptimum, RandomMask, RandomSubset
+from ._arithmetic import Bools, Floats
+from ._families import Binary
+from ._losses import relative_error
+from ._rows import family_of
+from ._sampling import Source
+
+VALUES_PER_CHUNK = 100_000
+SAMPLERS = (Dirichlet, NoisyLogProbs, NoisyOptimum, RandomMask, RandomSubset, ForbidTop)
+
+
+@dataclass
+class Mean:
+    """A running mean with its standard error."""
+
+    count: int = 0
+    mean: float = math.nan
+    squared_deviations: float = 0.0
+
+    @property
+    def stderr(self) -> float:
+        """The standard error of the mean."""
+        if self.count < 2:
+            return math.nan
+        return math.sqrt(self.squared_deviations / (self.count - 1) / self.count)
+
+    def add(self, values: Floats) -> None:
+        """Take in more values."""
+        if not len(values):
+            return
+        before = self.mean if self.count else float(values[0])
+        self.count += len(values)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.mean = before + float(np.sum((values - before) / self.count))
+            self.squared_deviations += float(np.sum((values - before) * (values - self.mean)))
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One drawn instance and its place in the run."""
+
+    index: int
+    scores: Floats
+    probs: Floats
+    allowed: Bools
+
+
+@dataclass
+class Estimate:
+    """The summary of a run. The means leave out the `n_infinite` instances."""
+
+    seed: int
+    n_samples: int = 0
+    unconstrained: Mean = field(default_factory=Mean)
+    constrained: Mean = field(default_factory=Mean)
+    gap: Mean = field(default_factory=Mean)
+    n_violations: int = 0
+    max_gap: float = -math.inf
+    worst: Instance | None = None
+
+    @property
+    def n_infinite(self) -> int:
+        """The number of instances with an infinite relative error."""
+        return self.n_samples - self.gap.count
+
+    @property
+    def violation_rate(self) -> float:
+        """The share of instances that violate."""
+        return self.n_violations / self.n_samples
+
+    def violation_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        """Wilson's interval for the violation rate."""
+        z = NormalDist().inv_cdf((1 + confidence) / 2)
+        hits, n = self.n_violations, self.n_samples
+        centre = (hits + z**2 / 2) / (n + z**2)
+        radius = z * math.sqrt(hits * (n - hits) / n + z**2 / 4) / (n + z**2)
+        return max(centre - radius, 0.0), min(centre + radius, 1.0)
+
+    def add(self, h: Floats, p: Floats, allowed: Bools, loss: str, fill: float) -> None:
+        """Take in a chunk of instances."""
+        r = relative_error(h, p, allowed, loss=loss, fill=fill)
+        finite = np.isfinite(r.unconstrained) & np.isfinite(r.constrained)
+        self.unconstrained.add(r.unconstrained[finite])
+        self.constrained.add(r.constrained[finite])
+        self.gap.add(r.gap[finite])
+        self.n_violations += int(r.violated.sum())
+        i = int(r.gap.argmax())
+        if self.worst is None or r.gap[i] > self.max_gap:
+            self.max_gap = float(r.gap[i])
+            self.worst = Instance(self.n_samples + i, h[i].copy(), p[i].copy(), allowed[i].copy())
+        self.n_samples += len(h)
+
+
+def estimate(
+    loss: str,
+    *,
+    n_classes: int | None = None,
+    n_samples: int = 1_000_000,
+    probs: Any = Dirichlet(1.0),  # noqa: B008 (samplers are frozen)
+    scores: Any = NoisyLogProbs(1.0),  # noqa: B008
+    allowed: Any = RandomMask(0.5),  # noqa: B008
+    fill: float = -np.inf,
+    rng: Any = None,
+    progress: bool | None = None,
+) -> Estimate:
+    """Estimate the mean relative errors of a loss, and how often masking raises them.
+
+    The settings are those of `itvcore.estimate`, but a seed gives other instances than it does
+    there, so the two agree only within their standard errors. The result has no histogram, and a
+    progress bar shows only if `progress` is true.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.estimate("cross_entropy", n_samples=1000, rng=0).n_violations
+    0
+    >>> reference.estimate("zero_one", n_samples=1000, rng=0).n_violations > 0
+    True
+    """
+    from tqdm.auto import tqdm
+
+    if n_samples < 1:
+        raise ValueError(f"n_samples is {n_samples}; pass at least 1")
+    family = family_of(loss)
+    settings = [s if isinstance(s, SAMPLERS) else np.asarray(s) for s in (probs, scores, allowed)]
+    k = _n_classes(2 if isinstance(family, Binary) else n_classes, settings)
+    source = Source(family, k, fill, *settings)
+    seed = rng if isinstance(rng, int | np.integer) else np.random.default_rng(rng).integers(2**53)
+    generator = np.random.default_rng(seed)
+
+    result, chunk = Estimate(int(seed)), max(1, VALUES_PER_CHUNK // k)
+    with tqdm(total=n_samples, disable=not progress, unit_scale=True) as bar:
+        while n := min(chunk, int(n_samples) - result.n_samples):
+            result.add(*source.draw(n, generator), loss, fill)
+            bar.update(n)
+    return result
+
+
+def _n_classes(stated: int | None, settings: list[Any]) -> int:
+    shapes = [np.shape(s.alpha if isinstance(s, Dirichlet) else s) for s in settings]
+    widths = {shape[-1] for shape in shapes if shape} | ({stated} if stated else set())
+    if len(widths) > 1:
+        raise ValueError(f"the settings disagree on n_classes: {sorted(widths)}; make them equal")
+    return widths.pop() if widths else 10
