@@ -1,0 +1,112 @@
+"""One self-contained HTML page, with no script and nothing to fetch. All text is escaped."""
+
+import base64
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from html import escape
+from typing import TYPE_CHECKING
+
+from itvcore._plotting import to_svg
+from itvcore._write_file import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1d2430; background: #fff;
+       max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
+h1, h2, h3 { line-height: 1.2; overflow-wrap: anywhere; }
+h2 { margin-top: 2.2rem; padding-bottom: .3rem; border-bottom: 1px solid #d5dae1; }
+p { max-width: 50rem; overflow-wrap: anywhere; }
+pre { background: #f4f6f8; padding: .7rem; overflow-x: auto; }
+.table { overflow: auto; max-height: 85vh; margin: 1rem 0; }
+table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
+th, td { padding: .25rem .65rem; text-align: right; vertical-align: top; }
+td { white-space: nowrap; }
+th.left, td.left { text-align: left; }
+td.long { white-space: normal; overflow-wrap: anywhere; min-width: 16rem; }
+thead th { position: sticky; top: 0; background: #e8ecf1; }
+tbody tr:nth-child(even) { background: #f6f8fa; }
+figure { margin: 1.5rem 0; }
+img { max-width: 100%; }
+figcaption { color: #566070; font-size: 14px; max-width: 50rem; }
+summary { cursor: pointer; overflow-wrap: anywhere; }
+@media print { .table { max-height: none; overflow: visible; } }
+"""
+# Cells with more characters than this may wrap.
+_LONG = 40
+
+
+class Page:
+    """Parts are added from top to bottom. Whatever isn't a string is shown as its `str`."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._parts: list[str] = []
+        self.heading(title, level=1)
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self._parts.append(_element(f"h{level:d}", text))
+
+    def paragraph(self, text: str) -> None:
+        self._parts.append(_element("p", text))
+
+    def preformatted(self, text: str) -> None:
+        """Text whose spaces and lines matter, such as a command."""
+        self._parts.append(_element("pre", text))
+
+    def table(
+        self, header: Sequence[str], rows: Iterable[Sequence[object]], *, n_left: int = 1
+    ) -> None:
+        """The first `n_left` columns go to the left, the others right. `header` may be empty."""
+        head = f"<thead>{_row('th', header, n_left)}</thead>" if header else ""
+        body = "\n".join(_row("td", row, n_left) for row in rows)
+        self._parts.append(f'<div class="table"><table>{head}<tbody>{body}</tbody></table></div>')
+
+    def facts(self, facts: Mapping[str, object]) -> None:
+        """Names beside their values, such as settings."""
+        self.table((), facts.items(), n_left=2)
+
+    def figure(self, figure: "Figure", caption: str) -> None:
+        image = base64.b64encode(to_svg(figure)).decode()
+        self._parts.append(
+            f'<figure><img alt="{escape(caption)}" src="data:image/svg+xml;base64,{image}">'
+            f"{_element('figcaption', caption)}</figure>"
+        )
+
+    @contextlib.contextmanager
+    def folded(self, summary: str) -> Iterator[None]:
+        """What is added inside this block shows only after a click on `summary`."""
+        self._parts.append(f"<details>{_element('summary', summary)}")
+        yield
+        self._parts.append("</details>")
+
+    def render(self) -> str:
+        lines = [
+            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            _element("title", self._title),
+            f"<style>{_STYLE}</style>\n</head>\n<body>",
+            *self._parts,
+            "</body>\n</html>\n",
+        ]
+        return "\n".join(lines)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        write_atomically(path, self.render())
+
+
+def _element(tag: str, content: object, classes: str = "") -> str:
+    attribute = f' class="{classes}"' if classes else ""
+    return f"<{tag}{attribute}>{escape(str(content))}</{tag}>"
+
+
+def _row(tag: str, cells: Sequence[object], n_left: int) -> str:
+    def classes(column: int, text: str) -> str:
+        return ("left " * (column < n_left) + "long" * (len(text) > _LONG)).strip()
+
+    texts = enumerate(map(str, cells))
+    return f"<tr>{''.join(_element(tag, text, classes(i, text)) for i, text in texts)}</tr>"

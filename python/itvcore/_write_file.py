@@ -1,0 +1,32 @@
+"""Writes a file whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+
+def write_atomically(path: str | os.PathLike[str], text: str) -> None:
+    """Write UTF-8 with the text's own line endings. After a failure, an old file is intact."""
+    # A file name with bytes that aren't UTF-8 reaches the text as lone surrogates.
+    data = text.encode("utf-8", "backslashreplace")
+    if os.path.exists(path) and not os.path.isfile(path):
+        # A pipe or a device is written to, never replaced.
+        Path(path).write_bytes(data)
+        return
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".itvcore-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(scratch, "xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
+        os.replace(scratch, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            scratch.unlink()
