@@ -1,0 +1,80 @@
+"""`verify`."""
+
+import dataclasses
+import importlib
+import pkgutil
+from collections.abc import Sequence
+
+from itvcore._core.montecarlo import MAX_SAMPLES
+from itvcore._progress import progress_bar
+from itvcore._scalars import Rng, as_count, as_seed
+from itvcore._verify import claims
+from itvcore._verify.claim import Claim, Evidence, Reading
+from itvcore._verify.result import Entry, Verdict, Verification
+
+
+def verify(
+    *, n_samples: float = 1_000_000, rng: Rng = 0, progress: bool | None = None
+) -> Verification:
+    """Check the published claims that this library rests on, each by experiment.
+
+    Parameters
+    ----------
+    n_samples : int
+        The number of random instances for each loss. Costlier experiments try fewer.
+    rng : int, numpy.random.Generator or None
+    progress : bool, optional
+        Whether to show a bar; by default, on a terminal or in a notebook.
+
+    Returns
+    -------
+    list
+        An entry for each claim, with `.name`, `.statement`, `.convention`, `.holds`,
+        `.evidence`, `.other_readings` and `.note`. The list and its entries print readably and
+        have `to_dict()`.
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> entry = itv.verify(n_samples=1000)[0]
+    >>> entry.name, entry.holds
+    ('Theorem 4.2', True)
+    """
+    count = as_count(n_samples, "n_samples", 1, MAX_SAMPLES)
+    return check_claims(all_claims(), count, as_seed(rng), progress)
+
+
+def all_claims() -> list[Claim]:
+    groups = [
+        importlib.import_module(f"{claims.__name__}.{name}")
+        for _, name, _ in pkgutil.iter_modules(claims.__path__)
+    ]
+    return [claim for group in sorted(groups, key=lambda g: g.ORDER) for claim in group.CLAIMS]
+
+
+def check_claims(
+    chosen: Sequence[Claim], n_samples: int, seed: int, progress: bool | None = False
+) -> Verification:
+    def gather(reading: Reading) -> tuple[Evidence, ...]:
+        # Comparisons of arrays give numpy's booleans.
+        return tuple(
+            dataclasses.replace(item, supports=bool(item.supports))
+            for item in reading.check(n_samples, seed)
+        )
+
+    entries = Verification([], n_samples, seed)
+    with progress_bar(progress, len(chosen), unit=" claims") as report:
+        for claim in chosen:
+            entries.append(
+                Entry(
+                    claim.reading.convention,
+                    gather(claim.reading),
+                    claim.name,
+                    claim.statement,
+                    tuple(Verdict(r.convention, gather(r)) for r in claim.other_readings),
+                    claim.note,
+                )
+            )
+            if report:
+                report(len(entries))
+    return entries
