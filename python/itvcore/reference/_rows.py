@@ -25,8 +25,9 @@ FAMILIES: dict[str, Callable[[BinaryLoss], Family]] = {
 def family_of(loss: str) -> Family:
     """The family that a name such as ``"pairwise:ramp(0.5)"`` stands for."""
     # A hyphen before a digit is the sign of a ramp's t, or of its exponent.
-    name = re.sub(r"-(?![\d.])", "_", "".join(loss.lower().split()))
-    if name == "cross_entropy":
+    name = re.sub(r"[\s_]|-(?![\d.])", "", loss.lower())
+    name = name.replace("onevsrest", "one_vs_rest").replace("zeroone", "zero_one")
+    if name == "crossentropy":
         return CrossEntropy()
     family, _, binary = ("margin:zero_one" if name == "zero_one" else name).partition(":")
     if family in FAMILIES and binary in BINARY_LOSSES:
