@@ -135,7 +135,7 @@ def allow(labels: Iterable[Any], n_classes: int) -> NDArray[np.bool_]:
             raise ValueError(
                 "labels mixes numbers and lists: give one list, or a list for each row"
             )
-        rows = [list(row) for row in listed]
+        rows = [_as_list(row) for row in listed]
         shape, lengths = (len(rows),), np.array([len(row) for row in rows])
         flat = as_array([label for row in rows for label in row], "labels")
     else:
@@ -150,6 +150,11 @@ def allow(labels: Iterable[Any], n_classes: int) -> NDArray[np.bool_]:
 
 def _is_list(item: object) -> bool:
     return np.iterable(item) and not isinstance(item, str | bytes)
+
+
+def _as_list(row: Iterable[Any]) -> list[Any]:
+    """An array gives Python ints, as numpy would join uint64 and signed rows into floats."""
+    return list(as_array(row, "labels").tolist() if hasattr(row, "__array__") else row)
 
 
 def _check_labels(flat: Array, row_numbers: Array, n_classes: int) -> None:
