@@ -1,0 +1,17 @@
+"""Seeded inputs, the same in every process. Fewer rows are the first rows of more."""
+
+import numpy as np
+
+
+def scores(n_rows: int, n_classes: int) -> np.ndarray:
+    values = np.random.default_rng(0).standard_normal((n_rows, n_classes), np.float32)
+    values *= 3
+    return values
+
+
+def allowed(n_rows: int, n_classes: int) -> np.ndarray:
+    """Half the labels at random, which no branch predictor can follow, and one a row for sure."""
+    mask = np.random.default_rng(1).integers(2, size=(n_rows, n_classes), dtype=bool)
+    rows = np.arange(n_rows)
+    mask[rows, rows % n_classes] = True
+    return mask

@@ -1,0 +1,1 @@
+"""Tuned numpy, on one thread: what the speed targets are set against."""
