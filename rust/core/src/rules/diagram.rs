@@ -1,0 +1,127 @@
+//! Compiled rules: a decision diagram in layers.
+
+use std::mem;
+use std::sync::OnceLock;
+
+use num_bigint::BigUint;
+
+use super::formula::MAX_LABELS;
+use super::program::{Nodes, Program};
+use crate::{Error, Result};
+
+/// Where a node leads when its label is 0 and 1, as nodes of the next layer.
+pub(super) type Node = [u32; 2];
+
+/// In every layer, the node of the paths that have broken a rule.
+pub(super) const BROKEN: u32 = 0;
+/// The other node of the first layer, and of the layer after the last label.
+pub(super) const KEPT: u32 = 1;
+
+/// An ordered binary decision diagram in which no edge skips a label.
+///
+/// Layer `i` decides the label `order[i]`, so a path from the top spells a label vector, which
+/// is allowed if the path never enters [`BROKEN`]. At least one is allowed.
+#[derive(Clone, Debug)]
+pub struct Diagram {
+    pub(super) order: Vec<u32>,
+    pub(super) layers: Vec<Vec<Node>>,
+    programs: [OnceLock<Program>; 2],
+}
+
+impl Diagram {
+    pub(super) fn new(order: Vec<u32>, layers: Vec<Vec<Node>>) -> Self {
+        Self {
+            order,
+            layers,
+            programs: Default::default(),
+        }
+    }
+
+    /// The label order, and each layer's nodes one after another. Pickles hold this.
+    pub fn parts(&self) -> (Vec<u32>, Vec<Vec<u32>>) {
+        (
+            self.order.clone(),
+            self.layers.iter().map(|layer| layer.concat()).collect(),
+        )
+    }
+
+    /// The inverse of [`Diagram::parts`], which trusts neither of them.
+    pub fn from_parts(order: Vec<u32>, layers: &[Vec<u32>]) -> Result<Self> {
+        let mut labels = order.clone();
+        labels.sort_unstable();
+        let diagram = Self::new(
+            order,
+            layers
+                .iter()
+                .map(|layer| layer.as_chunks().0.to_vec())
+                .collect(),
+        );
+        let sound = (1..=MAX_LABELS).contains(&labels.len())
+            && labels.iter().copied().eq(0..diagram.layers.len() as u32)
+            && layers.iter().all(|layer| layer.len().is_multiple_of(2))
+            && diagram.layers[0].len() == 2
+            && (0..labels.len()).all(|level| diagram.layer_is_sound(level));
+        if sound {
+            Ok(diagram)
+        } else {
+            Err(Error::Invalid(
+                "its decision diagram is not well formed".into(),
+            ))
+        }
+    }
+
+    /// Only `BROKEN` is a dead end, and the layer leads to all the next one's nodes and no others.
+    fn layer_is_sound(&self, level: usize) -> bool {
+        let layer = &self.layers[level];
+        let mut children = layer.as_flattened().to_vec();
+        children.sort_unstable();
+        children.dedup();
+        let next_width = self.layers.get(level + 1).map_or(2, Vec::len);
+        children.into_iter().eq(0..next_width as u32)
+            && (0..)
+                .zip(layer)
+                .all(|(index, node)| (index == BROKEN) == (*node == [BROKEN; 2]))
+    }
+
+    pub fn n_labels(&self) -> usize {
+        self.order.len()
+    }
+
+    /// The nodes other than `BROKEN`. The time per row is proportional to it.
+    pub fn n_nodes(&self) -> usize {
+        self.layers.iter().map(|layer| layer.len() - 1).sum()
+    }
+
+    pub(super) fn program(&self, nodes: Nodes) -> &Program {
+        self.programs[nodes as usize].get_or_init(|| Program::new(self, nodes))
+    }
+
+    /// Whether the vector whose label `j` is `is_on(j)` obeys the rules.
+    pub(super) fn allows(&self, is_on: impl Fn(usize) -> bool) -> bool {
+        let steps = self.layers.iter().zip(&self.order);
+        let step = |node: u32, (layer, &label): (&Vec<Node>, &u32)| {
+            layer[node as usize][usize::from(is_on(label as usize))]
+        };
+        steps.fold(KEPT, step) == KEPT
+    }
+
+    pub(super) fn allows_everything(&self) -> bool {
+        self.layers
+            .iter()
+            .all(|layer| !layer[1..].as_flattened().contains(&BROKEN))
+    }
+
+    /// The number of allowed vectors.
+    pub fn count(&self) -> BigUint {
+        let mut below = vec![BigUint::ZERO, BigUint::from(1_u8)];
+        for layer in self.layers.iter().rev() {
+            let counts = mem::take(&mut below);
+            below.extend(
+                layer
+                    .iter()
+                    .map(|&[off, on]| &counts[off as usize] + &counts[on as usize]),
+            );
+        }
+        below.swap_remove(KEPT as usize)
+    }
+}

@@ -1,0 +1,164 @@
+//! The arithmetics in which paths are weighed. Each holds one number for each of eight rows.
+
+use crate::simd::{F64, Flags64, Isa};
+
+/// The lanes of an [`F64`], and so the rows of a tile.
+pub const ROWS: usize = 8;
+
+/// Weights multiply along a path and add over paths.
+pub trait Semiring<S: Isa>: Copy {
+    fn zero(simd: S) -> Self;
+    fn one(simd: S) -> Self;
+    fn times(self, other: Self) -> Self;
+    fn plus(self, other: Self) -> Self;
+    /// The part, from 0 to 1, that `self` makes of a sum that includes it.
+    fn share_of(self, sum: Self) -> F64<S>;
+    fn select(flags: Flags64<S>, yes: Self, no: Self) -> Self;
+    /// Each lane takes its own number from the element that it names.
+    fn gather(simd: S, from: &[Self], indices: [usize; ROWS]) -> Self;
+
+    #[inline(always)]
+    fn times_plus(self, factor: Self, addend: Self) -> Self {
+        self.times(factor).plus(addend)
+    }
+
+    /// A node's weight, from those of its label's two values and of the children they lead to.
+    #[inline(always)]
+    fn branch(weights: &[Self; 2], off: Self, on: Self) -> Self {
+        weights[1].times_plus(on, weights[0].times(off))
+    }
+}
+
+/// A semiring of probabilities.
+pub trait Probability<S: Isa>: Semiring<S> {
+    /// From a number in [1e-100, 1].
+    fn of(value: F64<S>) -> Self;
+    /// eˣ for x ≤ 0.
+    fn exp(x: F64<S>) -> Self;
+    /// The number itself, or 0 if it is negligible beside 1.
+    fn approximately(self) -> F64<S>;
+}
+
+#[inline(always)]
+pub fn gather<S: Isa, N>(
+    simd: S,
+    from: &[N],
+    indices: [usize; ROWS],
+    field: impl Fn(&N) -> &F64<S>,
+) -> F64<S> {
+    F64::from_fn(simd, |lane| field(&from[indices[lane]]).as_slice()[lane])
+}
+
+/// Ordinary floats: the fast way, for the rows that stay within their range.
+///
+/// A label weighs 1 when off and its odds when on, which saves a division and half the products.
+#[derive(Clone, Copy)]
+pub struct Narrow<S: Isa>(pub F64<S>);
+
+impl<S: Isa> Semiring<S> for Narrow<S> {
+    #[inline(always)]
+    fn zero(simd: S) -> Self {
+        Self(F64::splat(simd, 0.0))
+    }
+
+    #[inline(always)]
+    fn one(simd: S) -> Self {
+        Self(F64::splat(simd, 1.0))
+    }
+
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        Self(self.0 * other.0)
+    }
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+
+    #[inline(always)]
+    fn times_plus(self, factor: Self, addend: Self) -> Self {
+        Self(self.0.fma(factor.0, addend.0))
+    }
+
+    #[inline(always)]
+    fn branch(weights: &[Self; 2], off: Self, on: Self) -> Self {
+        weights[1].times_plus(on, off)
+    }
+
+    #[inline(always)]
+    fn share_of(self, sum: Self) -> F64<S> {
+        self.0 / sum.0
+    }
+
+    #[inline(always)]
+    fn select(flags: Flags64<S>, yes: Self, no: Self) -> Self {
+        Self(flags.select(yes.0, no.0))
+    }
+
+    #[inline(always)]
+    fn gather(simd: S, from: &[Self], indices: [usize; ROWS]) -> Self {
+        Self(gather(simd, from, indices, |number| &number.0))
+    }
+}
+
+impl<S: Isa> Probability<S> for Narrow<S> {
+    #[inline(always)]
+    fn of(value: F64<S>) -> Self {
+        Self(value)
+    }
+
+    #[inline(always)]
+    fn exp(x: F64<S>) -> Self {
+        Self(x.exp_nonpositive())
+    }
+
+    #[inline(always)]
+    fn approximately(self) -> F64<S> {
+        self.0
+    }
+}
+
+/// Logarithms are scaled down by this, so that no sum of finite ones overflows.
+pub const LOG_UNIT: f64 = 1.0 / (1u64 << 24) as f64;
+
+/// Log-weights in units of [`LOG_UNIT`], of which a sum keeps the largest: the best path.
+#[derive(Clone, Copy)]
+pub struct Best<S: Isa>(pub F64<S>);
+
+impl<S: Isa> Semiring<S> for Best<S> {
+    #[inline(always)]
+    fn zero(simd: S) -> Self {
+        Self(F64::splat(simd, f64::NEG_INFINITY))
+    }
+
+    #[inline(always)]
+    fn one(simd: S) -> Self {
+        Self(F64::splat(simd, 0.0))
+    }
+
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self(self.0.max(other.0))
+    }
+
+    #[inline(always)]
+    fn share_of(self, sum: Self) -> F64<S> {
+        self.0.eq(sum.0).keep(1.0)
+    }
+
+    #[inline(always)]
+    fn select(flags: Flags64<S>, yes: Self, no: Self) -> Self {
+        Self(flags.select(yes.0, no.0))
+    }
+
+    #[inline(always)]
+    fn gather(simd: S, from: &[Self], indices: [usize; ROWS]) -> Self {
+        Self(gather(simd, from, indices, |number| &number.0))
+    }
+}
