@@ -1,0 +1,105 @@
+"""The constructors' arguments, checked and turned into plain lists."""
+
+import collections
+import itertools
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Set
+from typing import Any
+
+from itvcore._core.rules import MAX_LABELS
+from itvcore._scalars import as_count
+
+DEFAULT_MAX_NODES = 1_000_000
+MAX_TEXT = 2**24
+MAX_ENTRIES = 5_000_000
+
+
+def as_max_nodes(max_nodes: object) -> int:
+    return as_count(max_nodes, "max_nodes", 1, 2**63 - 1)
+
+
+def as_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"text must be a string of rules, one a line, not {type(text).__name__}")
+    if len(text) > MAX_TEXT:
+        raise ValueError(
+            f"text is longer than the limit of {MAX_TEXT:,} characters: shorten it, for example "
+            "with at_most_one in place of a rule for each pair"
+        )
+    # A lone surrogate becomes "?", which the parser can point to.
+    return text.encode(errors="replace").decode()
+
+
+def as_names(labels: object) -> list[str]:
+    names = list(itertools.islice(_in_order(labels, "labels", "names"), MAX_LABELS + 1))
+    if len(names) > MAX_LABELS:
+        raise ValueError(f"labels is past the limit of {MAX_LABELS}: split the rules into groups")
+    for label, name in enumerate(names):
+        if not isinstance(name, str):
+            raise TypeError(f"labels[{label}] must be a string, not {name!r:.60}")
+    for name, count in collections.Counter(names).items():
+        if count > 1:
+            raise ValueError(f"labels has {str(name)!r:.60} twice: give each label its own name")
+    return [str(name) for name in names]
+
+
+def count_and_names(n_labels: object, labels: object) -> tuple[int | None, list[str] | None]:
+    """The number of labels, if either argument gives it, and their names."""
+    count = None if n_labels is None else as_count(n_labels, "n_labels", 1, MAX_LABELS)
+    if labels is None:
+        return count, None
+    names = as_names(labels)
+    if count not in (None, len(names)):
+        raise ValueError(f"labels has {len(names)} names, but there are {count} labels")
+    return len(names), names
+
+
+def as_clauses(clauses: object) -> list[list[int]]:
+    rows = clauses if isinstance(clauses, Set) else _in_order(clauses, "clauses", "clauses")
+    return _integer_lists(rows, "clauses", "a list of whole numbers, such as [1, -2]")
+
+
+def as_parents(parents: object) -> list[list[int]]:
+    rows = (
+        () if entry is None else (entry,) if isinstance(entry, numbers.Number) else entry
+        for entry in _in_order(parents, "parents", "each label's parents")
+    )
+    return _integer_lists(rows, "parents", "a label's number, a list of them, or -1")
+
+
+def _in_order(value: Any, name: str, contents: str) -> Iterator[Any]:
+    if not isinstance(value, Mapping | Set) and (items := _items(value)) is not None:
+        return items
+    raise TypeError(f"{name} must be a list of {contents}, not {type(value).__name__}")
+
+
+def _items(value: Any) -> Iterator[Any] | None:
+    try:
+        return None if isinstance(value, str | bytes) else iter(value)
+    except TypeError:
+        return None
+
+
+def _integer_lists(rows: Iterable[Any], name: str, form: str) -> list[list[int]]:
+    lists, room = [], MAX_ENTRIES
+    for index, row in enumerate(rows):
+        # Arrays and tensors give Python's numbers, and quickly.
+        entries = row.tolist() if hasattr(row, "tolist") else row
+        if (items := _items(entries)) is None:
+            raise TypeError(f"{name}[{index}] must be {form}, not {row!r:.60}")
+        entries = list(itertools.islice(items, room + 1))
+        room -= max(len(entries), 1)
+        if room < 0:
+            raise ValueError(
+                f"{name} is past the limit of {MAX_ENTRIES:,} numbers in all: split the rules "
+                "into groups that share no label"
+            )
+        for entry in entries:
+            if type(entry) is not int and (
+                isinstance(entry, bool) or not isinstance(entry, numbers.Integral)
+            ):
+                raise TypeError(f"{name}[{index}] holds {entry!r:.60}, but must be {form}")
+            if abs(int(entry)) >= 2**63:
+                raise ValueError(f"{name}[{index}] holds a number far past any label's")
+        lists.append(entries)
+    return lists

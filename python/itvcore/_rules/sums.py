@@ -1,0 +1,74 @@
+"""Variables that must add up to a given total."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itvcore._arrays import INT64, Array, as_numbers, broadcast, result_dtype
+from itvcore._errors import InfeasibleError
+from itvcore._rules import pickles
+from itvcore._rules.inference import Constraint, Problem
+
+
+class SumRule(Constraint):
+    """The rule that some variables add up to each row's total.
+
+    The methods take scores of shape (..., n_variables, n_values). Each variable has a softmax over
+    the values 0 to ``n_values - 1``, and they are independent until the total is known.
+
+    Parameters
+    ----------
+    totals : array_like of whole numbers
+        Of shape (...), or one that broadcasts with it. A total that the variables can't reach
+        raises `InfeasibleError`.
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> itv.SumRule(3).predict([[0.0, 1.0, 0.0], [2.0, 0.0, 0.0]]).tolist()
+    [1, 2]
+    """
+
+    __module__ = "itvcore"
+
+    def __init__(self, totals: ArrayLike) -> None:
+        self._totals = _as_totals(totals)
+
+    def __repr__(self) -> str:
+        return f"SumRule({np.array2string(self._totals, separator=', ', threshold=20)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        totals = self._totals
+        return {"format": pickles.FORMAT, "shape": totals.shape, "totals": totals.ravel().tolist()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with pickles.restoring("SumRule", state):
+            self._totals = _as_totals(state["totals"]).reshape(state["shape"])
+
+    def _problem(self, scores: ArrayLike) -> Problem:
+        array = as_numbers(scores, "scores")
+        if array.ndim < 2:
+            raise ValueError(
+                f"scores must have the shape (..., n_variables, n_values), not {array.shape}"
+            )
+        leading, row_shape = array.shape[:-2], array.shape[-2:]
+        rows = array.reshape(*leading, row_shape[0] * row_shape[1])
+        shape = broadcast(scores=leading, totals=self._totals.shape)
+        core = (self._totals, rows, row_shape)
+        return Problem(core, shape, row_shape, result_dtype(array), INT64)
+
+
+def _as_totals(totals: object) -> Array:
+    """A copy, as int64."""
+    given = as_numbers(totals, "totals")
+    values = given.astype(np.float64)
+    impossible = ~((values >= 0) & (values < 2**53) & (values == np.floor(values)))
+    if impossible.any():
+        row = int(impossible.argmax())
+        raise InfeasibleError(
+            f"the total {given.flat[row]} of row {row} is impossible: the values count from 0, so "
+            "totals must hold whole numbers from 0 to n_variables * (n_values - 1)",
+            row,
+        )
+    return values.astype(INT64)

@@ -1,0 +1,216 @@
+"""Structured outputs by enumeration: list every output, and it is ordinary masking."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from itvcore._errors import InfeasibleError
+
+from ._arithmetic import Bools, Floats, difference, weigh
+from ._losses import RelativeError
+
+Integers = NDArray[np.intp]
+
+MAX_OUTPUTS = 2**20
+
+
+class Rules:
+    """`itvcore.Rules` for up to 20 labels, in float64.
+
+    Parameters
+    ----------
+    holds : callable
+        Takes label vectors, booleans of shape (m, L), and says of each whether it is allowed.
+    n_labels : int
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> rules = reference.Rules(lambda y: y.sum(axis=1) == 1, n_labels=4)
+    >>> rules.count, rules.marginals([0, 0, 0, 0]).round(9).tolist()
+    (4, [0.25, 0.25, 0.25, 0.25])
+    """
+
+    def __init__(self, holds: Callable[[Bools], Bools], n_labels: int) -> None:
+        self.n_labels = n_labels
+        self._holds = holds
+        self._outputs = _every_output(n_labels, 2)
+        self._allowed = holds(self._outputs == 1)
+        self.count = int(self._allowed.sum())
+
+    @classmethod
+    def from_clauses(cls, clauses: Iterable[Iterable[int]], n_labels: int) -> Self:
+        """Each clause must have a true literal; label j is ±(j + 1)."""
+        literals = [np.array(list(clause), dtype=int) for clause in clauses]
+
+        def holds(y: Bools) -> Bools:
+            result = np.ones(len(y), dtype=bool)
+            for clause in literals:
+                result &= (y[:, abs(clause) - 1] == (clause > 0)).any(axis=1)
+            return result
+
+        return cls(holds, n_labels)
+
+    @classmethod
+    def from_hierarchy(cls, parents: Sequence[int | Sequence[int]]) -> Self:
+        """Each label implies its parents; -1 stands for none."""
+        pairs = [(j, parent) for j, some in enumerate(parents) for parent in np.atleast_1d(some)]
+        return cls.from_clauses([(-j - 1, p + 1) for j, p in pairs if p >= 0], len(parents))
+
+    def check(self, y: ArrayLike) -> Bools:
+        """Whether each label vector of `y`, shape (..., L), is allowed."""
+        y = np.asarray(y)
+        return self._holds(y.reshape(-1, self.n_labels) == 1).reshape(y.shape[:-1])
+
+    def log_prob_allowed(self, scores: ArrayLike) -> Floats:
+        """ln P, shape (...), for logits of shape (..., L)."""
+        return self._enumerate(scores).log_prob_allowed()
+
+    def marginals(self, scores: ArrayLike) -> Floats:
+        """The probability of each label given the rules, shape (..., L)."""
+        return self._enumerate(scores).marginals()[..., 1]
+
+    def predict(self, scores: ArrayLike) -> Bools:
+        """The most probable allowed vector, shape (..., L)."""
+        return self._enumerate(scores).predict().astype(bool)
+
+    def sample(self, scores: ArrayLike, rng: Any = None) -> Bools:
+        """A vector drawn from the model given the rules, shape (..., L)."""
+        return self._enumerate(scores).sample(rng).astype(bool)
+
+    def loss_and_grad(self, scores: ArrayLike, loss: str = "nll") -> tuple[Floats, Floats]:
+        """The loss "nll" or "libra", shape (...), and its gradient, shape (..., L)."""
+        values, grads = self._enumerate(scores).loss_and_grad(loss)
+        return values, grads[..., 1]
+
+    def relative_error(
+        self, scores: ArrayLike, outcomes: ArrayLike, probs: ArrayLike
+    ) -> RelativeError:
+        """KL(p ‖ q) and p_A · KL(p|A ‖ q|A), for p given on `outcomes`, shape (m, L)."""
+        model = self._enumerate(scores)
+        is_output = (np.asarray(outcomes)[:, None] == self._outputs).all(axis=-1)
+        p = np.asarray(probs, dtype=float) @ is_output
+        p /= p.sum(axis=-1, keepdims=True)
+        p_inside = p * self._allowed
+        with np.errstate(all="ignore"):
+            log_p_given = np.log(p_inside / p_inside.sum(axis=-1, keepdims=True))
+            u = weigh(p, np.log(p) - model.log_q).sum(axis=-1).clip(0)
+            c = weigh(p_inside, log_p_given - model.log_q_given(model.allowed)).sum(axis=-1).clip(0)
+            gap = difference(c, u)
+        return RelativeError(u, c, gap, gap > 1e-9 * np.maximum(1, u), np.zeros_like(u, dtype=bool))
+
+    def _enumerate(self, scores: ArrayLike) -> "_Enumeration":
+        on = np.asarray(scores, dtype=float)
+        return _Enumeration(np.stack([np.zeros_like(on), on], -1), self._outputs, self._allowed)
+
+
+class SumRule:
+    """`itvcore.SumRule` for up to a million tuples of values, in float64.
+
+    Scores have shape (..., n_variables, n_values), and `totals` (...).
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.SumRule(3).predict([[0, 0, 1], [0, 0, 2]]).tolist()
+    [1, 2]
+    """
+
+    def __init__(self, totals: ArrayLike) -> None:
+        self.totals = np.asarray(totals)
+
+    def log_prob_allowed(self, scores: ArrayLike) -> Floats:
+        """The log-probability of the total, shape (...)."""
+        return self._enumerate(scores).log_prob_allowed()
+
+    def marginals(self, scores: ArrayLike) -> Floats:
+        """The probability of each value of each variable given the total."""
+        return self._enumerate(scores).marginals()
+
+    def predict(self, scores: ArrayLike) -> Integers:
+        """The most probable values with the total, shape (..., n_variables)."""
+        return self._enumerate(scores).predict()
+
+    def sample(self, scores: ArrayLike, rng: Any = None) -> Integers:
+        """Values drawn from the model given the total, shape (..., n_variables)."""
+        return self._enumerate(scores).sample(rng)
+
+    def loss_and_grad(self, scores: ArrayLike, loss: str = "nll") -> tuple[Floats, Floats]:
+        """The loss "nll" or "libra", shape (...), and its gradient."""
+        return self._enumerate(scores).loss_and_grad(loss)
+
+    def _enumerate(self, scores: ArrayLike) -> "_Enumeration":
+        scores = np.asarray(scores, dtype=float)
+        outputs = _every_output(*scores.shape[-2:])
+        return _Enumeration(scores, outputs, outputs.sum(axis=1) == self.totals[..., None])
+
+
+class _Enumeration:
+    """Independent softmax variables, as one distribution over the m listed outputs."""
+
+    def __init__(self, scores: Floats, outputs: Integers, allowed: Bools) -> None:
+        n_variables, n_values = scores.shape[-2:]
+        self.outputs = outputs
+        self.one_hot = np.eye(n_values)[outputs]
+        log_weights = scores - _log_sum_exp(scores)[..., None]
+        log_q = log_weights[..., np.arange(n_variables), outputs].sum(axis=-1)
+        self.log_q, self.allowed = np.broadcast_arrays(log_q, allowed)
+        self.weights = np.exp(log_weights)
+
+    def log_prob(self, event: Bools) -> Floats:
+        return _log_sum_exp(np.where(event, self.log_q, -np.inf))
+
+    def log_prob_allowed(self) -> Floats:
+        return self.log_prob(self.allowed)
+
+    def log_q_given(self, event: Bools) -> Floats:
+        log_prob = self.log_prob(event)
+        if np.isneginf(log_prob).any():
+            row = int(np.isneginf(log_prob).argmax())
+            raise InfeasibleError(f"every allowed output of row {row} has probability 0", row)
+        return np.where(event, self.log_q - log_prob[..., None], -np.inf)
+
+    def mean(self, distribution: Floats) -> Floats:
+        """The marginals of a distribution over the outputs."""
+        return np.tensordot(distribution, self.one_hot, axes=1)
+
+    def marginals(self) -> Floats:
+        return self.mean(np.exp(self.log_q_given(self.allowed)))
+
+    def predict(self) -> Integers:
+        return self.best(self.log_q_given(self.allowed))
+
+    def sample(self, rng: Any) -> Integers:
+        noise = np.random.default_rng(rng).gumbel(size=self.log_q.shape)
+        return self.best(self.log_q_given(self.allowed) + noise)
+
+    def best(self, merits: Floats) -> Integers:
+        return np.array(self.outputs[merits.argmax(axis=-1)])
+
+    def loss_and_grad(self, loss: str) -> tuple[Floats, Floats]:
+        if loss not in ("nll", "libra"):
+            raise ValueError(f"loss must be 'nll' or 'libra', not {loss!r}")
+        if self.allowed.all():
+            return np.zeros(self.log_q.shape[:-1]), np.zeros_like(self.marginals())
+        if loss == "nll":
+            return -self.log_prob_allowed(), self.weights - self.marginals()
+        uniform = self.allowed / self.allowed.sum(axis=-1, keepdims=True)
+        values = self.log_prob(~self.allowed) - (uniform * self.log_q).sum(axis=-1)
+        return values, self.mean(np.exp(self.log_q_given(~self.allowed)) - uniform)
+
+
+def _every_output(n_variables: int, n_values: int) -> Integers:
+    if n_values**n_variables > MAX_OUTPUTS:
+        raise ValueError(
+            f"{n_values}**{n_variables} outputs are past the reference's limit of {MAX_OUTPUTS:,}: "
+            "use itvcore.Rules or itvcore.SumRule"
+        )
+    return np.array(list(itertools.product(range(n_values), repeat=n_variables)), dtype=np.intp)
+
+
+def _log_sum_exp(x: Floats) -> Floats:
+    result: Floats = np.logaddexp.reduce(x, axis=-1)
+    return result

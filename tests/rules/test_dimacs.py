@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+import itvcore as itv
+from itvcore.reference import _rules as reference
+from support.rules import assert_survives_damage
+
+CLAUSES = [[1, -2], [2, 3, -4], [-1, -3]]
+PLAIN = "p cnf 4 3\n1 -2 0\n2 3 -4 0\n-1 -3 0\n"
+EVERY_VECTOR = np.array(list(np.ndindex(2, 2, 2, 2)))
+
+SPELLINGS = {
+    "plain": PLAIN,
+    "comments": "c über 0\nc\nc---\np cnf 4 3\n1 -2 0 c why\n  c 5 0\n2 3\nc x\n-4 0\n-1 -3 0 # y",
+    "clauses over lines": "p cnf 4 3\n1\n-2\n0\n2 3\n-4 0 -1\n-3 0\n",
+    "one line": "p cnf 4 3\n1 -2 0 2 3 -4 0 -1 -3 0",
+    "no header": "1 -2 0\n2 3 -4 0\n-1 -3 0\n",
+    "satlib": PLAIN + "%\n0\n\n",
+    "satlib without a header": "1 -2 0\n2 3 -4 0\n-1 -3 0\n%\n0\n",
+    "percent alone": PLAIN + "%",
+    "percent as a comment": "% rules\n1 -2 0\n% more\n2 3 -4 0\n-1 -3 0\n",
+    "a spare zero": PLAIN + "0\n",
+    "no last zero": PLAIN.removesuffix(" 0\n"),
+    "tabs": PLAIN.replace(" ", "\t"),
+    "spaces": "\n\n" + PLAIN.replace(" ", " \xa0 ").replace("\n", " \n\n "),
+    "crlf": PLAIN.replace("\n", "\r\n") + "\x1a",
+    "byte-order mark": "\ufeff" + PLAIN,
+    "capitals and plus": "C rules\nP CNF 4 3\n+1 -2 0\n+2 +3 -4 0\n-1 -3 0\n",
+    "repeats and tautologies": "1 1 -2 0\n2 3 -4 0\n-1 -3 0\n-1 -3 0\n4 -4 0",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", **options):
+        path = tmp_path / "rules.cnf"
+        path.write_bytes(text.encode(encoding))
+        return itv.Rules.from_dimacs(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_reads_alike(read, spelling, encoding):
+    expected = reference.Rules.from_clauses(CLAUSES, 4).check(EVERY_VECTOR)
+    np.testing.assert_array_equal(read(SPELLINGS[spelling], encoding).check(EVERY_VECTOR), expected)
+
+
+def test_the_labels_need_not_all_be_mentioned(read):
+    assert read("p cnf 5 1\n1 0").count == 16
+    assert read("p cnf 3 0").count == 8
+    assert read("1 0", n_labels=3).count == 4
+    assert read("p cnf 2 1\n1 0", labels=["a", "b", "c"]).count == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("p cnf 2 1\n1  x2 0", "line 2, column 4: expected a whole number, found 'x2'"),
+        ("c é\r\n\t1 −2 0", "line 2, column 4: expected a whole number"),
+        ("1 2.0 0", "line 1, column 3: expected a whole number"),
+        ("p cnf 2 1\n1 -3 0", "line 2, column 3: the literal '-3' is past the 2 variables"),
+        ("1 " + "9" * 30 + " 0", "line 1, column 3: the literal .* past the limit of 65000"),
+        ("-9223372036854775808 0", "line 1, column 1: the literal .* past the limit"),
+        ("p cnf 4000000000 1\n1 0", "line 1, column 7: .* past the limit of 65000"),
+        ("p wcnf 2 1\n1 0", "line 1, column 3: expected a header"),
+        ("p cnf 2\n1 0", "line 1, column 1: expected a header"),
+        ("p cnf 2 -1\n1 0", "line 1, column 9: expected a header"),
+        ("p cnf 2 1 1 0\n2 0", "line 1, column 11: expected a header"),
+        ("1 0\np cnf 2 1", "line 2, column 1: the header must come once"),
+        ("p cnf 2 3\n1 0\n2 0", "announces 3 clauses, but there are 2"),
+        ("p cnf 2 1\n1 0\n2 0", "announces 1 clauses, but there are 2"),
+        ("1 -2\n2 3\n", "line 1, column 1: this clause is never closed"),
+        ("c nothing\n", "no header and no clause"),
+        ("p cnf 0 0", "no labels"),
+        ("1 2 0\n-1 0\n-2 0\n1 3 0", "contradictory.* line 3"),
+        ("p cnf 2 2\n1 0\n0", "contradictory.* line 3 is empty"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(read, text, message):
+    with pytest.raises(ValueError, match=f"rules.cnf.*{message}"):
+        read(text)
+
+
+def test_too_few_labels_are_refused(read):
+    with pytest.raises(ValueError, match="4 variables are past the 2 labels given"):
+        read(PLAIN, labels=["a", "b"])
+
+
+def test_a_file_past_the_limit_is_refused(read):
+    with pytest.raises(ValueError, match="limit of 16,777,216 bytes"):
+        read(PLAIN + " " * 2**24)
+
+
+def test_damaged_text_gives_rules_or_a_clear_error(read):
+    pieces = [*"0123456789-+ \t\n\r%cp#é\x00", "cnf", " 0 ", "9" * 20, "\ufeff"]
+    clear = r"line \d+, column \d+|contradictory|no header|no labels|not a text file"
+    assert_survives_damage(read, list(SPELLINGS.values()), pieces, clear)
