@@ -1,0 +1,108 @@
+"""The partial-label losses, as their definitions read: in float64, rounded once at the end."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._masking import Array, _broadcast, _check_feasible, _rounded
+
+DEFAULT_PARAMETERS = {"nll_entropy": 0.1, "merit": 0.5}
+
+
+def loss_and_grad(
+    scores: ArrayLike, allowed: Any, *, loss: str = "libra", infeasible: str = "raise"
+) -> tuple[Array, Array]:
+    """Each row's loss, shape ``(...)``, and its gradient in the scores, shape ``(..., K)``.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> value, grad = reference.loss_and_grad([2.0, 0.0, 3.0], [True, True, False])
+    >>> round(float(value), 4), grad.tolist()
+    (2.0, [-0.5, -0.5, 1.0])
+    """
+    z, keep = _broadcast(scores, allowed)
+    z = z.astype(np.float64)
+    finite = np.isfinite(z).all(axis=-1)
+    if not finite.all():
+        raise ValueError(f"scores must be finite, but row {np.argmin(finite)} isn't.")
+    _check_feasible(keep.any(axis=-1), infeasible)
+
+    informative = keep.any(axis=-1) & ~keep.all(axis=-1)
+    values, grads = np.zeros(informative.shape), np.zeros(z.shape)
+    values[informative], grads[informative] = _formula(z[informative], keep[informative], loss)
+    return _rounded(values, scores), _rounded(grads, scores)
+
+
+def descend(
+    scores: ArrayLike,
+    allowed: Any,
+    *,
+    loss: str = "libra",
+    learning_rate: float = 0.1,
+    steps: int = 100,
+    infeasible: str = "raise",
+) -> Array:
+    """The softmax before and after each step of descent, shape ``(steps + 1, ..., K)``.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.descend([0.0, 0.0, 0.0], [True, True, False])[-1].round(4).tolist()
+    [0.5, 0.5, 0.0]
+    """
+    z, keep = _broadcast(scores, allowed)
+    path = [z.astype(np.float64)]
+    for _ in range(steps):
+        _, grads = loss_and_grad(path[-1], keep, loss=loss, infeasible=infeasible)
+        path.append(path[-1] - learning_rate * grads)
+    return _rounded(np.exp(_log_softmax(np.stack(path), True)), scores)
+
+
+def _formula(z: Array, allowed: Array, loss: str) -> tuple[Array, Array]:
+    """For rows (n, K) that allow some labels but not all."""
+    name, parameter = _parse(loss)
+    log_q = _log_softmax(z, True)
+    q, even = np.exp(log_q), allowed / allowed.sum(axis=1, keepdims=True)
+
+    if name in ("nll", "nll_entropy"):
+        log_given = _log_softmax(z, allowed)
+        given, surprise = np.exp(log_given), np.where(allowed, -log_given, 0.0)
+        entropy = (given * surprise).sum(axis=1, keepdims=True)
+        value = -_logsumexp(log_q, allowed) - parameter * entropy
+        return value[:, 0], q - given - parameter * given * (surprise - entropy)
+    if name in ("libra", "libra_damped"):
+        log_lost = _logsumexp(log_q, ~allowed)
+        value = log_lost - (even * log_q).sum(axis=1, keepdims=True)
+        damping = np.exp(log_lost) if name == "libra_damped" else 1.0
+        return (damping * value)[:, 0], damping * (np.exp(_log_softmax(z, ~allowed)) - even)
+    if name == "sag":
+        grad = ~allowed / (~allowed).sum(axis=1, keepdims=True) - even
+        return (grad * z).sum(axis=1), grad
+    if name in ("uniform", "merit"):
+        weights = even if name == "uniform" else np.exp(_log_softmax(parameter * z, allowed))
+        return -(weights * log_q).sum(axis=1), q - weights
+    raise ValueError(f"loss {loss!r} is unknown; itvcore.learn.LOSSES lists the names.")
+
+
+def _parse(loss: str) -> tuple[str, float]:
+    name, _, number = re.sub(r"[\s)]", "", loss.lower()).partition("(")
+    name = name.replace("-", "_")
+    if number and name not in DEFAULT_PARAMETERS:
+        raise ValueError(f"the loss {name} takes no parameter.")
+    return name, float(number) if number else DEFAULT_PARAMETERS.get(name, 0.0)
+
+
+def _logsumexp(x: Array, members: Array | bool) -> Array:
+    x = np.where(members, x, -np.inf)
+    top = x.max(axis=-1, keepdims=True)
+    return np.asarray(top + np.log(np.exp(x - top).sum(axis=-1, keepdims=True)))
+
+
+def _log_softmax(z: Array, members: Array | bool) -> Array:
+    """The log of the softmax over the members, and -inf elsewhere."""
+    z = np.where(members, z, -np.inf)
+    shifted = z - z.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
