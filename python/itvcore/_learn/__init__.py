@@ -1,0 +1,1 @@
+"""What lies behind `itvcore.learn` and `itvcore.sklearn`."""

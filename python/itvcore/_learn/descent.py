@@ -1,0 +1,86 @@
+"""Gradient descent on the scores themselves."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itvcore._arrays import FLOAT64, Array, result_dtype
+from itvcore._batch import Allowed, as_batch
+from itvcore._core import learn, masking
+from itvcore._learn.losses import as_partial_loss
+from itvcore._scalars import Infeasible, as_count, as_float
+
+_MAX_STEPS = 10**8
+_MAX_LEARNING_RATE = 1e6
+
+
+def descend(
+    scores: ArrayLike,
+    allowed: Allowed,
+    *,
+    loss: str = "libra",
+    learning_rate: float = 0.1,
+    steps: int = 100,
+    infeasible: Infeasible = "raise",
+) -> Array:
+    """The probabilities that each row passes through under gradient descent on its scores.
+
+    This is what a loss does to a single linear layer that is trained on one input.
+
+    Parameters
+    ----------
+    scores : array, shape (..., K)
+        Finite logits to start from.
+    allowed : array of bool, shape (..., K), or Bitmask
+    loss : str
+        As for `loss_and_grad`.
+    learning_rate : float
+        From 0 to 1e6.
+    steps : int
+        From 0 to 1e8.
+    infeasible : {"raise", "reject"}
+        A row with no allowed label raises `InfeasibleError`, or stays where it is.
+
+    Returns
+    -------
+    array, shape (steps + 1, ..., K)
+        The unmasked softmax at the start and after each step. It is float32 for scores of 32 bits
+        or fewer, else float64.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itvcore as itv
+    >>> start, allowed = np.log([0.3, 0.1, 0.6]), [True, True, False]
+    >>> itv.learn.descend(start, allowed)[-1].round(3).tolist()
+    [0.75, 0.25, 0.0]
+    >>> itv.learn.descend(start, allowed, loss="nll")[-1].round(3).tolist()
+    [0.854, 0.085, 0.061]
+    """
+    parsed = as_partial_loss(loss)
+    learning_rate = as_float(learning_rate, "learning_rate", 0, _MAX_LEARNING_RATE)
+    steps = as_count(steps, "steps", 0, _MAX_STEPS)
+    (start, mask, reject), shape = as_batch(scores, allowed, infeasible)
+    path = _empty_path((steps + 1, *shape, start.shape[-1]), start)
+
+    # In float32, Libra's ever-growing scores would lose the differences that it preserves.
+    current = np.broadcast_to(start, path.shape[1:]).astype(FLOAT64, order="C")
+    values, grads, probs = np.empty(shape), np.empty_like(current), np.empty_like(current)
+    for step in range(steps + 1):
+        learn.loss_and_grad((current, mask, reject), parsed, values, grads)
+        masking.softmax((current, None, False), probs)
+        path[step] = probs
+        grads *= learning_rate
+        current -= grads
+    return path
+
+
+def _empty_path(shape: tuple[int, ...], start: Array) -> Array:
+    try:
+        return np.empty(shape, result_dtype(start))
+    except MemoryError:
+        raise ValueError(
+            f"the path would hold {math.prod(shape):,} probabilities, which don't fit in memory: "
+            "take fewer steps or rows"
+        ) from None
