@@ -63,6 +63,12 @@ def test_a_rule_over_all_leaves_does_not_hide_the_tree():
     assert (on[parents] >= on)[parents >= 0].all()
 
 
+def test_one_long_formula_is_ordered_as_written():
+    text = " or ".join(f"(x{j} and x{j + 30})" for j in range(30))
+    rules = itv.Rules.parse(text, [f"x{j}" for j in range(60)], max_nodes=1000)
+    assert rules.count == 4**30 - 3**30
+
+
 def test_a_shuffled_grid_is_swept():
     """Independent sets of the 10 × 10 grid: OEIS A006506."""
     cells = np.random.default_rng(0).permutation(100).reshape(10, 10) + 1

@@ -22,8 +22,23 @@ pub(super) fn candidates(formula: &Formula, run: &Run) -> Result<Vec<Vec<u32>>> 
     let outermost_first: Vec<u32> = bushy.visited.iter().rev().copied().collect();
     let sweep = graph.span(&outermost_first, Search::BreadthFirst, run)?;
 
+    // Long formulas, whose inner structure the graph doesn't show.
+    let mut first_mentions = vec![usize::MAX; formula.n_labels];
+    let mentions = (0..formula.n_rules()).flat_map(|rule| formula.labels(rule));
+    for (mention, label) in mentions.enumerate() {
+        first_mentions[label] = first_mentions[label].min(mention);
+    }
+    let mut as_written = as_given.clone();
+    as_written.sort_by_key(|&label| first_mentions[label as usize]);
+
     let mut orders = Vec::new();
-    for order in [bushy.preorder(), deep.preorder(), as_given, sweep.visited] {
+    for order in [
+        bushy.preorder(),
+        deep.preorder(),
+        as_given,
+        as_written,
+        sweep.visited,
+    ] {
         if !orders.contains(&order) {
             orders.push(order);
         }
