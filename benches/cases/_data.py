@@ -1,5 +1,9 @@
 """Seeded inputs, the same in every process. Fewer rows are the first rows of more."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 
@@ -15,3 +19,13 @@ def allowed(n_rows: int, n_classes: int) -> np.ndarray:
     rows = np.arange(n_rows)
     mask[rows, rows % n_classes] = True
     return mask
+
+
+def batch(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    return scores(n_rows, n_classes), allowed(n_rows, n_classes)
+
+
+def writing_out(function: Callable[..., Any], n_classes: int, n_rows: int) -> Callable[[], Any]:
+    """A call of function(scores, allowed, out=), with the output's pages already in memory."""
+    values, mask = batch(n_rows, n_classes)
+    return partial(function, values, mask, out=np.ones_like(values))

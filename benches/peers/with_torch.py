@@ -1,0 +1,133 @@
+"""torch, eager and compiled. Compiled code gets its mask as uint8, which it vectorises."""
+
+import math
+import os
+import shutil
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from numpy import ndarray
+from torch import Tensor
+
+from benches.harness.case import THREADS, Call, Skip
+from benches.peers import _formulas
+from benches.summary import N_BINS, Totals
+
+torch.set_num_threads(THREADS)
+
+VALUES_PER_CHUNK = 200_000
+
+
+def require_compiler() -> None:
+    if not any(map(shutil.which, (os.environ.get("CXX", "g++"), "clang++", "cl"))):
+        raise Skip("torch.compile needs a C++ compiler")
+
+
+def _compiled_if(compiled: bool, function: Callable[..., Any]) -> Callable[..., Any]:
+    if not compiled:
+        return function
+    require_compiler()
+    torch.compiler.reset()  # Or a few shapes would use up the limit on recompiling.
+    return torch.compile(function, dynamic=False, fullgraph=True, options={"compile_threads": 1})
+
+
+def estimate(loss: str, n_classes: int, n_samples: int, *, compiled: bool) -> Call:
+    n = _formulas.chunk_size(n_classes, n_samples, VALUES_PER_CHUNK)
+    errors, shape = _formulas.formula(loss, n_classes, compiled=compiled), (n_classes, n)
+    uniform, normal, first = (torch.empty(s, dtype=torch.float64) for s in (shape, shape, n))
+    coins = torch.empty(shape, dtype=torch.uint8)
+
+    def reduce(uniform: Tensor, normal: Tensor, coins: Tensor, first: Tensor) -> tuple[Tensor, ...]:
+        drawn = _formulas.instances(torch, -torch.log(1 - uniform), normal, coins, first)
+        return _formulas.totals(torch, *errors(torch, *drawn))
+
+    step = _compiled_if(compiled, reduce)
+
+    def run() -> Totals:
+        totals, rng = Totals(), torch.Generator().manual_seed(0)
+        for _ in range(n_samples // n):
+            # Drawn outside the graph, as a compiled `rand` has only single precision.
+            gap, *sums = step(
+                uniform.uniform_(generator=rng),
+                normal.normal_(generator=rng),
+                coins.random_(2, generator=rng),
+                first.uniform_(generator=rng),
+            )
+            bins = (gap.view(torch.int64) >> 52) & (N_BINS - 1)
+            totals.add(n, *sums, torch.bincount(bins, minlength=N_BINS), *gap.max(0))
+        return totals
+
+    return run
+
+
+def log_softmax(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
+    z, a = torch.from_numpy(scores), torch.from_numpy(allowed)
+    out = torch.empty_like(z)
+    if not compiled:
+        masked, fill = torch.empty_like(z), torch.tensor(-math.inf)
+        return lambda: torch.log_softmax(torch.where(a, z, fill, out=masked), 1, out=out)
+
+    def fused(z: Tensor, a: Tensor, out: Tensor) -> Tensor:
+        return out.copy_(torch.where(a != 0, z, -math.inf).log_softmax(1))
+
+    step, as_bytes = _compiled_if(True, fused), a.view(torch.uint8)
+    return lambda: step(z, as_bytes, out)
+
+
+def libra(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
+    """The gradient in closed form."""
+    z, a = torch.from_numpy(scores), torch.from_numpy(allowed).view(torch.uint8)
+    values, out = torch.empty(len(z)), torch.empty_like(z)
+
+    def write(z: Tensor, a: Tensor, values: Tensor, out: Tensor) -> None:
+        for target, result in zip((values, out), _formulas.libra(torch, z, a.float()), strict=True):
+            target.copy_(result)
+
+    step = _compiled_if(compiled, write)
+    # Eager temporaries stay in the cache, and off the page-fault path, only in chunks.
+    rows = len(z) if compiled else max(2 * VALUES_PER_CHUNK // z.shape[1], 1)
+    chunks = list(zip(*(tensor.split(rows) for tensor in (z, a, values, out)), strict=True))
+
+    def call() -> tuple[Tensor, Tensor]:
+        for chunk in chunks:
+            step(*chunk)
+        return values, out
+
+    return call
+
+
+def plain_libra(z: Tensor, allowed: Tensor) -> Tensor:
+    a = allowed.view(torch.uint8).float()
+    count = a.sum(1)
+    values = torch.add(z, a, alpha=-1e30).logsumexp(1) - (z * a).sum(1) / count
+    return values * (count < z.shape[1])
+
+
+def forward_and_backward(loss: Callable[..., Tensor], scores: ndarray, allowed: ndarray) -> Call:
+    z, a = torch.from_numpy(scores).requires_grad_(), torch.from_numpy(allowed)
+
+    def call() -> tuple[Tensor, Tensor]:
+        values = loss(z, a)
+        return values.detach(), *torch.autograd.grad(values.sum(), z)
+
+    return call
+
+
+def mask_in_place(scores: ndarray, words: ndarray, *, compiled: bool) -> Call:
+    def apply(z: Tensor, w: Tensor) -> None:
+        bits = w[:, :, None] & (1 << torch.arange(32, dtype=w.dtype))
+        z.view(bits.shape).masked_fill_(bits == 0, -math.inf)
+
+    return applying(_compiled_if(compiled, apply), scores, words)
+
+
+def applying(apply: Callable[[Tensor, Tensor], None], scores: ndarray, words: ndarray) -> Call:
+    """For the `apply_token_bitmask_inplace` of xgrammar and llguidance, and its like."""
+    z, w = torch.from_numpy(scores), torch.from_numpy(words)
+
+    def call() -> Tensor:
+        apply(z, w)
+        return z
+
+    return call
