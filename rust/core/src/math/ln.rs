@@ -4,7 +4,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::coefficients::{LN_F32, LN_F64};
 use super::{is_f64, ln_2_parts, polynomial};
-use crate::simd::{ExtractToken, Isa, Lanes, Real};
+use crate::simd::{ExtractToken, Isa, Lanes, Real, simd};
 
 impl<T: Real, S: Isa> Lanes<T, S> {
     /// ln x for a positive, finite, normal x, within 1.5 ulp.
@@ -17,11 +17,23 @@ impl<T: Real, S: Isa> Lanes<T, S> {
     /// ln x for a finite x ≥ 0, within 1.5 ulp.
     #[inline(always)]
     pub fn ln(self) -> Self {
-        let subnormal = self.lt(T::SMALLEST_NORMAL);
-        let lifted = subnormal.select(self * (1u64 << T::MANTISSA_BITS) as f64, self);
+        if self.lt(T::SMALLEST_NORMAL).any() {
+            Self::ln_with_tiny(self)
+        } else {
+            self.ln_normal()
+        }
+    }
+
+    /// Gives the normal lanes the same bits as [`Lanes::ln_normal`].
+    #[cold]
+    #[inline(never)]
+    #[simd]
+    fn ln_with_tiny(x: Self) -> Self {
+        let subnormal = x.lt(T::SMALLEST_NORMAL);
+        let lifted = subnormal.select(x * (1u64 << T::MANTISSA_BITS) as f64, x);
         let (exponent, mantissa) = lifted.decompose();
         let ln = mantissa.ln_of_parts(exponent - subnormal.keep(f64::from(T::MANTISSA_BITS)));
-        self.gt(0.0).select(ln, f64::NEG_INFINITY)
+        x.gt(0.0).select(ln, f64::NEG_INFINITY)
     }
 
     /// ln(1 + x) for a finite x ≥ 0, within 2 ulp.

@@ -8,23 +8,31 @@ mod sum;
 
 pub use sum::LongSum;
 
-use crate::simd::{ExtractToken, Isa, Lanes, Real};
+use crate::simd::{Isa, Lanes, Real};
 
-/// Horner's rule, highest power first.
+/// A polynomial, highest power first. Horner's rule in x² over pairs of terms has half the chain
+/// of dependent operations, and that chain, not their number, is what limits these functions.
 #[inline(always)]
 fn polynomial<T: Real, S: Isa, const N: usize>(x: Lanes<T, S>, terms: [f64; N]) -> Lanes<T, S> {
-    let mut value = Lanes::splat(x.token(), terms[0]);
-    for &term in &terms[1..] {
-        value = value.fma(x, term);
+    let (leading, pairs) = terms.as_rchunks::<2>();
+    let square = x * x;
+    let mut value = match leading {
+        [term] => square.fma(*term, x.fma(pairs[0][0], pairs[0][1])),
+        _ => x.fma(pairs[0][0], pairs[0][1]),
+    };
+    for &[slope, offset] in &pairs[1..] {
+        value = value.fma(square, x.fma(slope, offset));
     }
     value
 }
 
+#[inline(always)]
 const fn is_f64<T>() -> bool {
     size_of::<T>() == 8
 }
 
 /// ln 2 as `T` holds it, and what that leaves out.
+#[inline(always)]
 const fn ln_2_parts<T>() -> (f64, f64) {
     use std::{f32, f64};
     if is_f64::<T>() {
@@ -36,6 +44,7 @@ const fn ln_2_parts<T>() -> (f64, f64) {
 }
 
 /// Adding this rounds a small number to an integer, which lands in the lowest bits.
+#[inline(always)]
 const fn rounder<T: Real>() -> f64 {
     (3u64 << (T::MANTISSA_BITS - 1)) as f64
 }
