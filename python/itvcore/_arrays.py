@@ -22,7 +22,8 @@ def as_array(value: object, name: str) -> Array:
     """`numpy.asarray`, with errors that name the argument."""
     if type(value) is np.ndarray:
         return value
-    if "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray):
+    first_row = value[0] if isinstance(value, list | tuple) and value else value
+    if "numpy.ma" in sys.modules and isinstance(first_row, np.ma.MaskedArray):
         raise TypeError(
             f"{name} is a numpy.ma array, whose mask means the opposite of allowed: pass its "
             ".data, and ~numpy.ma.getmaskarray(...) as allowed"

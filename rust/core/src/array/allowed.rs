@@ -1,6 +1,7 @@
 //! The formats of masks.
 
 use std::ops::Range;
+use std::slice::ChunksExact;
 
 use super::{Bits, Dtype, View};
 use crate::simd::{Isa, pack_bytes, simd};
@@ -26,6 +27,36 @@ impl Allowed<'_> {
             Self::All => true,
             Self::Flags(view) | Self::Packed { words: view, .. } => view.geometry.repeats(),
         }
+    }
+
+    /// The number of rows, unless there is no array.
+    pub fn n_rows(&self) -> Option<usize> {
+        match self {
+            Self::All => None,
+            Self::Flags(view) | Self::Packed { words: view, .. } => Some(view.n_rows()),
+        }
+    }
+
+    /// Checks the masks of `rows`, and finds the first that allows nothing. `bits` is scratch.
+    pub fn first_empty<S: Isa>(
+        &self,
+        simd: S,
+        mut rows: Range<usize>,
+        n_labels: usize,
+        bits: &mut Bits,
+    ) -> Result<Option<usize>> {
+        let start = rows.start;
+        let Self::Packed { words, n_classes } = self else {
+            self.read(simd, rows.clone(), n_labels, bits)?;
+            return Ok(rows.find(|row| !bits.any((row - start) * n_labels, n_labels)));
+        };
+        let last = (n_classes - 1) / 32;
+        let spare = 32 * (last + 1) - n_classes;
+        let is_empty =
+            |row: &[u32]| row[last] << spare == 0 && row[..last].iter().all(|&word| word == 0);
+        Ok(words_of(words, rows, &mut Vec::new())
+            .position(is_empty)
+            .map(|i| start + i))
     }
 
     /// Replaces `bits` by the masks of `rows`.
@@ -95,22 +126,33 @@ fn append_words(
     bits: &mut Bits,
 ) {
     let mut staging = Vec::new();
-    // SAFETY: a mask never shares memory with an output, so nothing writes it.
-    let all_words = unsafe { words.borrow_unclaimed::<u32>(rows.clone()) }.unwrap_or_else(|| {
-        staging.resize(rows.len() * words.row_len(), 0);
-        words.read_raw(rows.start, 0, &mut staging);
-        &staging
-    });
-    for row in all_words.chunks_exact(words.row_len()) {
-        let (pairs, _) = row.as_chunks::<2>();
-        for &[low, high] in &pairs[..n_classes / 64] {
-            bits.push(u64::from(high) << 32 | u64::from(low), 64);
-        }
+    let all_rows = words_of(words, rows, &mut staging);
+    if n_classes <= 32 && n_spare == 0 {
+        return all_rows.for_each(|row| bits.push(row[0].into(), n_classes));
+    }
+    for row in all_rows {
+        bits.push_pairs(&row.as_chunks().0[..n_classes / 64]);
         for done in (n_classes / 64 * 64..n_classes).step_by(32) {
             bits.push(row[done / 32].into(), (n_classes - done).min(32));
         }
         bits.push_repeated(false, n_spare);
     }
+}
+
+/// The words of each row.
+#[inline(always)]
+fn words_of<'w>(
+    words: &'w View,
+    rows: Range<usize>,
+    staging: &'w mut Vec<u32>,
+) -> ChunksExact<'w, u32> {
+    // SAFETY: a mask never shares memory with an output, so nothing writes it.
+    let all = unsafe { words.borrow_unclaimed(rows.clone()) }.unwrap_or_else(|| {
+        staging.resize(rows.len() * words.row_len(), 0);
+        words.read_raw(rows.start, 0, staging);
+        staging
+    });
+    all.chunks_exact(words.row_len())
 }
 
 #[simd]

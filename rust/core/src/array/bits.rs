@@ -6,6 +6,8 @@ pub struct Bits {
     /// Ends with a spare word, so that any 64 bits that start inside can be read.
     words: Vec<u64>,
     len: usize,
+    /// A copy of the word being filled, so that pushes don't wait for one another's stores.
+    last: u64,
 }
 
 #[inline(always)]
@@ -22,17 +24,40 @@ impl Bits {
             self.words.resize(n_words, 0);
         }
         self.words[0] = 0;
-        self.len = 0;
+        (self.len, self.last) = (0, 0);
     }
 
     /// Appends the lowest `count` bits, 1 to 64 of them.
     #[inline(always)]
     pub fn push(&mut self, bits: u64, count: usize) {
-        let placed = u128::from(bits & lowest(count)) << (self.len % 64);
-        let words = &mut self.words[self.len / 64..][..2];
-        words[0] |= placed as u64;
-        words[1] = (placed >> 64) as u64;
+        let (bits, offset) = (bits & lowest(count), self.len % 64);
+        let placed = [self.last | bits << offset, bits >> 1 >> (63 - offset)];
+        self.words[self.len / 64..][..2].copy_from_slice(&placed);
+        self.last = if offset + count < 64 {
+            placed[0]
+        } else {
+            placed[1]
+        };
         self.len += count;
+    }
+
+    /// Appends all the bits of pairs of 32-bit words.
+    #[inline(always)]
+    pub fn push_pairs(&mut self, pairs: &[[u32; 2]]) {
+        let joined = pairs
+            .iter()
+            .map(|&[low, high]| u64::from(high) << 32 | u64::from(low));
+        if self.len.is_multiple_of(64) {
+            let words = &mut self.words[self.len / 64..][..=pairs.len()];
+            words
+                .iter_mut()
+                .zip(joined)
+                .for_each(|(word, bits)| *word = bits);
+            words[pairs.len()] = 0;
+            self.len += 64 * pairs.len();
+        } else {
+            joined.for_each(|bits| self.push(bits, 64));
+        }
     }
 
     #[inline(always)]
@@ -53,16 +78,30 @@ impl Bits {
     /// The 64 bits from `position` on; those past the end are 0 up to the end of its word.
     #[inline(always)]
     pub fn word_at(&self, position: usize) -> u64 {
-        let words = &self.words[position / 64..][..2];
-        ((u128::from(words[1]) << 64 | u128::from(words[0])) >> (position % 64)) as u64
+        let (words, offset) = (&self.words[position / 64..][..2], position % 64);
+        words[0] >> offset | words[1] << 1 << (63 - offset)
+    }
+
+    /// As [`Bits::word_at`], but in one load, and only the lowest 57 bits are right.
+    #[inline(always)]
+    pub fn short_word_at(&self, position: usize) -> u64 {
+        if cfg!(target_endian = "big") {
+            return self.word_at(position);
+        }
+        let byte = (position / 8).min(8 * (self.words.len().checked_sub(1).expect("reset")));
+        // SAFETY: the eight bytes start no later than the last word does.
+        let bits = unsafe { self.words.as_ptr().byte_add(byte).read_unaligned() };
+        bits >> (position % 8)
     }
 
     /// Whether any of `count` bits from `position` on is set.
     #[inline(always)]
     pub fn any(&self, position: usize, count: usize) -> bool {
-        (0..count)
-            .step_by(64)
-            .any(|done| self.word_at(position + done) & lowest((count - done).min(64)) != 0)
+        let whole = (count - 1) / 64 * 64;
+        self.word_at(position + whole) & lowest(count - whole) != 0
+            || (0..whole)
+                .step_by(64)
+                .any(|done| self.word_at(position + done) != 0)
     }
 
     #[inline(always)]

@@ -34,12 +34,17 @@ impl View<'_> {
         self.gather(row, first, out, |x: E| x);
     }
 
+    /// The claimed rows without a copy, if they lie as a slice of `T` would.
+    #[inline(always)]
+    pub fn borrow_reals<'c, T: Real>(&'c self, claim: &'c Claim) -> Option<&'c [T]> {
+        let is_real = matches!(self.dtype(), Dtype::F32 | Dtype::F64);
+        self.borrow(claim).filter(|_| is_real)
+    }
+
     /// The claimed rows as `T`: the array's own memory if that will do, else a copy in `staging`.
     #[inline(always)]
     pub fn values<'c, T: Real>(&'c self, claim: &'c Claim, staging: &'c mut Vec<T>) -> &'c [T] {
-        if matches!(self.dtype(), Dtype::F32 | Dtype::F64)
-            && let Some(values) = self.borrow(claim)
-        {
+        if let Some(values) = self.borrow_reals(claim) {
             return values;
         }
         staging.resize(claim.rows().len() * self.row_len(), T::default());

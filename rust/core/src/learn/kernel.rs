@@ -30,32 +30,46 @@ struct Sides<T: Real, S: Isa> {
 impl Kernel for LossAndGrad<'_> {
     #[simd]
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
-        tile.load(claim)?;
-        let sides = Sides::of(tile, claim)?;
+        let sides = Sides::load(tile, claim)?;
         let value = match self.loss {
             PartialLoss::Sag => sag(tile, &sides),
             PartialLoss::NllEntropy(weight) => nll_entropy(tile, &sides, weight),
             PartialLoss::Merit(power) => merit(tile, &sides, power),
-            _ => self.affine(tile, &sides, claim),
+            _ => {
+                self.affine(tile, &sides, claim);
+                return Ok(());
+            }
         };
         self.values
             .write_lanes(claim, sides.informative.keep(value));
-        tile.store(&self.grads, claim);
+        tile.store(
+            &self.grads,
+            claim,
+            #[inline(always)]
+            |grads, _| sides.informative.keep(grads),
+        );
         Ok(())
     }
 }
 
 impl<T: Real, S: Isa> Sides<T, S> {
     #[inline(always)]
-    fn of(tile: &ScoreTile<T, S>, claim: &Claim) -> Result<Self> {
-        let tiling = &tile.tiling;
-        let top = Split::of(tile, claim)?;
-        let (mut n_allowed, mut n_finite) = (tiling.splat(0.0), tiling.splat(0.0));
-        for (j, score) in tile.values.iter().enumerate() {
-            n_allowed += tile.mask.get(j).keep(1.0);
-            n_finite += score.gt(f64::NEG_INFINITY).keep(1.0);
-        }
+    fn load(tile: &mut ScoreTile<T, S>, claim: &Claim) -> Result<Self> {
+        let tiling = tile.tiling;
+        let mut top = Split::lowest(&tiling);
+        let [mut n_allowed, mut n_finite] = [tiling.splat(0.0); 2];
+        tile.load(
+            claim,
+            #[inline(always)]
+            |scores, allowed| {
+                top.raise(allowed, scores);
+                n_allowed += allowed.keep(1.0);
+                n_finite += scores.abs().lt(f64::INFINITY).keep(1.0);
+                scores
+            },
+        )?;
         if !tiling.total(n_finite).eq(tiling.n_labels as f64).all() {
+            tiling.blame_scores(&tile.values, claim)?;
             tiling.blame(&tile.values, claim, f64::is_infinite, |row, label, _| {
                 format!(
                     "scores holds -inf in row {row}, at label {label}: the learning losses need \
@@ -67,7 +81,7 @@ impl<T: Real, S: Isa> Sides<T, S> {
         let n_forbidden = tiling.n_labels as f64 - n_allowed;
         tile.require(n_allowed.gt(0.0), claim)?;
         Ok(Self {
-            top,
+            top: top.largest(&tiling),
             share: Split {
                 allowed: 1.0 / n_allowed,
                 forbidden: 1.0 / n_forbidden,
@@ -104,13 +118,14 @@ impl LossAndGrad<'_> {
         &self,
         tile: &mut ScoreTile<T, S>,
         sides: &Sides<T, S>,
-        claim: &Claim,
-    ) -> Lanes<T, S> {
+        claim: &mut Claim,
+    ) {
+        let (sides, mask) = (*sides, tile.mask.loaded());
         let upcoming = tile.upcoming(claim, Some(&self.grads));
         let (mut sums, mut depth) = (sides.top.sums(), LongSum::new(tile.token()));
         for (j, value) in tile.values.iter_mut().enumerate() {
             upcoming.fetch(j);
-            let allowed = tile.mask.get(j);
+            let allowed = mask.get(j);
             depth.add(allowed.keep(sides.depth(*value) * sides.share.allowed));
             *value = sides.top.shift(allowed, *value).exp_nonpositive();
             sums.add(allowed, *value);
@@ -139,19 +154,22 @@ impl LossAndGrad<'_> {
             forbidden: sides.informative.keep(on_forbidden / sums.forbidden),
         };
         let offset = sides.informative.keep(spread * sides.share.allowed);
-        for (j, value) in tile.values.iter_mut().enumerate() {
-            let allowed = tile.mask.get(j);
-            *value = value.fma(factor.side(allowed), allowed.keep(offset));
-        }
-        value
+        self.values
+            .write_lanes(claim, sides.informative.keep(value));
+        tile.store(
+            &self.grads,
+            claim,
+            #[inline(always)]
+            |exponentials, allowed| exponentials.fma(factor.side(allowed), allowed.keep(offset)),
+        );
     }
 }
 
 #[simd]
 fn sag<T: Real, S: Isa>(tile: &mut ScoreTile<T, S>, sides: &Sides<T, S>) -> Lanes<T, S> {
     let slope = Split {
-        allowed: sides.informative.keep(-sides.share.allowed),
-        forbidden: sides.informative.keep(sides.share.forbidden),
+        allowed: -sides.share.allowed,
+        forbidden: sides.share.forbidden,
     };
     let mut sum = LongSum::new(tile.token());
     for (j, value) in tile.values.iter_mut().enumerate() {
@@ -184,7 +202,7 @@ fn nll_entropy<T: Real, S: Isa>(
     for (j, value) in tile.values.iter_mut().enumerate() {
         let on_allowed = (*value - mean_shifted).fma(weight, -lost) * per_allowed;
         let factor = tile.mask.get(j).select(on_allowed, on_forbidden);
-        *value = sides.informative.keep(value.exp_nonpositive() * factor);
+        *value = value.exp_nonpositive() * factor;
     }
     nll - (sums.allowed.ln_normal() - mean_shifted) * weight
 }
@@ -214,7 +232,7 @@ fn merit<T: Real, S: Isa>(
         let weight = allowed.keep((depth * (-power / SHRINK)).exp_nonpositive() * per_merit);
         mean_depth.add(weight.weigh(depth));
         let prob = sides.top.shift(allowed, *value).exp_nonpositive() * factor.side(allowed);
-        *value = sides.informative.keep(prob - weight);
+        *value = prob - weight;
     }
     let mean_depth = tile.tiling.total(mean_depth.value());
     mean_depth.fma(1.0 / SHRINK, nll + sums.allowed.ln_normal())

@@ -12,7 +12,8 @@ use crate::{Error, Result, ensure};
 
 /// A row of a pairwise loss costs K².
 pub const MAX_PAIRWISE_LABELS: usize = 4096;
-const MAX_RAMP_SHIFT: f64 = 1e6;
+/// Beyond this, the best scores of a pairwise ramp round by more than 1e-9.
+const MAX_RAMP_SHIFT: f64 = 1e3;
 
 const FAMILIES: [(&str, Kind); 4] = [
     ("one_vs_rest", Kind::OneVsRest),
@@ -75,7 +76,7 @@ impl Loss {
     pub fn new(name: &str, ramp_shift: f64) -> Result<Self> {
         ensure!(
             (0.0..=MAX_RAMP_SHIFT).contains(&ramp_shift),
-            "the t of the loss ramp(t) must be from 0 to 1e6, not {ramp_shift:?}"
+            "the t of the loss ramp(t) must be from 0 to 1000, not {ramp_shift:?}"
         );
         let (family, binary) = name.split_once(':').unwrap_or_default();
         let parts = find(&FAMILIES, family).zip(find(&BINARY_LOSSES, binary));

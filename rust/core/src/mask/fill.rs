@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use super::Batch;
-use crate::array::{Bits, Dtype, Target, View};
+use crate::array::{Allowed, Bits, Dtype, Target, View};
 use crate::driver::{Run, Workload};
 use crate::simd::{Element, Real, blend};
 use crate::{Error, Infeasible, Result, dispatch, ensure};
@@ -84,14 +84,19 @@ fn check_masks(run: &Run, batch: &Batch, n_labels: usize) -> Result<()> {
     } else {
         n_rows
     };
-    run.rows(workload(n_distinct, n_labels, 0), |claims| {
+    let mut checking = workload(n_distinct, n_labels, 0);
+    if let Allowed::Packed { .. } = allowed {
+        // The search of a row's words ends at the first that isn't 0.
+        checking.row_cost = 1 + n_labels / 256;
+    }
+    run.rows(checking, |claims| {
         let mut bits = Bits::default();
         for claim in claims {
-            dispatch!(level, simd => allowed.read(simd, claim.rows(), n_labels, &mut bits))?;
-            if batch.infeasible == Infeasible::Raise
-                && let Some(i) = (0..claim.rows().len()).find(|i| !bits.any(i * n_labels, n_labels))
-            {
-                return Err(Error::nothing_allowed(claim.rows().start + i));
+            let rows = claim.rows();
+            let empty =
+                dispatch!(level, simd => allowed.first_empty(simd, rows, n_labels, &mut bits))?;
+            if let (Some(row), Infeasible::Raise) = (empty, batch.infeasible) {
+                return Err(Error::nothing_allowed(row));
             }
         }
         Ok(())

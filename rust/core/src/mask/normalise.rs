@@ -5,7 +5,7 @@ use crate::Result;
 use crate::array::Target;
 use crate::driver::{Claim, Run};
 use crate::math::LongSum;
-use crate::simd::{ExtractToken, Isa, Lanes, Real, simd};
+use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real, simd};
 
 /// Writes the probabilities of the allowed labels, and 0 for the others.
 pub fn softmax(run: &Run, batch: &Batch, out: Target) -> Result<()> {
@@ -47,10 +47,12 @@ impl Kernel for Softmax<'_> {
             sum.add(*value);
         }
         let scale = 1.0 / partition(tile, &sum);
-        for value in &mut tile.values {
-            *value = *value * scale;
-        }
-        tile.store(&self.0, claim);
+        tile.store(
+            &self.0,
+            claim,
+            #[inline(always)]
+            |weights, _| weights * scale,
+        );
         Ok(())
     }
 }
@@ -68,11 +70,13 @@ impl Kernel for LogSoftmax<'_> {
             sum.add((score - top).exp_nonpositive());
         }
         let log_partition = partition(tile, &sum).ln_normal();
-        for value in &mut tile.values {
-            // In two steps: a large top score would absorb the logarithm.
-            *value = (*value - top) - log_partition;
-        }
-        tile.store(&self.0, claim);
+        // In two steps: a large top score would absorb the logarithm.
+        tile.store(
+            &self.0,
+            claim,
+            #[inline(always)]
+            |scores, _| (scores - top) - log_partition,
+        );
         Ok(())
     }
 }
@@ -103,13 +107,26 @@ struct LogProbAllowed<'a>(Target<'a>);
 impl Kernel for LogProbAllowed<'_> {
     #[simd]
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
-        tile.load(claim)?;
-        let split = Split::of(tile, claim)?;
+        let mut tops = Split::lowest(&tile.tiling);
+        let mut valid = Flags::splat(tile.token(), true);
+        tile.load(
+            claim,
+            #[inline(always)]
+            |scores, allowed| {
+                valid &= scores.lt(f64::INFINITY);
+                tops.raise(allowed, scores);
+                scores
+            },
+        )?;
+        if !valid.all() {
+            tile.tiling.blame_scores(&tile.values, claim)?;
+        }
+        let (split, mask) = (tops.largest(&tile.tiling), tile.mask.loaded());
         let upcoming = tile.upcoming(claim, None);
         let mut sums = split.sums();
         for (j, &score) in tile.values.iter().enumerate() {
             upcoming.fetch(j);
-            let allowed = tile.mask.get(j);
+            let allowed = mask.get(j);
             sums.add(allowed, split.shift(allowed, score).exp_nonpositive());
         }
         let log_odds = split.log_odds_forbidden(sums.finish(&tile.tiling));

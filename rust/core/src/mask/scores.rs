@@ -88,34 +88,55 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
         }
     }
 
-    /// Loads the scores as they are, unchecked, with -∞ for padding.
+    /// Loads the tile, unchecked. `visit` gets each vector of scores, with −∞ for padding, and
+    /// its mask, and returns what to keep.
     #[inline(always)]
-    pub fn load(&mut self, claim: &Claim) -> Result<()> {
-        if let Some(last) = self.values.last_mut() {
-            *last = self.tiling.splat(f64::NEG_INFINITY);
-        }
-        self.transfer
-            .load(&self.batch.scores, claim, &mut self.values);
-        self.mask.load(claim)
+    pub fn load(
+        &mut self,
+        claim: &Claim,
+        mut visit: impl FnMut(Lanes<T, S>, Flags<T, S>) -> Lanes<T, S>,
+    ) -> Result<()> {
+        self.mask.load(claim)?;
+        let mask = self.mask.loaded();
+        self.transfer.load_through(
+            &self.batch.scores,
+            claim,
+            &mut self.values,
+            f64::NEG_INFINITY,
+            #[inline(always)]
+            |j, scores| visit(scores, mask.get(j)),
+        );
+        Ok(())
     }
 
     /// Loads the scores with −∞ at forbidden labels, and returns the top score of each row and
     /// whether the row is feasible. A rejected row is all −∞, with a top score of 0.
     #[inline(always)]
     pub fn load_masked(&mut self, claim: &Claim) -> Result<(Lanes<T, S>, Flags<T, S>)> {
-        self.load(claim)?;
         let mut top = self.tiling.splat(f64::NEG_INFINITY);
         let mut valid = Flags::splat(self.token(), true);
-        for (j, score) in self.values.iter_mut().enumerate() {
-            *score = self.mask.get(j).select(*score, f64::NEG_INFINITY);
-            valid &= score.lt(f64::INFINITY);
-            top = top.max(*score);
-        }
-        if !valid.all() {
-            self.tiling.blame_scores(&self.values, claim)?;
-        }
+        self.load(
+            claim,
+            #[inline(always)]
+            |scores, allowed| {
+                let masked = allowed.select(scores, f64::NEG_INFINITY);
+                valid &= masked.lt(f64::INFINITY);
+                top = top.max(masked);
+                masked
+            },
+        )?;
         let top = self.tiling.largest(top);
         let feasible = top.gt(f64::NEG_INFINITY);
+        if let Some(lane) = (!valid).first() {
+            if self.tiling.layout == Layout::Across {
+                // An infeasible row before the invalid one comes first.
+                self.require(
+                    feasible | Flags::from_bits(self.token(), u64::MAX << lane),
+                    claim,
+                )?;
+            }
+            self.tiling.blame_scores(&self.values, claim)?;
+        }
         self.require(feasible, claim)?;
         Ok((feasible.keep(top), feasible))
     }
@@ -143,8 +164,21 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
         Upcoming { scores, out }
     }
 
+    /// Writes what `finish` makes of each vector and its mask.
     #[inline(always)]
-    pub fn store(&mut self, out: &Target, claim: &mut Claim) {
-        self.transfer.store(&self.values, out, claim);
+    pub fn store(
+        &mut self,
+        out: &Target,
+        claim: &mut Claim,
+        finish: impl Fn(Lanes<T, S>, Flags<T, S>) -> Lanes<T, S>,
+    ) {
+        let mask = self.mask.loaded();
+        self.transfer.store_through(
+            &mut self.values,
+            out,
+            claim,
+            #[inline(always)]
+            |j, values| finish(values, mask.get(j)),
+        );
     }
 }

@@ -2,9 +2,6 @@
 //!
 //! Each side is shifted by its own top score, so neither underflows however far apart they lie.
 
-use super::ScoreTile;
-use crate::Result;
-use crate::driver::Claim;
 use crate::math::LongSum;
 use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real};
 use crate::tile::Tiling;
@@ -19,25 +16,28 @@ pub(crate) struct Split<T: Real, S: Isa> {
 pub(crate) struct SplitSums<T: Real, S: Isa>([LongSum<T, S>; 2]);
 
 impl<T: Real, S: Isa> Split<T, S> {
-    /// The top scores of a loaded tile, which it checks. An empty side gets the lowest number.
+    /// Where the search for the top scores starts. An empty side stays at this finite number.
     #[inline(always)]
-    pub fn of(tile: &ScoreTile<T, S>, claim: &Claim) -> Result<Self> {
-        let tiling = &tile.tiling;
-        let (mut allowed, mut forbidden) = (tiling.splat(-T::LARGEST), tiling.splat(-T::LARGEST));
-        let mut valid = Flags::splat(tiling.simd, true);
-        for (j, &score) in tile.values.iter().enumerate() {
-            let is_allowed = tile.mask.get(j);
-            valid &= score.lt(f64::INFINITY);
-            allowed = allowed.max(is_allowed.select(score, -T::LARGEST));
-            forbidden = forbidden.max(is_allowed.select(-T::LARGEST, score));
+    pub fn lowest(tiling: &Tiling<T, S>) -> Self {
+        Self {
+            allowed: tiling.splat(-T::LARGEST),
+            forbidden: tiling.splat(-T::LARGEST),
         }
-        if !valid.all() {
-            tiling.blame_scores(&tile.values, claim)?;
+    }
+
+    #[inline(always)]
+    pub fn raise(&mut self, allowed: Flags<T, S>, scores: Lanes<T, S>) {
+        self.allowed = self.allowed.max(allowed.select(scores, -T::LARGEST));
+        self.forbidden = self.forbidden.max(allowed.select(-T::LARGEST, scores));
+    }
+
+    /// Finishes the search for the top scores.
+    #[inline(always)]
+    pub fn largest(self, tiling: &Tiling<T, S>) -> Self {
+        Self {
+            allowed: tiling.largest(self.allowed),
+            forbidden: tiling.largest(self.forbidden),
         }
-        Ok(Self {
-            allowed: tiling.largest(allowed),
-            forbidden: tiling.largest(forbidden),
-        })
     }
 
     /// The number of the side that each label is on.

@@ -7,7 +7,8 @@ use super::{is_f64, ln_2_parts, polynomial, rounder};
 use crate::simd::{Isa, Lanes, Real};
 
 impl<T: Real, S: Isa> Lanes<T, S> {
-    /// eˣ for x ≤ 0, −∞ included, within 1 ulp. Results below the normal range may be 0.
+    /// eˣ within 1 ulp, from −∞ up to where it reaches half of the largest number. Results below
+    /// the normal range may be 0.
     #[inline(always)]
     pub fn exp_nonpositive(self) -> Self {
         // At the clamp the biased exponent is 0, which makes the scale and the result 0.

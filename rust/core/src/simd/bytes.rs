@@ -1,8 +1,13 @@
 //! Operations on memory that need no arithmetic.
 
+use std::sync::atomic::{Ordering, compiler_fence};
+
 use fearless_simd::{prelude::*, u8x16, u8x64};
 
 use super::{Element, Isa, simd};
+
+/// How far ahead of a stream of memory to prefetch.
+const PREFETCH_BYTES: usize = 2048;
 
 /// For up to 64 bytes: a bit for each non-zero one, and whether any is above 1.
 #[inline(always)]
@@ -25,9 +30,14 @@ pub fn pack_bytes<S: Isa>(simd: S, bytes: &[u8]) -> (u64, bool) {
     (bits, above_one)
 }
 
+/// Goes between loading a vector and storing a blend of it in the same place. The compiler would
+/// otherwise make a masked store of them, which is several times slower on AMD CPUs.
+#[inline(always)]
+pub fn store_whole() {
+    compiler_fence(Ordering::SeqCst);
+}
+
 /// Writes `fill` where a bit is 0 and the source's value elsewhere. Without a source, in place.
-///
-/// Whole vectors are loaded, blended and stored, which is faster than masked stores.
 #[simd]
 pub fn blend<E: Element, S: Isa>(
     simd: S,
@@ -49,9 +59,11 @@ pub fn blend<E: Element, S: Isa>(
                 Some(source) => &source[64 * i..][..64][span.clone()],
                 None => &group[span.clone()],
             };
+            prefetch(values.as_ptr().cast::<u8>().wrapping_add(PREFETCH_BYTES));
+            let values = <E::Vector<S>>::from_slice(simd, values);
+            store_whole();
             let keep = <E::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, word >> span.start);
-            let blended = keep.select(<E::Vector<S>>::from_slice(simd, values), fills);
-            blended.store_slice(&mut group[span]);
+            keep.select(values, fills).store_slice(&mut group[span]);
         }
     }
     for (i, value) in rest.iter_mut().enumerate() {

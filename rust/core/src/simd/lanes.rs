@@ -173,6 +173,13 @@ impl<T: Real, S: Isa> Lanes<T, S> {
         Self(bits.bitcast())
     }
 
+    /// Where the sign bit is set.
+    #[inline(always)]
+    pub fn has_sign_bit(self) -> Flags<T, S> {
+        let zero = Self::splat_bits(self.token(), 0).to_bits().cast_signed();
+        Flags(self.to_bits().cast_signed().simd_lt(zero))
+    }
+
     /// Where the bit at `position` is set.
     #[inline(always)]
     pub fn has_bit(self, position: u32) -> Flags<T, S> {

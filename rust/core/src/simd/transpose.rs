@@ -1,6 +1,6 @@
 //! Between rows that lie one after another and vectors that hold one label of every row.
 
-use fearless_simd::{f32x4, f32x16, prelude::*};
+use fearless_simd::{f32x4, prelude::*};
 
 use super::{Isa, Lanes, Real};
 
@@ -30,49 +30,24 @@ fn blocks(n_labels: usize) -> impl Iterator<Item = usize> {
     (0..n_labels.div_ceil(4)).map(move |block| (4 * block).min(n_labels - 4))
 }
 
-/// Four labels of rows `row`, `row + 4`, `row + 8` and `row + 12`.
-#[inline(always)]
-fn load_quarters<S: Isa>(simd: S, rows: &[f32], start: usize, n_labels: usize) -> f32x16<S> {
-    let rows = &rows[start..][..12 * n_labels + 4];
-    let a = f32x4::from_slice(simd, &rows[..4]);
-    let b = f32x4::from_slice(simd, &rows[4 * n_labels..][..4]);
-    let c = f32x4::from_slice(simd, &rows[8 * n_labels..][..4]);
-    let d = f32x4::from_slice(simd, &rows[12 * n_labels..][..4]);
-    a.combine(b).combine(c.combine(d))
-}
+type Square<S> = [f32x4<S>; 4];
 
 #[inline(always)]
-fn store_quarters<S: Isa>(values: f32x16<S>, rows: &mut [f32], start: usize, n_labels: usize) {
-    let rows = &mut rows[start..][..12 * n_labels + 4];
-    let (low, high) = values.split();
-    let ((a, b), (c, d)) = (low.split(), high.split());
-    a.store_slice(&mut rows[..4]);
-    b.store_slice(&mut rows[4 * n_labels..][..4]);
-    c.store_slice(&mut rows[8 * n_labels..][..4]);
-    d.store_slice(&mut rows[12 * n_labels..][..4]);
+fn transposed<S: Isa>([a, b, c, d]: Square<S>) -> Square<S> {
+    let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
+    let ((a, b), (c, d)) = (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+    [a, b, c, d]
 }
 
-/// Interleaves within each group of four lanes, which is one instruction on every CPU.
+/// Four labels of four rows, as a vector for each label.
 #[inline(always)]
-fn zip_quarters<S: Isa>(a: f32x16<S>, b: f32x16<S>, half: usize) -> f32x16<S> {
-    let (a, b, simd) = (a.to_array(), b.to_array(), a.simd);
-    f32x16::from_fn(simd, |lane| {
-        let source = lane / 4 * 4 + 2 * half + lane % 4 / 2;
-        if lane % 2 == 0 { a[source] } else { b[source] }
-    })
-}
-
-/// Transposes the 4 × 4 block in each quarter of the vectors.
-#[inline(always)]
-fn transpose_quarters<S: Isa>([a, b, c, d]: [f32x16<S>; 4]) -> [f32x16<S>; 4] {
-    let (ac_low, ac_high) = (zip_quarters(a, c, 0), zip_quarters(a, c, 1));
-    let (bd_low, bd_high) = (zip_quarters(b, d, 0), zip_quarters(b, d, 1));
-    [
-        zip_quarters(ac_low, bd_low, 0),
-        zip_quarters(ac_low, bd_low, 1),
-        zip_quarters(ac_high, bd_high, 0),
-        zip_quarters(ac_high, bd_high, 1),
-    ]
+fn load_square<S: Isa>(simd: S, rows: &[&[f32]], label: usize) -> Square<S> {
+    transposed([
+        f32x4::from_slice(simd, &rows[0][label..][..4]),
+        f32x4::from_slice(simd, &rows[1][label..][..4]),
+        f32x4::from_slice(simd, &rows[2][label..][..4]),
+        f32x4::from_slice(simd, &rows[3][label..][..4]),
+    ])
 }
 
 #[inline(always)]
@@ -81,15 +56,17 @@ pub fn to_columns_by_fours<S: Isa>(simd: S, rows: &[f32], columns: &mut [Lanes<f
     if n_labels < 4 {
         return to_columns(simd, rows, columns);
     }
-    for label in blocks(n_labels) {
-        let block = transpose_quarters([
-            load_quarters(simd, rows, label, n_labels),
-            load_quarters(simd, rows, label + n_labels, n_labels),
-            load_quarters(simd, rows, label + 2 * n_labels, n_labels),
-            load_quarters(simd, rows, label + 3 * n_labels, n_labels),
-        ]);
-        for (column, values) in columns[label..][..4].iter_mut().zip(block) {
-            *column = Lanes(values);
+    // Eight rows at a time, as wider loads wait for narrower stores.
+    for (half, rows) in rows.chunks_exact(8 * n_labels).enumerate().take(2) {
+        let rows: [&[f32]; 8] = std::array::from_fn(|row| &rows[row * n_labels..][..n_labels]);
+        for label in blocks(n_labels) {
+            let upper = load_square(simd, &rows[..4], label);
+            let lower = load_square(simd, &rows[4..], label);
+            let four = &mut columns[label..][..4];
+            for i in 0..4 {
+                let lanes = &mut four[i].as_mut_slice()[8 * half..][..8];
+                upper[i].combine(lower[i]).store_slice(lanes);
+            }
         }
     }
 }
@@ -100,12 +77,19 @@ pub fn to_rows_by_fours<S: Isa>(columns: &[Lanes<f32, S>], rows: &mut [f32]) {
     if n_labels < 4 {
         return to_rows(columns, rows);
     }
-    for label in blocks(n_labels) {
-        let four = &columns[label..][..4];
-        let [a, b, c, d] = transpose_quarters([four[0].0, four[1].0, four[2].0, four[3].0]);
-        store_quarters(a, rows, label, n_labels);
-        store_quarters(b, rows, label + n_labels, n_labels);
-        store_quarters(c, rows, label + 2 * n_labels, n_labels);
-        store_quarters(d, rows, label + 3 * n_labels, n_labels);
+    let simd = columns[0].token();
+    for (quarter, rows) in rows.chunks_exact_mut(4 * n_labels).enumerate().take(4) {
+        let (first, rest) = rows.split_at_mut(n_labels);
+        let (second, rest) = rest.split_at_mut(n_labels);
+        let (third, fourth) = rest.split_at_mut(n_labels);
+        for label in blocks(n_labels) {
+            let four = &columns[label..][..4];
+            let four: [&[f32]; 4] = std::array::from_fn(|i| four[i].as_slice());
+            let [a, b, c, d] = load_square(simd, &four, 4 * quarter);
+            a.store_slice(&mut first[label..][..4]);
+            b.store_slice(&mut second[label..][..4]);
+            c.store_slice(&mut third[label..][..4]);
+            d.store_slice(&mut fourth[label..][..4]);
+        }
     }
 }

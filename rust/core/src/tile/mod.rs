@@ -9,6 +9,6 @@ mod mask;
 mod tiling;
 mod transfer;
 
-pub use mask::MaskTile;
+pub use mask::{Mask, MaskTile};
 pub use tiling::{Layout, Tiling};
 pub use transfer::Transfer;

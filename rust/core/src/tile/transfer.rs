@@ -3,7 +3,7 @@
 use super::{Layout, Tiling};
 use crate::array::{Target, View};
 use crate::driver::Claim;
-use crate::simd::{ExtractToken, Isa, Lanes, Real, simd};
+use crate::simd::{ExtractToken, Isa, Lanes, Real, simd, store_whole};
 
 /// A worker's loader and storer.
 pub struct Transfer<T: Real, S: Isa> {
@@ -50,6 +50,42 @@ impl<T: Real, S: Isa> Transfer<T, S> {
         }
     }
 
+    /// [`Transfer::load`], with `visit` turning each vector into what the tile keeps. A long row
+    /// goes straight from the array through `visit`, which saves a pass. Padding reads as `pad`.
+    #[inline(always)]
+    pub fn load_through(
+        &mut self,
+        view: &View,
+        claim: &Claim,
+        tile: &mut [Lanes<T, S>],
+        pad: f64,
+        mut visit: impl FnMut(usize, Lanes<T, S>) -> Lanes<T, S>,
+    ) {
+        let (simd, last) = (self.token(), tile.len() - 1);
+        tile[last] = Lanes::splat(simd, pad);
+        let mut direct: &[T] = &[];
+        if let (Layout::Along, Some(row)) = (self.tiling.layout, view.borrow_reals(claim)) {
+            direct = &row[..last * T::LANES];
+            let rest = &row[direct.len()..];
+            tile[last].as_mut_slice()[..rest.len()].copy_from_slice(rest);
+        } else {
+            self.load(view, claim, tile);
+        }
+        let (head, tail) = tile.split_at_mut(direct.len() / T::LANES);
+        for (j, (kept, values)) in head
+            .iter_mut()
+            .zip(direct.chunks_exact(T::LANES))
+            .enumerate()
+        {
+            *kept = visit(j, Lanes::load(simd, values));
+        }
+        for (j, kept) in (head.len()..).zip(tail) {
+            let visited = visit(j, *kept);
+            store_whole();
+            *kept = visited;
+        }
+    }
+
     /// Loads any rows across the lanes, one for each.
     pub fn load_picked(&mut self, view: &View, rows: &[usize], tile: &mut [Lanes<T, S>]) {
         self.staging.resize(T::LANES * view.row_len(), T::default());
@@ -65,6 +101,30 @@ impl<T: Real, S: Isa> Transfer<T, S> {
         let simd = self.token();
         let values = view.values(claim, &mut self.staging);
         Lanes::from_fn(simd, |lane| values[lane.min(values.len() - 1)])
+    }
+
+    /// Stores what `finish` makes of each vector; for a long row, straight into the array. What
+    /// the tile then holds is arbitrary.
+    #[inline(always)]
+    pub(crate) fn store_through(
+        &mut self,
+        tile: &mut [Lanes<T, S>],
+        target: &Target,
+        claim: &mut Claim,
+        finish: impl Fn(usize, Lanes<T, S>) -> Lanes<T, S>,
+    ) {
+        let last = tile.len() - 1;
+        if let (Layout::Along, Some(row)) = (self.tiling.layout, target.borrow::<T>(claim)) {
+            let (whole, rest) = row.split_at_mut(last * T::LANES);
+            for (j, (values, &kept)) in whole.chunks_exact_mut(T::LANES).zip(&*tile).enumerate() {
+                finish(j, kept).store(values);
+            }
+            return rest.copy_from_slice(&finish(last, tile[last]).as_slice()[..rest.len()]);
+        }
+        for (j, kept) in tile.iter_mut().enumerate() {
+            *kept = finish(j, *kept);
+        }
+        self.store(tile, target, claim);
     }
 
     #[inline(always)]
