@@ -1,0 +1,118 @@
+"""Ctrl-C, fork, Python threads and the environment."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import itvcore as itv
+from support.processes import output_of, run_python
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "endless",
+    [
+        "itv.estimate('zero_one', n_samples=1e12)",
+        "itv.estimate('pairwise:logistic', n_classes=4096, fill=-50, n_samples=1e12)",
+        "itv.entropy(np.broadcast_to(np.zeros(10**6), (10**6, 10**6)))",
+    ],
+)
+def test_ctrl_c_stops_a_call_and_the_library_still_works(endless):
+    code = f"""
+        import os, signal, threading
+        import numpy as np, itvcore as itv
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        before = itv.estimate("zero_one", rng=0).to_dict()
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {endless}
+        except KeyboardInterrupt:
+            print(itv.estimate("zero_one", rng=0).to_dict() == before)
+    """
+    assert output_of(code) == "True"
+
+
+@posix_only
+def test_a_forked_child_gets_the_same_result_even_if_the_parent_is_busy():
+    code = """
+        import os, signal, threading, time
+        import itvcore as itv
+        itv.set_num_threads(3)
+        expected = itv.estimate("zero_one", rng=0).to_dict()
+        for busy in (False, True):
+            if busy:
+                settings = {"loss": "zero_one", "n_samples": 1e12}
+                threading.Thread(target=itv.estimate, kwargs=settings, daemon=True).start()
+                time.sleep(0.1)
+            if os.fork() == 0:
+                signal.alarm(120)
+                os._exit(itv.estimate("zero_one", rng=0).to_dict() != expected)
+            print(os.wait()[1])
+    """
+    assert output_of(code).split() == ["0", "0"]
+
+
+def test_a_short_call_does_not_wait_for_another_threads_endless_one():
+    code = """
+        import threading, time
+        import itvcore as itv
+        settings = {"loss": "zero_one", "n_samples": 1e14}
+        threading.Thread(target=itv.estimate, kwargs=settings, daemon=True).start()
+        time.sleep(0.1)
+        print(itv.estimate("zero_one").n_samples)
+    """
+    assert output_of(code) == "1000000"
+
+
+def test_many_python_threads_get_their_own_results():
+    def run(seed):
+        return itv.estimate("zero_one", n_samples=100_000, rng=seed).to_dict()
+
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(run, range(36))) == list(map(run, range(36)))
+
+
+def test_the_environment_sets_the_threads():
+    assert (
+        output_of("import itvcore; print(itvcore.get_num_threads())", ITVCORE_NUM_THREADS="5")
+        == "5"
+    )
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_the_default_is_the_cores_that_the_process_may_use():
+    code = """
+        import os
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        import itvcore
+        print(itvcore.get_num_threads())
+    """
+    assert output_of(code, ITVCORE_NUM_THREADS="") == "1"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("ITVCORE_NUM_THREADS", "0"), ("ITVCORE_NUM_THREADS", "many"), ("ITVCORE_SIMD", "mmx")],
+)
+def test_a_bad_variable_is_named(name, value):
+    done = run_python("-m", "itvcore", "estimate", "--loss", "zero_one", **{name: value})
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert name in done.stderr
+
+
+@pytest.mark.parametrize("n", [0, -1, 1025, 10**30, 1.5, "2", None])
+def test_a_bad_number_of_threads_is_refused(n):
+    before = itv.get_num_threads()
+    with pytest.raises((ValueError, TypeError), match="threads"):
+        itv.set_num_threads(n)
+    assert itv.get_num_threads() == before
+
+
+def test_importing_loads_nothing_optional():
+    code = "import sys, itvcore, itvcore._cli; itvcore._cli._parser(); print(*sys.modules)"
+    optional = {"torch", "sklearn", "scipy", "matplotlib", "pandas", "dask", "distributed", "tqdm"}
+    assert not optional & set(output_of(code).split())
