@@ -31,11 +31,22 @@ from itvcore._samplers import (
     RandomSubset,
 )
 
+if _typing.TYPE_CHECKING:
+    from itvcore import learn as learn
+    from itvcore import reference as reference
+    from itvcore._audit import audit, compare
+    from itvcore._custom import CustomLoss
+    from itvcore._rules import Rules, SumRule
+    from itvcore._search import find_counterexample
+    from itvcore._sweep import load_sweep, sweep
+    from itvcore._verify import verify
+
 __version__ = _VERSION
 
 __all__ = [
     "LOSSES",
     "Bitmask",
+    "CustomLoss",
     "Dirichlet",
     "Estimate",
     "ForbidTop",
@@ -44,14 +55,20 @@ __all__ = [
     "NoisyOptimum",
     "RandomMask",
     "RandomSubset",
+    "Rules",
+    "SumRule",
     "allow",
+    "audit",
     "best_risk",
     "best_scores",
+    "compare",
     "draw",
     "entropy",
     "estimate",
+    "find_counterexample",
     "forbid",
     "get_num_threads",
+    "load_sweep",
     "log_prob_allowed",
     "log_softmax",
     "loss_values",
@@ -64,7 +81,9 @@ __all__ = [
     "set_num_threads",
     "simd_level",
     "softmax",
+    "sweep",
     "top_k",
+    "verify",
 ]
 
 # These load on first use, so that `import itvcore` stays quick.
@@ -89,3 +108,8 @@ def __getattr__(name: str) -> _typing.Any:
         globals()[name] = getattr(_importlib.import_module(f"itvcore.{_AREAS[name]}"), name)
         return globals()[name]
     raise AttributeError(f"module 'itvcore' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    # Without sklearn and torch, so that tools that look at every name don't import them.
+    return sorted({*globals(), *_AREAS, "learn", "reference"})

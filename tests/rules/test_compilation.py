@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore.reference import _rules as reference
+from itvcore import reference
 
 TREES = {
     "binary": lambda rng, label: (label - 1) // 2,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore.reference import _rules as reference
+from itvcore import reference
 from support.rules import assert_survives_damage
 
 CLAUSES = [[1, -2], [2, 3, -4], [-1, -3]]

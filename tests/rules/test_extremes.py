@@ -8,7 +8,7 @@ import pytest
 from scipy import special
 
 import itvcore as itv
-from itvcore.reference import _rules as reference
+from itvcore import reference
 from support.rules import exactly_one, road_r_clauses, road_r_path
 
 LARGEST = np.finfo(float).max

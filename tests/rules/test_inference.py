@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import itvcore as itv
-from itvcore.reference import _rules as reference
+from itvcore import reference
 from support.rules import random_clauses
 
 SCALES = [0.5, 4, 60, 1000]

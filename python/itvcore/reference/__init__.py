@@ -3,6 +3,7 @@
 The functions take the arguments of their namesakes in `itvcore` and check them less closely.
 """
 
+from ._learn import descend, loss_and_grad
 from ._losses import best_risk, best_scores, loss_values, relative_error, risk
 from ._masking import (
     entropy,
@@ -16,14 +17,19 @@ from ._masking import (
     top_k,
 )
 from ._montecarlo import estimate
+from ._rules import Rules, SumRule
 
 __all__ = [
+    "Rules",
+    "SumRule",
     "best_risk",
     "best_scores",
+    "descend",
     "entropy",
     "estimate",
     "log_prob_allowed",
     "log_softmax",
+    "loss_and_grad",
     "loss_values",
     "mask",
     "mask_binary",
