@@ -23,6 +23,16 @@ from benches.tuned import masking as tuned
 
 VOCABULARY = 128_256
 REWRITE_FLOORS = ("floor: rewrite with numpy", "floor: rewrite with numba")
+FUNCTIONS = {
+    "mask": itv.mask,
+    "softmax": itv.softmax,
+    "log_softmax": itv.log_softmax,
+    "entropy": itv.entropy,
+    "log_prob_allowed": itv.log_prob_allowed,
+    "predict": itv.predict,
+    "top_k": partial(itv.top_k, k=5),
+    "sample": partial(itv.sample, rng=0),
+}
 
 
 def cases(quick: bool) -> Iterator[Case]:

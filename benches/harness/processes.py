@@ -15,6 +15,8 @@ from benches.harness.machine import chosen_cpus
 
 PATIENCE = 600.0
 THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS")
+# Peers allocate temporaries, and their best users give them an allocator that keeps freed memory.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 # The CPUs are set before any import, as thread pools take their size and place from them.
 START = """
 import os, sys
@@ -32,12 +34,13 @@ class Failure(Exception):
 class Worker:
     """A process that runs the methods of `worker.Session`."""
 
-    def __init__(self, simd: str | None = None) -> None:
+    def __init__(self, simd: str | None = None, *, for_peer: bool = False) -> None:
         paths = [str(Path(__file__).parents[2]), *sys.path]
         environment = {
             **os.environ,
             **dict.fromkeys(THREAD_SETTINGS, str(THREADS)),
             **({"ITVCORE_SIMD": simd} if simd else {}),
+            **(KEEP_FREED_MEMORY if for_peer else {}),
             "OPENBLAS_NUM_THREADS": "1",
             "JAX_PLATFORMS": "cpu",
             "PYTHONPATH": os.pathsep.join(paths),
@@ -97,7 +100,7 @@ class Workers:
     def of(self, contender: Contender) -> Worker:
         key = contender.needs, contender.simd
         if key not in self._workers:
-            self._workers[key] = Worker(contender.simd)
+            self._workers[key] = Worker(contender.simd, for_peer=bool(contender.needs))
         return self._workers[key]
 
     def release(self) -> None:

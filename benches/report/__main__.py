@@ -1,5 +1,6 @@
 """Run the benchmarks, print the targets met and missed, and write a report.
 
+It writes report.html, report.json, tables.md (for the docs) and headline.svg (for the README).
 The exit status is 1 if something failed to run or gave a wrong answer, and else 0.
 """
 
@@ -12,8 +13,10 @@ from pathlib import Path
 from benches.harness.discovery import case_modules, load
 from benches.harness.measure import Record
 from benches.harness.run import FORMAT, run
-from benches.report import tables, text
+from benches.report import charts, page, tables, text
 from itvcore._json import dumps
+from itvcore._plotting import to_svg
+from itvcore._write_file import write_atomically
 
 
 def main() -> int:
@@ -38,11 +41,20 @@ def main() -> int:
         )
         if not (report["cases"] or report["sizes"] or report["problems"]):
             parser.error(f"no case matches {options.only!r}; --list shows their names")
-        (options.out / "report.json").write_text(dumps(report), encoding="utf-8")
+        write_atomically(options.out / "report.json", dumps(report))
     print(text.as_text(report, details=bool(options.only)))
-    (options.out / "tables.md").write_text(text.as_markdown(report), encoding="utf-8")
-    print(f"The report is in {options.out}")
+    _write(report, options.out)
+    print(f"The report is {options.out / 'report.html'}")
     return 1 if tables.failures(report) else 0
+
+
+def _write(report: Record, folder: Path) -> None:
+    write_atomically(folder / "tables.md", text.as_markdown(report))
+    page.as_page(report).write(folder / "report.html")
+    if page.can_plot() and (chart := charts.headline(report)):
+        write_atomically(folder / "headline.svg", to_svg(chart).decode())
+    else:  # An earlier run's chart would pass for this one's.
+        (folder / "headline.svg").unlink(missing_ok=True)
 
 
 def _parser() -> argparse.ArgumentParser:
