@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 import itvcore as itv
 from itvcore._torch import tensors
@@ -151,6 +152,17 @@ def test_functional_gradients():
     torch.testing.assert_close(actual, expected)
 
 
+def test_inside_a_compiled_function():
+    def step(scores, allowed):
+        return partial_label_loss(scores, allowed), mask_(2 * scores.detach(), allowed).exp()
+
+    scores, allowed = informative_rows(5, 4)
+    scores = scores.detach().bfloat16().requires_grad_()
+    results = [run(scores, allowed) for run in (torch.compile(step, backend="eager"), step)]
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(value, scores) for value, _ in results))
+
+
 @pytest.mark.parametrize("loss", itv.learn.LOSSES)
 def test_everything_stays_on_another_device(loss):
     scores = torch.empty(5, 40, device="meta", dtype=torch.bfloat16, requires_grad=True)
@@ -190,6 +202,13 @@ def test_forbidden_scores_get_no_gradient():
     scores, allowed = informative_rows(5, 4)
     mask_(scores.clone(), allowed).backward(torch.ones_like(scores))
     assert scores.grad.equal(allowed.double())
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_forbidden_scores_get_no_tangent():
+    with forward_ad.dual_level():
+        masked = mask_(forward_ad.make_dual(torch.ones(2), torch.ones(2)), [True, False])
+        assert forward_ad.unpack_dual(masked).tangent.tolist() == [1, 0]
 
 
 @both_paths
@@ -238,6 +257,8 @@ def test_errors_of_the_loss():
         partial_label_loss(torch.zeros(2), [1, 0], reduction="batchmean")
     with pytest.raises(ValueError, match="unknown loss"):
         partial_label_loss(torch.zeros(2), [1, 0], loss="cross_entropy")
+    with pytest.raises(ValueError, match="for masks only"):
+        partial_label_loss(torch.zeros(2, 3), itv.SumRule(1), infeasible="reject")
     with pytest.raises(TypeError, match="must be a tensor"):
         partial_label_loss(np.zeros(2), [1, 0])
 

@@ -22,7 +22,7 @@ def loss_and_grad(
 ) -> tuple[Tensor, Tensor]:
     """As `itvcore.learn.loss_and_grad`."""
     scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-    scores, allowed = torch.broadcast_tensors(scores, allowed)
+    scores, allowed = torch.broadcast_tensors(scores, allowed)  # type: ignore[no-untyped-call,unused-ignore]
     row = first_row(~scores.isfinite().all(-1))
     if row is not None:
         raise ValueError(

@@ -13,6 +13,7 @@ from itvcore._torch import formulas, tensors
 Reduction = Literal["mean", "sum", "none"]
 
 
+@tensors.uncompiled
 def partial_label_loss(
     scores: Tensor,
     allowed: Any,
@@ -113,10 +114,11 @@ class _Loss(torch.autograd.Function):
 
 
 def _of_rules(scores: Tensor, rules: Any, loss: str, reject: bool) -> tuple[Tensor, Tensor]:
-    options = {"infeasible": "reject"} if reject else {}
+    if reject:
+        raise ValueError('infeasible="reject" is for masks only: with rules, drop such rows first')
     dtype = torch.promote_types(scores.dtype, torch.float32)
     values, grads = (
         torch.from_numpy(np.asarray(result)).to(scores.device, dtype)
-        for result in rules.loss_and_grad(tensors.as_numpy(scores), loss=loss, **options)
+        for result in rules.loss_and_grad(tensors.as_numpy(scores), loss=loss)
     )
     return values, grads

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +14,7 @@ from itvcore._scalars import Infeasible, rejects
 from itvcore._torch import tensors
 
 
+@tensors.uncompiled
 def mask_(scores: Tensor, allowed: Any, *, infeasible: Infeasible = "raise") -> Tensor:
     """Set the scores of forbidden labels to -inf, in place.
 
@@ -35,7 +37,8 @@ def mask_(scores: Tensor, allowed: Any, *, infeasible: Infeasible = "raise") -> 
 
     Examples
     --------
-    >>> import torch
+    >>> import numpy as np
+import torch
     >>> from itvcore.torch import mask_
     >>> mask_(torch.tensor([1.0, 2.0, 3.0], dtype=torch.bfloat16), [True, False, True]).tolist()
     [1.0, -inf, 3.0]
@@ -43,14 +46,19 @@ def mask_(scores: Tensor, allowed: Any, *, infeasible: Infeasible = "raise") -> 
     tensors.check_scores(scores)
     if any(n > 1 and not step for n, step in zip(scores.shape, scores.stride(), strict=True)):
         raise ValueError("scores is expanded, so its elements share memory: pass scores.clone()")
-    if tensors.core_reads(scores) and not (scores.requires_grad and torch.is_grad_enabled()):
+    if tensors.core_reads(scores) and not _is_differentiated(scores):
         return _mask_in_core(scores, allowed, infeasible)
 
     flags = tensors.as_device_mask(allowed, scores)
-    _check_fits(tuple(torch.broadcast_shapes(scores.shape, flags.shape)[:-1]), scores)  # type: ignore[no-untyped-call,unused-ignore]
+    _check_fits(np.broadcast_shapes(scores.shape, flags.shape)[:-1], scores)
     if not rejects(infeasible):
         tensors.check_feasible(flags, scores.shape[:-1])
     return scores.masked_fill_(~flags, -math.inf)
+
+
+def _is_differentiated(scores: Tensor) -> bool:
+    has_tangent = torch.autograd.forward_ad.unpack_dual(scores).tangent is not None
+    return has_tangent or (scores.requires_grad and torch.is_grad_enabled())
 
 
 def _mask_in_core(scores: Tensor, allowed: object, infeasible: Infeasible) -> Tensor:

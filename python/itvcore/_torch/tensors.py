@@ -1,6 +1,8 @@
 """Tensors as the core's arrays, and masks as tensors for devices that the core can't read."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec
 
 import numpy as np
 import torch
@@ -11,6 +13,20 @@ from itvcore._batch import as_allowed
 from itvcore._errors import InfeasibleError
 
 _SCORE_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+
+_P = ParamSpec("_P")
+
+
+def uncompiled(function: Callable[_P, Tensor]) -> Callable[_P, Tensor]:
+    """Keep `torch.compile` out, without importing its machinery for those who don't use it."""
+
+    @functools.wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> Tensor:
+        compiler: Any = torch.compiler
+        run = compiler.disable(function) if compiler.is_compiling() else function
+        return run(*args, **kwargs)
+
+    return wrapper
 
 
 def check_scores(scores: object) -> None:
