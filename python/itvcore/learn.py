@@ -2,5 +2,6 @@
 
 from itvcore._learn.descent import descend
 from itvcore._learn.losses import LOSSES, loss_and_grad
+from itvcore._learn.simplex import plot_descent
 
-__all__ = ["LOSSES", "descend", "loss_and_grad"]
+__all__ = ["LOSSES", "descend", "loss_and_grad", "plot_descent"]

@@ -1,1 +1,1 @@
-"""What lies behind `itvcore.learn` and `itvcore.sklearn`."""
+"""What lies behind `itvcore.learn`."""
