@@ -1,0 +1,5 @@
+"""What lies behind `itvcore.sklearn`."""
+
+from itvcore._extras import require
+
+require("sklearn", "sklearn")

@@ -1,0 +1,66 @@
+"""`y`, which is a mask of candidates or ordinary labels."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from itvcore._arrays import Array, as_array, as_numbers
+from itvcore._errors import InfeasibleError
+from itvcore._masks import Bitmask
+
+_HOW_TO_CONVERT = "For lists of label numbers, pass itvcore.allow(labels, n_classes)"
+
+
+def as_targets(y: Any) -> Array:
+    """Booleans of shape (n, K), or labels of shape (n,)."""
+    if y is None:
+        raise ValueError("this classifier requires y to be passed, but the target y is None")
+    if isinstance(y, Bitmask):
+        y = y.to_bool()
+    try:
+        targets = y.toarray() if sparse.issparse(y) else as_array(y, "y")
+    except ValueError as error:
+        raise ValueError(f"{error}. {_HOW_TO_CONVERT}") from None
+    if targets.ndim not in (1, 2):
+        raise ValueError(f"y must have the shape (n,) or (n, K), not {targets.shape}")
+    if targets.ndim == 2 and targets.shape[1] > 1:
+        return _as_mask(targets)
+    labels: Array = column_or_1d(targets, warn=True)
+    if labels.dtype == object and any(
+        isinstance(x, list | tuple | set | np.ndarray) for x in labels
+    ):
+        raise ValueError(f"y holds a collection for each row. {_HOW_TO_CONVERT}")
+    check_array(labels, dtype=None, ensure_2d=False, input_name="y")
+    check_classification_targets(labels)
+    return labels
+
+
+def _as_mask(targets: Array) -> Array:
+    flags = as_numbers(targets, "y", booleans=True)
+    faulty = ((flags != 0) & (flags != 1)).any(axis=1)
+    if faulty.any():
+        raise ValueError(
+            f"a y of shape (n, K) must hold booleans, or 0 and 1, but row {faulty.argmax()} "
+            f"doesn't. {_HOW_TO_CONVERT}"
+        )
+    return flags.astype(bool)
+
+
+def classes_and_candidates(targets: Array) -> tuple[Array, Array]:
+    """The classes, and each row's candidates among them."""
+    if targets.ndim == 1:
+        classes, numbers = np.unique(targets, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y holds only one class, {classes[0]}, but two or more are needed")
+        return classes, numbers[:, None] == np.arange(len(classes))
+    empty = ~targets.any(axis=1)
+    if empty.any():
+        row = int(empty.argmax())
+        raise InfeasibleError(
+            f"y allows no label in row {row}: drop the row, or allow every label if it is unknown",
+            row,
+        )
+    return np.arange(targets.shape[1]), targets
