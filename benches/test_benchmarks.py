@@ -9,6 +9,7 @@ import functools
 import os
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 import itvcore as itv
 from benches.harness import Case, Size, Skip, machine
@@ -31,9 +32,10 @@ def workers():
 
 
 @pytest.fixture(autouse=True)
-def _restore_threads():
+def _threads():
     before = itv.get_num_threads()
-    yield
+    with threadpool_limits(1, "blas"):
+        yield
     itv.set_num_threads(before)
 
 

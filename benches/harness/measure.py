@@ -111,7 +111,11 @@ def _interleave(
             if spent or records[name]["status"] != "ok":
                 continue
             with _noting(records[name]):
-                so_far.append(_one_timing(workers.of(contender), name, so_far))
+                worker = workers.of(contender)
+                if case.long_runs:
+                    so_far.append(worker.ask("time", name, 1, False))
+                else:
+                    so_far.append(_one_timing(worker, name, so_far))
     return timings
 
 

@@ -3,6 +3,9 @@
 import math
 from typing import Any
 
+# Above this K, a loop over the labels takes a compiler too long to unroll.
+MOST_UNROLLED = 16
+
 
 def chunk_size(n_classes: int, n_samples: int, values: int) -> int:
     """About so many values, in a number of instances that divides the run: shapes are compiled."""
@@ -45,17 +48,11 @@ def pairwise_sigmoid(xp: Any, h: Any, p: Any, log_p: Any, allowed: Any) -> tuple
     return u, c
 
 
-def pairwise_sigmoid_fused(xp: Any, h: Any, p: Any, log_p: Any, allowed: Any) -> tuple[Any, Any]:
-    """Each pair twice, in one step, where K steps would be too much for a compiler to unroll."""
-    e = xp.exp(h - xp.amax(h, 0))
-    terms = xp.clip(p[:, None] - p, min=0) * e / (e[:, None] + e)
-    return terms.sum((0, 1)), (terms * allowed[:, None] * allowed).sum((0, 1))
-
-
-def formula(loss: str, n_classes: int, *, compiled: bool) -> Any:
-    if loss == "pairwise:sigmoid":
-        return pairwise_sigmoid_fused if compiled and n_classes > 16 else pairwise_sigmoid
-    return {"cross_entropy": cross_entropy, "zero_one": zero_one}[loss]
+LOSSES = {
+    "cross_entropy": cross_entropy,
+    "zero_one": zero_one,
+    "pairwise:sigmoid": pairwise_sigmoid,
+}
 
 
 def totals(xp: Any, u: Any, c: Any) -> tuple[Any, ...]:
@@ -72,7 +69,7 @@ def libra(xp: Any, z: Any, allowed: Any) -> tuple[Any, Any]:
     informative = count < z.shape[1]
     lowered = z - 1e30 * allowed
     top = xp.amax(lowered, 1)
-    e = xp.exp(lowered - top[:, None])
+    e = xp.exp(xp.clip(lowered - top[:, None], min=-60))  # torch's exp is slow to underflow.
     total = e.sum(1)
     values = (top + xp.log(total) - (z * allowed).sum(1) / count) * informative
     return values, e * (informative / total)[:, None] - allowed * (informative / count)[:, None]

@@ -13,14 +13,16 @@ from benches.summary import N_BINS, Totals
 
 jax.config.update("jax_enable_x64", True)
 
-VALUES_PER_CHUNK = 200_000
-GENERATOR = "rbg"
+# Both larger chunks and the "rbg" generator are slower.
+VALUES_PER_CHUNK = 30_000
 
 
 def estimate(loss: str, n_classes: int, n_samples: int) -> Call:
     n = _formulas.chunk_size(n_classes, n_samples, VALUES_PER_CHUNK)
-    errors, shape = _formulas.formula(loss, n_classes, compiled=True), (n_classes, n)
-    root = jax.random.key(0, impl=GENERATOR)
+    errors, shape = _formulas.LOSSES[loss], (n_classes, n)
+    if loss == "pairwise:sigmoid" and n_classes > _formulas.MOST_UNROLLED:
+        errors = _pairwise_sigmoid
+    root = jax.random.key(0)
 
     @jax.jit
     def chunk(number: int) -> tuple[Any, ...]:
@@ -43,6 +45,19 @@ def estimate(loss: str, n_classes: int, n_samples: int) -> Call:
         return totals
 
     return run
+
+
+def _pairwise_sigmoid(xp: Any, h: Any, p: Any, log_p: Any, allowed: Any) -> tuple[Any, Any]:
+    """A scan over the labels, as XLA would store all K × K terms at once."""
+    e = xp.exp(h - h.max(0))
+
+    def step(sums: tuple[Any, Any], label: tuple[Any, ...]) -> tuple[Any, None]:
+        p_y, e_y, allowed_y = label
+        terms = xp.clip(p_y - p, min=0) * e / (e_y + e)
+        return (sums[0] + terms, sums[1] + terms * allowed_y), None
+
+    (u, c), _ = jax.lax.scan(step, (xp.zeros_like(p),) * 2, (p, e, allowed), unroll=10)
+    return u.sum(0), (c * allowed).sum(0)
 
 
 def log_softmax(scores: ndarray, allowed: ndarray) -> Call:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from benches.harness.case import THREADS, Call
+from benches.tuned.masking import LIMITS_OF_BYTE
 
 numba.set_num_threads(min(THREADS, numba.config.NUMBA_NUM_THREADS))
 
@@ -86,20 +87,17 @@ def _libra(scores, allowed, values, out):
 
 
 def mask_in_place(scores: ndarray, words: ndarray) -> Call:
-    return partial(_mask_in_place, scores, words)
+    return partial(_mask_in_place, scores, words.view(np.uint8).reshape(-1), LIMITS_OF_BYTE)
 
 
 @jit(parallel=True)
-def _mask_in_place(scores, words):
-    # On the bits, as a conditional store of floats becomes a slow masked one.
-    flat, flat_words = scores.reshape(-1).view(np.int32), words.reshape(-1)
-    fill = np.int32(-0x800000)
-    for w in numba.prange(len(flat_words)):
-        word = flat_words[w]
-        for bit in range(32):
-            keep = np.int32(np.int32(word << (31 - bit)) >> 31)
-            at = np.uint64(32 * np.int64(w) + bit)
-            flat[at] = (flat[at] & keep) | (fill & ~keep)
+def _mask_in_place(scores, mask_bytes, limits):
+    # Several times as fast as testing each bit, which numba doesn't vectorise.
+    groups = scores.reshape(-1, 8)
+    for i in numba.prange(len(mask_bytes)):
+        byte = mask_bytes[i]
+        for bit in range(8):
+            groups[i, bit] = min(groups[i, bit], limits[byte, bit])
     return scores
 
 

@@ -1,9 +1,14 @@
-"""torch, eager and compiled. Compiled code gets its mask as uint8, which it vectorises."""
+"""torch, eager and compiled.
+
+Masks are uint8, which compiled code vectorises. Eager code works in chunks that stay in the cache,
+and masks by arithmetic, as `where` and `masked_fill_` branch on every label.
+"""
 
 import math
 import os
 import shutil
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +18,7 @@ from torch import Tensor
 from benches.harness.case import THREADS, Call, Skip
 from benches.peers import _formulas
 from benches.summary import N_BINS, Totals
+from benches.tuned.masking import LIMITS_OF_BYTE
 
 torch.set_num_threads(THREADS)
 
@@ -34,7 +40,9 @@ def _compiled_if(compiled: bool, function: Callable[..., Any]) -> Callable[..., 
 
 def estimate(loss: str, n_classes: int, n_samples: int, *, compiled: bool) -> Call:
     n = _formulas.chunk_size(n_classes, n_samples, VALUES_PER_CHUNK)
-    errors, shape = _formulas.formula(loss, n_classes, compiled=compiled), (n_classes, n)
+    errors, shape = _formulas.LOSSES[loss], (n_classes, n)
+    if compiled and loss == "pairwise:sigmoid" and n_classes > _formulas.MOST_UNROLLED:
+        errors = _pairwise_sigmoid
     uniform, normal, first = (torch.empty(s, dtype=torch.float64) for s in (shape, shape, n))
     coins = torch.empty(shape, dtype=torch.uint8)
 
@@ -61,18 +69,32 @@ def estimate(loss: str, n_classes: int, n_samples: int, *, compiled: bool) -> Ca
     return run
 
 
+def _pairwise_sigmoid(xp: Any, h: Any, p: Any, log_p: Any, allowed: Any) -> tuple[Any, Any]:
+    """Each pair twice, in one expression that compiles to a loop."""
+    e = xp.exp(h - h.amax(0))
+    terms = xp.clip(p[:, None] - p, min=0) * e / (e[:, None] + e)
+    return terms.sum(1).sum(0), ((terms * allowed).sum(1) * allowed).sum(0)
+
+
 def log_softmax(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
-    z, a = torch.from_numpy(scores), torch.from_numpy(allowed)
+    z, a = torch.from_numpy(scores), torch.from_numpy(allowed).view(torch.uint8)
     out = torch.empty_like(z)
     if not compiled:
-        masked, fill = torch.empty_like(z), torch.tensor(-math.inf)
-        return lambda: torch.log_softmax(torch.where(a, z, fill, out=masked), 1, out=out)
+        step = max(VALUES_PER_CHUNK // z.shape[1], THREADS)
+        chunks = list(zip(z.split(step), a.split(step), out.split(step), strict=True))
+
+        def call() -> Tensor:
+            for z, a, part in chunks:
+                limits = a.float().sub_(0.5).mul_(math.inf)
+                torch.log_softmax(torch.minimum(z, limits, out=limits), 1, out=part)
+            return out
+
+        return call
 
     def fused(z: Tensor, a: Tensor, out: Tensor) -> Tensor:
         return out.copy_(torch.where(a != 0, z, -math.inf).log_softmax(1))
 
-    step, as_bytes = _compiled_if(True, fused), a.view(torch.uint8)
-    return lambda: step(z, as_bytes, out)
+    return partial(_compiled_if(True, fused), z, a, out)
 
 
 def libra(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
@@ -85,7 +107,6 @@ def libra(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
             target.copy_(result)
 
     step = _compiled_if(compiled, write)
-    # Eager temporaries stay in the cache, and off the page-fault path, only in chunks.
     rows = len(z) if compiled else max(2 * VALUES_PER_CHUNK // z.shape[1], 1)
     chunks = list(zip(*(tensor.split(rows) for tensor in (z, a, values, out)), strict=True))
 
@@ -119,7 +140,15 @@ def mask_in_place(scores: ndarray, words: ndarray, *, compiled: bool) -> Call:
         bits = w[:, :, None] & (1 << torch.arange(32, dtype=w.dtype))
         z.view(bits.shape).masked_fill_(bits == 0, -math.inf)
 
-    return applying(_compiled_if(compiled, apply), scores, words)
+    limits_of_byte = torch.from_numpy(LIMITS_OF_BYTE)
+
+    def look_up(z: Tensor, w: Tensor) -> None:
+        for part, mask_bytes in zip(
+            z.split(THREADS), w.view(torch.uint8).split(THREADS), strict=True
+        ):
+            part.clamp_(max=torch.embedding(limits_of_byte, mask_bytes.int()).view(part.shape))
+
+    return applying(_compiled_if(True, apply) if compiled else look_up, scores, words)
 
 
 def applying(apply: Callable[[Tensor, Tensor], None], scores: ndarray, words: ndarray) -> Call:

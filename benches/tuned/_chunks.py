@@ -20,15 +20,6 @@ def row_chunks(shape: tuple[int, int], n_buffers: int) -> Iterator[tuple[slice, 
         yield slice(start, start + step), buffers[:, : min(step, n_rows - start)]
 
 
-def limits(allowed: ndarray, infinity: float, out: ndarray) -> ndarray:
-    """`infinity` at the allowed labels and its negative at the others, to mask with `np.fmin`."""
-    signs = allowed.view(np.int8) + allowed.view(np.int8)
-    signs -= 1
-    np.copyto(out, signs)
-    out *= np.float32(infinity)
-    return out
-
-
 def transposed(values: ndarray, buffer: ndarray) -> ndarray:
     """A contiguous copy with the labels first, in a buffer of the shape of `values`."""
     out = buffer.reshape(values.shape[::-1])

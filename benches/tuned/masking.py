@@ -3,7 +3,10 @@
 import numpy as np
 from numpy import ndarray
 
-from benches.tuned._chunks import FEW_LABELS, limits, row_chunks, transposed, unbuffered
+from benches.tuned._chunks import FEW_LABELS, row_chunks, transposed, unbuffered
+
+# One look-up turns a byte of a bitmask into the limits of eight scores.
+LIMITS_OF_BYTE = np.where(np.arange(256)[:, None] >> np.arange(8) & 1, np.inf, -np.inf).astype("f4")
 
 
 @unbuffered()
@@ -12,7 +15,7 @@ def log_softmax(scores: ndarray, allowed: ndarray, out: ndarray) -> ndarray:
     ones = np.ones(n_classes, np.float32)
     for rows, (masked, spare) in row_chunks(scores.shape, 2):
         # fmin drops a forbidden NaN and makes an allowed one +inf, which the check then finds.
-        np.fmin(scores[rows], limits(allowed[rows], np.inf, masked), out=masked)
+        np.fmin(scores[rows], _limits(allowed[rows], masked), out=masked)
         if n_classes < FEW_LABELS:
             shifted = transposed(masked, spare)
             top = _checked(shifted.max(0))
@@ -29,14 +32,20 @@ def mask_in_place(scores: ndarray, words: ndarray) -> ndarray:
     """Write -inf where a bit is 0. K is a multiple of 8. Allowed NaNs become +inf."""
     if not words.any(1).all():
         raise ValueError("a row allows no label")
-    # One look-up turns a byte of the mask into the limits of eight scores.
-    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
-    table = limits(bits, np.inf, np.empty(bits.shape, np.float32))
     mask_bytes = words.view(np.uint8)[:, : scores.shape[1] // 8]
     for rows, (limit,) in row_chunks(scores.shape, 1):
-        table.take(mask_bytes[rows], axis=0, out=limit.reshape(len(limit), -1, 8), mode="clip")
+        LIMITS_OF_BYTE.take(mask_bytes[rows], 0, limit.reshape(len(limit), -1, 8), mode="clip")
         np.fmin(scores[rows], limit, out=scores[rows])
     return scores
+
+
+def _limits(allowed: ndarray, out: ndarray) -> ndarray:
+    """+inf at the allowed labels and -inf at the others."""
+    signs = allowed.view(np.int8) + allowed.view(np.int8)
+    signs -= 1
+    np.copyto(out, signs)
+    out *= np.float32(np.inf)
+    return out
 
 
 def _checked(top: ndarray) -> ndarray:

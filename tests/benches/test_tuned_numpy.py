@@ -1,0 +1,55 @@
+"""Tuned numpy does the same work as itvcore, or a ratio to it would mean nothing."""
+
+import numpy as np
+import pytest
+
+import itvcore as itv
+from benches import summary
+from benches.cases import _data
+from benches.tuned import learning, masking, montecarlo
+
+
+@pytest.mark.parametrize("n_classes", [3, 10, 100])
+@pytest.mark.parametrize("loss", montecarlo.LOSSES)
+def test_relative_errors_of_the_same_instances(loss, n_classes):
+    chunk = montecarlo.Chunk(n_classes, 200)
+    chunk.draw(np.random.default_rng(0))
+    expected = itv.relative_error(chunk.h.T, chunk.p.T, chunk.allowed.T, loss=loss)
+    montecarlo.LOSSES[loss](chunk)
+    np.testing.assert_allclose(chunk.u, expected.unconstrained, atol=1e-12)
+    np.testing.assert_allclose(chunk.c, expected.constrained, atol=1e-12)
+
+
+def test_the_check_of_a_run_tells_samplers_apart():
+    def ours(**settings):
+        return summary.figures(itv.estimate("zero_one", n_samples=100_000, rng=0, **settings))
+
+    tuned = summary.figures(montecarlo.estimate("zero_one", 10, 100_000))
+    summary.agree(ours(), tuned)
+    for other in ({"scores": itv.NoisyLogProbs(1.1)}, {"allowed": itv.RandomMask(0.6)}):
+        with pytest.raises(AssertionError):
+            summary.agree(ours(**other), tuned)
+
+
+@pytest.mark.parametrize("shape", [(50_001, 3), (131, 1_000)])
+def test_log_softmax_and_libra_past_one_chunk(shape):
+    scores, allowed = _data.batch(*shape)
+    allowed[0] = True
+    out = np.empty_like(scores)
+    expected = itv.log_softmax(scores, allowed)
+    np.testing.assert_allclose(masking.log_softmax(scores, allowed, out), expected, atol=1e-5)
+    expected = itv.learn.loss_and_grad(scores, allowed, loss="libra")
+    for pair in zip(learning.libra(scores, allowed, out), expected, strict=True):
+        np.testing.assert_allclose(*pair, atol=1e-5)
+
+
+@pytest.mark.parametrize("function", [masking.log_softmax, learning.libra])
+@pytest.mark.parametrize("fault", ["NaN", "nothing allowed"])
+def test_input_is_checked(function, fault):
+    scores, allowed = _data.batch(4, 10)
+    if fault == "NaN":
+        scores[2, 2] = np.nan
+    else:
+        allowed[2] = False
+    with pytest.raises(ValueError, match="a row has"):
+        function(scores, allowed, np.empty_like(scores))
