@@ -61,7 +61,7 @@ def test_agrees_with_the_reference_at_every_size(loss, dtype):
         np.testing.assert_allclose(grads, expected[1], 0, 8 * eps(dtype), err_msg=message)
 
 
-def assert_exact(scores[:27], allowed[:27], loss, digits=60):
+def assert_exact(scores, allowed, loss, digits=60):
     """Gradients are right to a few roundings of 1, and values to a few of the scores' spread."""
     values, grads = loss_and_grad(scores, allowed, loss=loss)
     tolerance, limit = 8 * eps(scores.dtype), largest(values.dtype)

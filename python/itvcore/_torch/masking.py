@@ -37,8 +37,7 @@ def mask_(scores: Tensor, allowed: Any, *, infeasible: Infeasible = "raise") -> 
 
     Examples
     --------
-    >>> import numpy as np
-import torch
+    >>> import torch
     >>> from itvcore.torch import mask_
     >>> mask_(torch.tensor([1.0, 2.0, 3.0], dtype=torch.bfloat16), [True, False, True]).tolist()
     [1.0, -inf, 3.0]
@@ -57,7 +56,8 @@ import torch
 
 
 def _is_differentiated(scores: Tensor) -> bool:
-    has_tangent = torch.autograd.forward_ad.unpack_dual(scores).tangent is not None
+    forward_ad: Any = torch.autograd.forward_ad
+    has_tangent = forward_ad.unpack_dual(scores).tangent is not None
     return has_tangent or (scores.requires_grad and torch.is_grad_enabled())
 
 
