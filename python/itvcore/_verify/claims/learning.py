@@ -19,10 +19,10 @@ _ROUNDING = 1e-9
 
 
 def _starts(n_samples: int, seed: int) -> tuple[Array, Array]:
-    """Standard normal scores, and masks that allow from two labels to all but one."""
+    """Scores from -1 to 1, and masks that allow from two labels to all but one."""
     rng, n = np.random.default_rng(seed), min(n_samples, _MAX_STARTS)
     first_labels = np.arange(_N_LABELS) < rng.integers(2, _N_LABELS, size=(n, 1))
-    return rng.standard_normal((n, _N_LABELS)), first_labels
+    return rng.uniform(-1, 1, (n, _N_LABELS)), first_labels
 
 
 def _ratio_change(loss: str, hidden: bool, allowed: Array, seed: int) -> float:
