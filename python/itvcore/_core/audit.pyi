@@ -1,0 +1,17 @@
+from collections.abc import Sequence
+from typing import Any
+
+from itvcore._arrays import Array, Shape
+from itvcore._audit.intervals import Stages
+from itvcore._batch import CoreMask
+
+__all__ = ["MAX_LISTED_ROWS", "audit", "compare"]
+
+MAX_LISTED_ROWS: int
+
+def audit(
+    shape: Shape, scores: Array, labels: Array | None, allowed: CoreMask, seed: int
+) -> dict[str, Any]: ...
+def compare(
+    shape: Shape, models: Sequence[tuple[str, Array]], labels: Array, allowed: CoreMask
+) -> tuple[list[Stages], list[Stages], list[int]]: ...

@@ -1,0 +1,100 @@
+"""Figures with their 95% intervals."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeAlias
+
+from itvcore._intervals import normal_quantile, wilson_interval
+
+# See their namesakes in the bindings.
+Sums: TypeAlias = tuple[int, int, Sequence[tuple[int, int]]]
+Stages: TypeAlias = Sequence[tuple[int, Sums]]
+Bounds: TypeAlias = tuple[float, float]
+
+CONFIDENCE = 0.95
+ANY: Bounds = (-math.inf, math.inf)
+NON_NEGATIVE: Bounds = (0.0, math.inf)
+SHARE: Bounds = (0.0, 1.0)
+_Z = normal_quantile(CONFIDENCE)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A figure and its 95% interval. The value is NaN if no row stands behind it."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 if the whole interval lies on that side of 0, else 0."""
+        return (self.low > 0) - (self.high < 0)
+
+
+def rate(count: int, n_rows: int) -> Interval:
+    if n_rows == 0:
+        return Interval(math.nan, *SHARE)
+    return Interval(count / n_rows, *wilson_interval(count, n_rows, CONFIDENCE))
+
+
+def paired_rates(n_only_first: int, n_only_second: int, n_rows: int) -> Interval:
+    """One rate less another on the same rows, with the interval of Bonett and Price (2012)."""
+    if n_rows == 0:
+        return Interval(math.nan, -1.0, 1.0)
+    first, second = (n_only_first + 1) / (n_rows + 2), (n_only_second + 1) / (n_rows + 2)
+    centre = first - second
+    radius = _Z * math.sqrt((first + second - centre**2) / (n_rows + 2))
+    value = (n_only_first - n_only_second) / n_rows
+    return Interval(value, max(centre - radius, -1.0), min(centre + radius, 1.0))
+
+
+def around(
+    value: float, stderr: float, n_rows: int, bounds: Bounds, least_radius: float = 0.0
+) -> Interval:
+    """Student's interval for a mean."""
+    if n_rows < 2:
+        return Interval(value, *bounds)
+    radius = max(_student_quantile(n_rows - 1) * stderr, least_radius)
+    return Interval(value, max(value - radius, bounds[0]), min(value + radius, bounds[1]))
+
+
+def mean(sums: Sums, bounds: Bounds = ANY, least_radius: float = 0.0) -> Interval:
+    """The mean of values that are finite or +inf."""
+    n, n_infinite, exact = sums
+    if n_infinite:
+        return Interval(math.inf, math.inf, math.inf)
+    if n == 0:
+        return Interval(math.nan, *bounds)
+    total, squares = (mantissa * Fraction(2) ** exponent for mantissa, exponent in exact)
+    variance = max(float(squares / n - (total / n) ** 2), 0.0)
+    return around(float(total / n), math.sqrt(variance / max(n - 1, 1)), n, bounds, least_radius)
+
+
+def held_out_gain(sums: Sums) -> Interval:
+    """The mean gain in log loss of a fitted model over a fixed one.
+
+    On few rows, all may be predicted right by luck; each then gains a little and the spread is
+    misleadingly small. But the total gain is a log-likelihood ratio, which passes ln(1 / alpha)
+    with a probability of about alpha at most if the fixed model is true. So that much is noise.
+    """
+    return mean(sums, least_radius=math.log(2 / (1 - CONFIDENCE)) / max(sums[0], 1))
+
+
+def _student_quantile(degrees: int) -> float:
+    """Closed forms, then Fisher's expansion (Abramowitz and Stegun, 26.7.5): within 0.2%."""
+    if degrees == 1:
+        return math.tan(math.pi / 2 * CONFIDENCE)
+    if degrees == 2:
+        return CONFIDENCE * math.sqrt(2 / (1 - CONFIDENCE**2))
+    square = _Z * _Z
+    terms = (
+        1,
+        (square + 1) / 4,
+        ((5 * square + 16) * square + 3) / 96,
+        (((3 * square + 19) * square + 17) * square - 15) / 384,
+        ((((79 * square + 776) * square + 1482) * square - 1920) * square - 945) / 92160,
+    )
+    return _Z * sum(term / degrees**power for power, term in enumerate(terms))

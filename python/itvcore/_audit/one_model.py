@@ -1,0 +1,131 @@
+"""`audit`."""
+
+import math
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itvcore._arrays import Array
+from itvcore._audit.inputs import as_labels, doubt_mask, doubt_scores, warn
+from itvcore._audit.intervals import NON_NEGATIVE, SHARE, held_out_gain, mean, paired_rates, rate
+from itvcore._audit.results import Audit, LabelChange
+from itvcore._audit.true_errors import true_errors
+from itvcore._batch import Allowed
+from itvcore._core import audit as core
+from itvcore._loss_inputs import loss_inputs
+from itvcore._loss_names import as_loss
+from itvcore._scalars import Rng, as_seed, core_seed
+
+_MAX_LISTED_LABELS = 10
+
+
+def audit(
+    scores: ArrayLike,
+    labels: ArrayLike | None,
+    allowed: Allowed,
+    *,
+    probs: ArrayLike | None = None,
+    rng: Rng = 0,
+) -> Audit:
+    """What masking does to a model on a validation set, and whether the mask fits the labels.
+
+    Parameters
+    ----------
+    scores : array, shape (..., K)
+        The model's logits or log-probabilities, without any mask.
+    labels : array of int, shape (...), or None
+        The true labels. With None, `probs` is needed, and the figures that need labels are None.
+    allowed : array of bool, shape (..., K), or Bitmask
+    probs : array, shape (..., K), optional
+        The true probabilities, as in a simulation.
+    rng : seed or numpy Generator
+        Draws the folds behind `headroom`. No other figure depends on it.
+
+    Returns
+    -------
+    Audit
+        ``print`` gives a summary, ``.to_dict()`` the attributes as JSON and ``.plot()`` a figure.
+        Counts are ints; other figures have `.value`, and `.low` and `.high` for a 95% interval.
+
+        - `accuracy_before`, `accuracy_after`, `accuracy_change`: a rejected row is wrong.
+        - `n_fixed`, `n_broken`: rows that masking turns right, and wrong.
+        - `n_infeasible`: rejected rows, which allow no label with a finite score.
+        - `prediction_forbidden_rate`, `allowed_mass`: how well the model keeps the mask by itself.
+        - `label_forbidden_rate`, `n_label_forbidden`: there the mask or the label is wrong.
+        - `log_loss_before`, `log_loss_after`: over the rows whose true label is allowed.
+        - `n_label_impossible`: rows whose true label has the score -inf.
+        - `headroom`, `temperature`: the log loss that a temperature and a bias for each label gain
+          on held-out rows. It estimates a lower bound on the relative error of cross-entropy.
+        - `relative_error`: with `probs`, u, c and violations for "cross_entropy" and "zero_one".
+        - `labels_gaining`, `labels_losing`: the ten true labels that change most each way.
+        - `broken_rows`, `label_forbidden_rows`: the flat indices of the first 100,000.
+
+    Warns
+    -----
+    UserWarning
+        If the scores look like probabilities, or the mask forbids most true labels.
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> scores = [[2.0, 1.0, 0.0], [0.0, 3.0, 1.0], [1.0, 0.0, 2.0], [0.0, 1.0, 4.0]]
+    >>> a = itv.audit(scores, [1, 1, 2, 2], [False, True, True])
+    >>> a.accuracy_before.value, a.accuracy_after.value, a.n_fixed, a.n_broken
+    (0.75, 1.0, 1, 0)
+    """
+    if labels is None and probs is None:
+        raise ValueError("labels is None: pass the true labels, or the true probabilities as probs")
+    seed = as_seed(rng)
+    arrays = {"scores": scores} if probs is None else {"scores": scores, "probs": probs}
+    inputs = loss_inputs(as_loss("cross_entropy"), allowed, -math.inf, "reject", (), **arrays)
+    assert inputs.scores is not None
+    n_rows = math.prod(inputs.shape)
+    truth = None if labels is None else as_labels(labels, inputs.shape, inputs.n_classes)
+
+    tally = core.audit(inputs.shape, inputs.scores, truth, inputs.allowed, core_seed(seed))
+    with_labels = {} if labels is None else _figures_with_labels(tally, n_rows)
+    result = Audit(
+        n_rows=n_rows,
+        n_classes=inputs.n_classes,
+        seed=seed,
+        prediction_forbidden_rate=rate(tally["n_prediction_forbidden"], n_rows),
+        n_infeasible=tally["n_infeasible"],
+        allowed_mass=mean(tally["allowed_mass"], SHARE),
+        relative_error=None if probs is None else true_errors(inputs),
+        warnings=doubt_scores("the scores", tally["n_like_probabilities"], n_rows)
+        + doubt_mask(with_labels.get("n_label_forbidden", 0), n_rows),
+        **with_labels,
+    )
+    warn(result.warnings)
+    return result
+
+
+def _figures_with_labels(tally: dict[str, Any], n_rows: int) -> dict[str, Any]:
+    by_label = tally["by_label"]
+    _, n_fixed, n_broken, n_label_forbidden = by_label.sum(axis=0).tolist()
+    net_gain = by_label[:, 1] - by_label[:, 2]
+    return {
+        "accuracy_before": rate(tally["n_right_before"], n_rows),
+        "accuracy_after": rate(tally["n_right_before"] + n_fixed - n_broken, n_rows),
+        "accuracy_change": paired_rates(n_fixed, n_broken, n_rows),
+        "label_forbidden_rate": rate(n_label_forbidden, n_rows),
+        "n_fixed": n_fixed,
+        "n_broken": n_broken,
+        "n_label_forbidden": n_label_forbidden,
+        "n_label_impossible": tally["n_impossible"],
+        "log_loss_before": mean(tally["log_loss"][0], NON_NEGATIVE),
+        "log_loss_after": mean(tally["log_loss"][1], NON_NEGATIVE),
+        "headroom": held_out_gain(tally["headroom"]),
+        "temperature": math.exp(-fmean(tally["log_scales"])),
+        "labels_gaining": _leading(by_label, net_gain),
+        "labels_losing": _leading(by_label, -net_gain),
+        "broken_rows": tally["broken_rows"],
+        "label_forbidden_rows": tally["forbidden_label_rows"],
+    }
+
+
+def _leading(by_label: Array, change: Array) -> list[LabelChange]:
+    labels = np.argsort(-change, kind="stable")[:_MAX_LISTED_LABELS].tolist()
+    return [LabelChange(j, *by_label[j].tolist()) for j in labels if change[j] > 0]

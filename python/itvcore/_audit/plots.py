@@ -1,0 +1,98 @@
+"""The plots of an audit and of a comparison."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from itvcore._audit.intervals import Interval
+from itvcore._plotting import ALARM, CALM, MUTED, literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from itvcore._audit.results import Audit, Comparison
+
+_BEFORE = {"color": MUTED, "marker": "o", "markerfacecolor": "white", "label": "before masking"}
+_AFTER = {"color": CALM, "marker": "o", "label": "after masking"}
+_PLAIN = {"color": CALM, "marker": "s"}
+
+
+def plot_audit(audit: "Audit", *, shown: bool) -> "Figure":
+    shares = {
+        "accuracy before": audit.accuracy_before,
+        "accuracy after": audit.accuracy_after,
+        "allowed mass": audit.allowed_mass,
+        "prediction forbidden": audit.prediction_forbidden_rate,
+        "true label forbidden": audit.label_forbidden_rate,
+    }
+    losses = {
+        "log loss before": audit.log_loss_before,
+        "log loss after": audit.log_loss_after,
+        "headroom": audit.headroom,
+    }
+    if audit.relative_error is not None:
+        errors = audit.relative_error["cross_entropy"]
+        losses["relative error before (u)"] = errors.unconstrained
+        losses["relative error after (c)"] = errors.constrained
+    has_changes = bool(audit.labels_gaining or audit.labels_losing)
+    n_panels = 2 + has_changes
+    figure, axes = new_figure(1, n_panels, size=(4 * n_panels, 3.6), shown=shown)
+    for ax, figures, unit in zip(axes, (shares, losses), ("share", "nats a row"), strict=False):
+        _dots(ax, {name: x for name, x in figures.items() if x is not None}, _PLAIN)
+        ax.axvline(0, color=MUTED, linewidth=0.8)
+        ax.set_xlabel(unit)
+    axes[0].xaxis.set_major_formatter(_as_percent)
+    if has_changes:
+        _label_bars(axes[2], audit)
+    return figure
+
+
+def plot_comparison(comparison: "Comparison", *, shown: bool) -> "Figure":
+    names = comparison.ranking_after
+    figure, axes = new_figure(1, 2, size=(10, 1.6 + 0.5 * len(names)), shown=shown)
+    for ax, metric in zip(axes, ("accuracy", "log_loss"), strict=True):
+        for when, style, offset in (("before", _BEFORE, -0.14), ("after", _AFTER, 0.14)):
+            figures = {name: getattr(comparison.models[name], f"{metric}_{when}") for name in names}
+            _dots(ax, figures, style, offset)
+    axes[0].set_xlabel("accuracy")
+    axes[0].xaxis.set_major_formatter(_as_percent)
+    axes[1].set_xlabel("log loss, nats a row")
+    axes[1].tick_params(labelleft=False)
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False
+    )
+    return figure
+
+
+def _dots(
+    ax: "Axes", figures: Mapping[str, Interval], style: Mapping[str, Any], offset: float = 0.0
+) -> None:
+    """A line for each figure, from the top down. One that isn't finite is written out."""
+    heights = [i + offset for i in range(len(figures))]
+    for height, figure in zip(heights, figures.values(), strict=True):
+        if not math.isfinite(figure.value):
+            place = ax.get_yaxis_transform()
+            text = "undefined" if math.isnan(figure.value) else "infinite"
+            ax.text(0.98, height, text, transform=place, ha="right", color=style["color"])
+        elif math.isfinite(figure.high - figure.low):
+            ax.plot([figure.low, figure.high], [height, height], color=style["color"])
+    ax.plot([x.value for x in figures.values()], heights, linestyle="", markersize=5, **style)
+    ax.set_yticks(range(len(figures)), [literal(name, 32) for name in figures])
+    ax.set_ylim(len(figures) - 0.5, -0.5)
+
+
+def _label_bars(ax: "Axes", audit: "Audit") -> None:
+    changes = [*(audit.labels_gaining or []), *reversed(audit.labels_losing or [])]
+    heights = range(len(changes))
+    ax.barh(heights, [x.n_fixed for x in changes], color=CALM)
+    ax.barh(heights, [-x.n_broken for x in changes], color=ALARM)
+    ax.set_yticks(heights, [str(x.label) for x in changes])
+    ax.set_ylim(len(changes) - 0.4, -0.6)
+    ax.set(xlabel="rows broken (left) and fixed (right)", ylabel="true label")
+    ax.locator_params(axis="x", integer=True, nbins=5)
+    ax.xaxis.set_major_formatter(lambda count, _: f"{abs(count):,.0f}")
+
+
+def _as_percent(share: float, _position: float) -> str:
+    return f"{round(100 * share, 6) + 0:g}%"

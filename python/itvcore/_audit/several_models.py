@@ -1,0 +1,142 @@
+"""`compare`."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from itvcore._arrays import Array, as_rows, broadcast
+from itvcore._audit.inputs import as_labels, doubt_mask, doubt_scores, warn
+from itvcore._audit.intervals import ANY, NON_NEGATIVE, Interval, Stages, mean, paired_rates, rate
+from itvcore._audit.results import Comparison, Difference, Standing, Verdict
+from itvcore._batch import Allowed, as_allowed
+from itvcore._core import audit as core
+
+MAX_MODELS = 64
+
+
+def compare(models: Mapping[Any, ArrayLike], labels: ArrayLike, allowed: Allowed) -> Comparison:
+    """Rank models before masking and after it, and say whether the order changes beyond noise.
+
+    Parameters
+    ----------
+    models : dict of arrays, each of shape (..., K)
+        The unmasked scores of 2 to 64 models on the same rows, by name.
+    labels : array of int, shape (...)
+    allowed : array of bool, shape (..., K), or Bitmask
+
+    Returns
+    -------
+    Comparison
+        ``print`` gives a summary, ``.to_dict()`` the attributes as JSON and ``.plot()`` a figure.
+
+        - `models`: by name, `accuracy_before`, `accuracy_after`, `log_loss_before` and
+          `log_loss_after`, as in `audit`.
+        - `ranking_before`, `ranking_after`: the names, from the highest accuracy down.
+        - `differences`: for each pair, and each `metric` of "accuracy" and "log_loss", `first`
+          less `second` with paired 95% intervals, `before` and `after`. The `verdict` says where
+          an interval leaves out 0: both with opposite signs ("flipped"), both with the same
+          ("held"), only after ("parted"), only before ("merged") or neither ("tied").
+        - `flipped`: whether any pair's accuracy flipped.
+
+    Warns
+    -----
+    UserWarning
+        If scores look like probabilities, or the mask forbids most true labels.
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> a, b = [[3.0, 2.0, 1.0]] * 50, [[3.0, 1.0, 2.0]] * 50
+    >>> c = itv.compare({"a": a, "b": b}, [2] * 50, [False, True, True])
+    >>> c.ranking_after, c.differences[0].verdict
+    (['b', 'a'], 'parted')
+    """
+    arrays = _as_models(models)
+    *leading, n_classes = next(iter(arrays.values())).shape
+    mask, mask_shape = as_allowed(allowed, n_classes)
+    shape = broadcast(scores=tuple(leading), allowed=mask_shape)
+    n_rows = math.prod(shape)
+    if labels is None:
+        raise ValueError("labels is None, but compare needs the true labels")
+    truth = as_labels(labels, shape, n_classes)
+
+    named = [(f"model {name!r}", scores) for name, scores in arrays.items()]
+    by_model, by_pair, n_like_probabilities = core.compare(shape, named, truth, mask)
+    stages = dict(zip(arrays, by_model, strict=True))
+    standings = {name: _standing(own, n_rows) for name, own in stages.items()}
+    differences = [
+        difference
+        for (first, second), pair in zip(combinations(arrays, 2), by_pair, strict=True)
+        for difference in _differences(first, second, stages, pair, n_rows)
+    ]
+    n_label_forbidden = n_rows - by_model[0][0][1][0]
+    doubts = doubt_mask(n_label_forbidden, n_rows)
+    for name, count in zip(arrays, n_like_probabilities, strict=True):
+        doubts += doubt_scores(f"the scores of {name!r}", count, n_rows)
+    warn(doubts)
+    return Comparison(
+        n_rows=n_rows,
+        n_classes=n_classes,
+        label_forbidden_rate=rate(n_label_forbidden, n_rows),
+        models=standings,
+        ranking_before=sorted(arrays, key=lambda name: -stages[name][0][0]),
+        ranking_after=sorted(arrays, key=lambda name: -stages[name][1][0]),
+        flipped=any(d.metric == "accuracy" and d.verdict == "flipped" for d in differences),
+        differences=differences,
+        warnings=doubts,
+    )
+
+
+def _as_models(models: object) -> dict[str, Array]:
+    if not isinstance(models, Mapping):
+        raise TypeError(
+            f'models must be a dict such as {{"small": scores_a, "large": scores_b}}, not a '
+            f"{type(models).__name__}"
+        )
+    if not 2 <= len(models) <= MAX_MODELS:
+        raise ValueError(
+            f"models must hold from 2 to {MAX_MODELS} models, not {len(models)}; for one, use audit"
+        )
+    arrays = {str(name): as_rows(scores, f"models[{name!r}]") for name, scores in models.items()}
+    if len(arrays) < len(models):
+        raise ValueError("two names in models are the same as text: rename one")
+    first, *others = arrays
+    for name in others:
+        if arrays[name].shape != arrays[first].shape:
+            raise ValueError(
+                f"the scores of {first!r} have the shape {arrays[first].shape} and those of "
+                f"{name!r} {arrays[name].shape}: all models must score the same rows and labels"
+            )
+    return arrays
+
+
+def _standing(stages: Stages, n_rows: int) -> Standing:
+    return Standing(
+        *(rate(n_right, n_rows) for n_right, _ in stages),
+        *(mean(log_loss, NON_NEGATIVE) for _, log_loss in stages),
+    )
+
+
+def _differences(
+    first: str, second: str, stages: Mapping[str, Stages], pair: Stages, n_rows: int
+) -> Iterator[Difference]:
+    accuracy, log_loss = [], []
+    for (n_first, first_loss), (n_second, second_loss), (n_only_first, excess) in zip(
+        stages[first], stages[second], pair, strict=True
+    ):
+        accuracy.append(paired_rates(n_only_first, n_only_first - n_first + n_second, n_rows))
+        # With an infinite log loss, the rows' differences no longer add up to that of the means.
+        gap = mean(first_loss).value - mean(second_loss).value
+        bounds = ANY if math.isnan(gap) else (gap, gap)
+        log_loss.append(mean(excess) if math.isfinite(gap) else Interval(gap, *bounds))
+    for metric, (before, after) in (("accuracy", accuracy), ("log_loss", log_loss)):
+        yield Difference(first, second, metric, before, after, _verdict(before.sign, after.sign))
+
+
+def _verdict(sign_before: int, sign_after: int) -> Verdict:
+    if sign_before and sign_after:
+        return "held" if sign_before == sign_after else "flipped"
+    return "parted" if sign_after else "merged" if sign_before else "tied"
