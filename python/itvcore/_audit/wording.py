@@ -51,7 +51,7 @@ def describe_comparison(comparison: "Comparison") -> Iterator[Part]:
             for when in ("before", "after")
         ]
         rows = [
-            (name, *(f"{_rank(name, x, direction)}. {show(x[name])}" for x in columns))
+            (name, *(f"#{_rank(name, x, direction)}: {show(x[name])}" for x in columns))
             for name in comparison.ranking_after
         ]
         yield Table((_spelt(metric), *_STAGES), rows, n_left=3)
