@@ -7,7 +7,7 @@ use super::minimise::Local;
 use super::reader::first_lanes;
 use super::recalibrated::Recalibration;
 use crate::array::View;
-use crate::driver::Run;
+use crate::driver::{Run, Watch};
 use crate::simd::{F64, Flags64, Isa, simd};
 use crate::tile::{Layout, Tiling, Transfer};
 use crate::{Result, dispatch};
@@ -20,9 +20,10 @@ pub(super) fn log_loss(run: &Run, scores: &View, sample: &Sample, at: &[f64]) ->
     let (level, n_rows) = (run.level, sample.rows.len());
     let n_parts = (n_rows * scores.row_len() / MIN_PART_SCORES).clamp(1, MAX_PARTS);
     let by_worker = run.tasks(n_parts as u64, n_parts, |tasks| {
+        let watch = tasks.watch;
         let parts = tasks.map(|task| {
             let part = task as usize * n_rows / n_parts..(task as usize + 1) * n_rows / n_parts;
-            let sums = dispatch!(level, simd => sum_part(simd, scores, sample, part, at));
+            let sums = dispatch!(level, simd => sum_part(simd, scores, sample, part, at, watch));
             (task, sums)
         });
         Ok(parts.collect::<Vec<_>>())
@@ -47,6 +48,7 @@ fn sum_part<S: Isa>(
     sample: &Sample,
     part: Range<usize>,
     at: &[f64],
+    watch: Watch,
 ) -> Local {
     let n_labels = view.row_len();
     let tiling = Tiling::<f64, S>::new(simd, Layout::for_labels(n_labels), n_labels);
@@ -61,6 +63,9 @@ fn sum_part<S: Isa>(
 
     let (rows, labels) = (&sample.rows[part.clone()], &sample.labels[part]);
     for (rows, labels) in rows.chunks(tile_rows).zip(labels.chunks(tile_rows)) {
+        if n_labels >= MIN_PART_SCORES && watch.interrupted() {
+            break;
+        }
         let live = first_lanes(simd, rows.len());
         let label = F64::from_fn(simd, |lane| labels[lane.min(labels.len() - 1)]);
         let live_labels = if is_across {
