@@ -30,7 +30,7 @@ def mask_codes(allowed):
     return allowed @ (1 << np.arange(allowed.shape[1]))
 
 
-@pytest.mark.parametrize("n_classes", [2, 3, 10, 200])
+@pytest.mark.parametrize("n_classes", [2, 3, 20, 21, 200])
 @pytest.mark.parametrize("alpha", [0.3, 1.0, 1.5, 50.0, 1e6, 1e9])
 def test_dirichlet_marginals_are_beta(alpha, n_classes):
     probs = draw(n_classes=n_classes, n_samples=N // 4, probs=itv.Dirichlet(alpha)).probs
@@ -39,8 +39,8 @@ def test_dirichlet_marginals_are_beta(alpha, n_classes):
         assert_uniform(stats.beta.cdf(probs[:, label], alpha, alpha * (n_classes - 1)))
 
 
-def test_dirichlet_with_an_alpha_for_each_label_breaks_like_a_stick():
-    alpha = np.array([0.2, 1.0, 3.0, 0.7, 20.0])
+@pytest.mark.parametrize("alpha", [np.array([0.2, 1.0, 3.0, 0.7, 20.0]), np.ones(5)])
+def test_dirichlet_with_an_alpha_for_each_label_breaks_like_a_stick(alpha):
     probs = draw(probs=itv.Dirichlet(alpha)).probs
     shares = [
         stats.beta.cdf(probs[:, j] / probs[:, j:].sum(axis=1), alpha[j], alpha[j + 1 :].sum())
@@ -95,10 +95,13 @@ def test_a_rare_mask_allows_one_uniform_label(p_allow):
     assert_counts(allowed.sum(axis=0), [0.1] * 10)
 
 
-def test_a_long_random_mask_has_a_binomial_size():
-    sizes = draw(n_classes=300, n_samples=20_000, allowed=itv.RandomMask(0.3)).allowed.sum(axis=1)
-    edges = np.arange(70, 111, 5)
-    chances = np.diff(stats.binom.cdf(edges, 300, 0.3), prepend=0, append=1)
+@pytest.mark.parametrize("p_allow", [0.3, 0.5])
+def test_a_long_random_mask_has_a_binomial_size(p_allow):
+    sizes = draw(n_classes=300, n_samples=20_000, allowed=itv.RandomMask(p_allow)).allowed.sum(
+        axis=1
+    )
+    edges = 300 * p_allow + np.arange(-20, 21, 5)
+    chances = np.diff(stats.binom.cdf(edges, 300, p_allow), prepend=0, append=1)
     assert_counts(np.bincount(np.searchsorted(edges, sizes)), chances)
 
 

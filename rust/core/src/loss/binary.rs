@@ -11,6 +11,8 @@ pub const FAR: f64 = 40.0;
 pub trait BinaryLoss: Copy + 'static {
     /// ℓ(−∞).
     const WORST: f64;
+    /// Whether ℓ is 1 up to 0 and 0 beyond, which has shortcuts.
+    const IS_STEP: bool = false;
 
     fn value<S: Isa>(self, m: F64<S>) -> F64<S>;
 
@@ -101,6 +103,7 @@ pub struct ZeroOne;
 
 impl BinaryLoss for ZeroOne {
     const WORST: f64 = 1.0;
+    const IS_STEP: bool = true;
 
     #[inline(always)]
     fn value<S: Isa>(self, m: F64<S>) -> F64<S> {

@@ -162,6 +162,19 @@ impl<T: Real, S: Isa> Lanes<T, S> {
         self.0.reduce_min().widen()
     }
 
+    /// Sorts each lane of some vectors, falling. A network of comparisons has no branches, but
+    /// takes quadratic time.
+    #[inline(always)]
+    pub fn sort_falling(vectors: &mut [Self]) {
+        for n_sorted in 1..vectors.len() {
+            let mut sinking = vectors[n_sorted];
+            for held in &mut vectors[..n_sorted] {
+                (*held, sinking) = (held.max(sinking), held.min(sinking));
+            }
+            vectors[n_sorted] = sinking;
+        }
+    }
+
     /// The lanes as unsigned integers.
     #[inline(always)]
     pub fn to_bits(self) -> <T::Floats<S> as SimdFloat<S>>::Bits {

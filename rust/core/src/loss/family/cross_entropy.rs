@@ -61,11 +61,15 @@ impl<S: Isa> Family<S> for CrossEntropy {
     fn exact_errors(&self, tile: &mut LossTile<S>) -> Errors<S> {
         LossTile::take_logs(tile);
         let (top, top_allowed) = (tile.top_score(&tile.present), tile.top_score(&tile.allowed));
-        let mut errors = divergences(tile, &tile.present, top);
+        let mut errors = if top.gt(f64::NEG_INFINITY).all() {
+            divergences(tile, None, top)
+        } else {
+            divergences_within(tile, &tile.present, top)
+        };
         let near = (top - top_allowed).lt(NEAR);
         if !near.all() {
             let reference = near.select(top, top_allowed);
-            errors.constrained = divergences(tile, &tile.allowed, reference).constrained;
+            errors.constrained = divergences_within(tile, &tile.allowed, reference).constrained;
         }
         // With no choice left, there is no error, not even of rounding.
         errors.constrained = tile.count(&tile.allowed).gt(1.0).keep(errors.constrained);
@@ -73,34 +77,57 @@ impl<S: Isa> Family<S> for CrossEntropy {
     }
 }
 
-/// p(B) · KL(p given B ‖ softmax given B), for B a set and for the allowed labels within it. No
-/// score in the set lies above `reference`.
+#[cold]
 #[simd]
-fn divergences<S: Isa>(tile: &LossTile<S>, set: &[Flags64<S>], reference: F64<S>) -> Errors<S> {
+fn divergences_within<S: Isa>(
+    tile: &LossTile<S>,
+    set: &[Flags64<S>],
+    reference: F64<S>,
+) -> Errors<S> {
+    divergences(tile, Some(set), reference)
+}
+
+/// p(B) · KL(p given B ‖ softmax given B), for B a set and for the allowed labels within it. No
+/// score in the set lies above `reference`. Without a set, B is all labels and `reference` finite.
+#[inline(always)]
+fn divergences<S: Isa>(
+    tile: &LossTile<S>,
+    set: Option<&[Flags64<S>]>,
+    reference: F64<S>,
+) -> Errors<S> {
     let n = tile.probs.len();
-    let (scores, logs) = (&tile.scores[..n], &tile.log_probs[..n]);
-    let (set, allowed) = (&set[..n], &tile.allowed[..n]);
+    let (scores, logs, allowed) = (&tile.scores[..n], &tile.log_probs[..n], &tile.allowed[..n]);
     let [mut partition, mut allowed_partition] = [tile.tiling.splat(0.0); 2];
     for j in 0..n {
-        let shifted = set[j].select(difference(scores[j], reference), f64::NEG_INFINITY);
+        let shifted = match set {
+            Some(set) => set[j].select(difference(scores[j], reference), f64::NEG_INFINITY),
+            None => scores[j] - reference,
+        };
         let exponential = shifted.exp_nonpositive();
         partition += exponential;
         allowed_partition += allowed[j].keep(exponential);
     }
-    let [mut sum, mut allowed_sum] = [tile.tiling.splat(0.0); 2];
+    let [mut sum, mut allowed_sum, mut mass, mut allowed_mass] = [tile.tiling.splat(0.0); 4];
     for j in 0..n {
-        let term = tile.probs[j].weigh(logs[j] - difference(scores[j], reference));
-        sum += set[j].keep(term);
+        let (prob, shifted) = match set {
+            Some(set) => (set[j].keep(tile.probs[j]), difference(scores[j], reference)),
+            None => (tile.probs[j], scores[j] - reference),
+        };
+        let term = prob.weigh(logs[j] - shifted);
+        sum += term;
+        mass += prob;
         allowed_sum += allowed[j].keep(term);
+        allowed_mass += allowed[j].keep(prob);
     }
     Errors {
-        unconstrained: divergence(tile, sum, partition, tile.mass(set)),
-        constrained: divergence(tile, allowed_sum, allowed_partition, tile.mass(allowed)),
+        unconstrained: divergence(tile, sum, partition, mass),
+        constrained: divergence(tile, allowed_sum, allowed_partition, allowed_mass),
     }
 }
 
 #[inline(always)]
 fn divergence<S: Isa>(tile: &LossTile<S>, sum: F64<S>, partition: F64<S>, mass: F64<S>) -> F64<S> {
+    let mass = tile.tiling.total(mass);
     let log_ratio = (tile.tiling.total(partition) / mass.max(1e-290)).ln_normal();
     mass.fma(log_ratio, tile.tiling.total(sum)).max(0.0)
 }

@@ -5,18 +5,28 @@ use crate::loss::LossTile;
 use crate::loss::binary::{BinaryLoss, Floor};
 use crate::loss::tile::{difference, excess};
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
+use crate::tile::Layout;
 
 pub struct Margin<L>(pub L);
 
 /// The two highest scores in a set; they are equal at a tie.
 #[inline(always)]
 fn top_two<S: Isa>(tile: &LossTile<S>, set: &[Flags64<S>]) -> [F64<S>; 2] {
-    let tiling = &tile.tiling;
-    let [mut first, mut second] = [tiling.splat(f64::NEG_INFINITY); 2];
+    let [mut first, mut second] = [tile.tiling.splat(f64::NEG_INFINITY); 2];
     for (member, &score) in set.iter().zip(&tile.scores) {
         let score = member.select(score, f64::NEG_INFINITY);
         second = second.max(first.min(score));
         first = first.max(score);
+    }
+    finish_top_two(tile, first, second)
+}
+
+/// From the two highest scores of each lane.
+#[inline(always)]
+fn finish_top_two<S: Isa>(tile: &LossTile<S>, first: F64<S>, second: F64<S>) -> [F64<S>; 2] {
+    let tiling = &tile.tiling;
+    if tiling.layout == Layout::Across {
+        return [first, second];
     }
     let top = tiling.largest(first);
     let has_top = first.eq(top);
@@ -25,6 +35,26 @@ fn top_two<S: Isa>(tile: &LossTile<S>, set: &[Flags64<S>]) -> [F64<S>; 2] {
         top,
         tied.select(top, tiling.largest(has_top.select(second, first))),
     ]
+}
+
+/// The zero-one error in one pass: the probability of the likeliest label, less that of the label
+/// that alone scores highest, if there is one. Without a set, over all labels.
+#[inline(always)]
+fn step_error<S: Isa>(tile: &LossTile<S>, set: Option<&[Flags64<S>]>) -> F64<S> {
+    let tiling = &tile.tiling;
+    let [mut first, mut second] = [tiling.splat(f64::NEG_INFINITY); 2];
+    let [mut chosen, mut likeliest] = [tiling.splat(0.0); 2];
+    for (j, (&(mut score), &(mut prob))) in tile.scores.iter().zip(&tile.probs).enumerate() {
+        if let Some(set) = set {
+            (score, prob) = (set[j].select(score, f64::NEG_INFINITY), set[j].keep(prob));
+        }
+        chosen = score.gt(first).select(prob, chosen);
+        second = second.max(first.min(score));
+        first = first.max(score);
+        likeliest = likeliest.max(prob);
+    }
+    let [_, runner_up] = finish_top_two(tile, first, second);
+    tiling.largest(likeliest) - tiling.largest(first.gt(runner_up).keep(chosen))
 }
 
 /// The first likeliest label in a set.
@@ -117,6 +147,14 @@ impl<L: BinaryLoss, S: Isa> Family<S> for Margin<L> {
 
     #[simd]
     fn exact_errors(&self, tile: &mut LossTile<S>) -> Errors<S> {
+        if const { L::IS_STEP } {
+            // The only allowed label wins even with the score −∞.
+            let has_choice = tile.count(&tile.allowed).gt(1.0);
+            return Errors {
+                unconstrained: step_error(tile, None),
+                constrained: has_choice.keep(step_error(tile, Some(&tile.allowed))),
+            };
+        }
         Errors {
             unconstrained: self.error_within(tile, &tile.present),
             constrained: self.error_within(tile, &tile.allowed),

@@ -3,17 +3,13 @@
 use crate::loss::LossTile;
 use crate::simd::{F64, Flags64, Isa, simd};
 
-/// Sorts the probabilities of a set, falling, with zeros for the other labels. A network of
-/// comparisons has no branches, and costs no more than the pairs do.
+/// Sorts the probabilities of a set, falling, with zeros for the other labels.
 #[simd]
 pub fn sort_within<S: Isa>(tile: &LossTile<S>, set: &[Flags64<S>], sorted: &mut [F64<S>]) {
-    for (n_sorted, (member, &prob)) in set.iter().zip(&tile.probs).enumerate() {
-        let mut sinking = member.keep(prob);
-        for held in &mut sorted[..n_sorted] {
-            (*held, sinking) = (held.max(sinking), held.min(sinking));
-        }
-        sorted[n_sorted] = sinking;
+    for ((member, &prob), sorted) in set.iter().zip(&tile.probs).zip(&mut *sorted) {
+        *sorted = member.keep(prob);
     }
+    F64::sort_falling(sorted);
 }
 
 /// How many labels come before `label`: the likelier ones, and the earlier of its ties.

@@ -1,5 +1,7 @@
 //! Masks. Each allows at least one label.
 
+use fearless_simd::prelude::*;
+
 use super::TILE_ROWS;
 use crate::array::{Allowed, Bits};
 use crate::loss::LossTile;
@@ -90,6 +92,7 @@ impl<'a> MaskState<'a> {
         let n_labels = tile.allowed.len();
         let scratch = &mut scratch[..n_labels];
         match *self.sampler {
+            MaskSampler::Random(0.5) => flip_coins(stream, &mut tile.allowed),
             MaskSampler::Random(p_allow) => {
                 Stream::fill_uniform(stream, scratch);
                 let mut any = Flags64::splat(tile.tiling.simd, false);
@@ -153,6 +156,23 @@ impl<'a> MaskState<'a> {
             for &(_, label) in &ranking[..count] {
                 self.lanes[label] &= !(1 << lane);
             }
+        }
+    }
+}
+
+/// A random bit for each label. The first 64 are drawn again while none of them is set; with more
+/// labels than that, this moves no chance by more than 2⁻⁶⁴.
+#[inline(always)]
+fn flip_coins<S: Isa>(stream: &mut Stream<S>, allowed: &mut [Flags64<S>]) {
+    for (i, labels) in allowed.chunks_mut(64).enumerate() {
+        let used = u64::MAX << (64 - labels.len());
+        let mut coins = stream.bits() & used;
+        while i == 0 && coins.simd_eq(0).any_true() {
+            coins = coins.simd_eq(0).select(stream.bits() & used, coins);
+        }
+        for label in labels {
+            *label = F64::from_bits(coins).has_sign_bit();
+            coins <<= 1;
         }
     }
 }

@@ -2,8 +2,11 @@
 
 use crate::loss::{LossTile, PROBABILITY_FLOOR};
 use crate::random::{Gamma, Stream};
-use crate::simd::{F64, Isa, simd};
+use crate::simd::{ExtractToken, F64, Isa, simd};
 use crate::{Result, ensure};
+
+/// Up to here, sorting uniform numbers is quicker than taking their logarithms.
+const MAX_SORTED_LABELS: usize = 20;
 
 #[derive(Clone, Debug)]
 pub struct Dirichlet {
@@ -43,7 +46,6 @@ impl Dirichlet {
         Ok(())
     }
 
-    /// Draws Gamma variates and normalises them.
     #[simd]
     pub(super) fn sample<S: Isa>(
         &self,
@@ -53,7 +55,13 @@ impl Dirichlet {
         variates: &mut [F64<S>],
     ) {
         let n_labels = tile.probs.len();
-        if self.alpha.iter().all(|&alpha| alpha == 1.0) {
+        let is_uniform = self.alpha.iter().all(|&alpha| alpha == 1.0);
+        tile.has_log_probs = false;
+        if is_uniform && n_labels <= MAX_SORTED_LABELS {
+            return spacings(stream, &mut variates[..n_labels - 1], &mut tile.probs);
+        }
+        // Gamma variates, normalised. Those of shape 1 are exponential.
+        if is_uniform {
             Stream::fill_uniform(stream, &mut variates[..n_labels]);
             for variate in &mut variates[..n_labels] {
                 *variate = -variate.ln_normal();
@@ -69,7 +77,6 @@ impl Dirichlet {
         for (prob, &variate) in tile.probs.iter_mut().zip(&*variates) {
             *prob = (variate * scale).max(PROBABILITY_FLOOR).min(1.0);
         }
-        tile.has_log_probs = false;
     }
 
     /// Gamma variates, each row up to a factor that keeps its largest from underflowing.
@@ -100,4 +107,17 @@ impl Dirichlet {
             }
         }
     }
+}
+
+/// The pieces into which uniform cuts divide the unit interval are uniform on the simplex.
+#[inline(always)]
+fn spacings<S: Isa>(stream: &mut Stream<S>, cuts: &mut [F64<S>], probs: &mut [F64<S>]) {
+    Stream::fill_uniform(stream, cuts);
+    F64::sort_falling(cuts);
+    let mut end = F64::splat(stream.token(), 1.0);
+    for (prob, &cut) in probs.iter_mut().zip(&*cuts) {
+        *prob = (end - cut).max(PROBABILITY_FLOOR);
+        end = cut;
+    }
+    probs[cuts.len()] = end;
 }
