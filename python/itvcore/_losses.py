@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from itvcore._arrays import as_numbers, unwrap
 from itvcore._batch import Allowed
 from itvcore._core import losses
+from itvcore._custom import arrays as custom
+from itvcore._custom.loss import CustomLoss, for_core
 from itvcore._loss_inputs import loss_inputs
-from itvcore._loss_names import as_loss
 from itvcore._scalars import Infeasible
 
 
@@ -28,9 +29,11 @@ class RelativeError:
     gap : array of float64
         c - u, or 0 for two infinities.
     violated : array of bool
-        Whether the gap is above ``1e-9 * max(1, u)``.
+        Whether the gap is above ``1e-9 * max(1, u)``, with `tolerance` for 1e-9 if it is set.
     rejected : array of bool
         Whether the row allows no label.
+    tolerance : float or None
+        For a `CustomLoss`, the accuracy that the optimiser aims at.
 
     Examples
     --------
@@ -45,6 +48,12 @@ class RelativeError:
     gap: Any
     violated: Any
     rejected: Any
+    tolerance: float | None = None
+
+    @property
+    def numerical(self) -> bool:
+        """Whether best risks came from an optimiser, as for a `CustomLoss`, not a closed form."""
+        return self.tolerance is not None
 
 
 def loss_values(
@@ -52,7 +61,7 @@ def loss_values(
     labels: ArrayLike,
     allowed: Allowed = None,
     *,
-    loss: str = "cross_entropy",
+    loss: str | CustomLoss = "cross_entropy",
     fill: float = -math.inf,
     infeasible: Infeasible = "raise",
 ) -> Any:
@@ -65,7 +74,7 @@ def loss_values(
     labels : array of int, shape (...)
         From 0 to K - 1; for a binary loss, 0 and 1 or -1 and +1.
     allowed : array of bool, shape (..., K), or Bitmask, optional
-    loss : str
+    loss : str or CustomLoss
         One of `LOSSES`; a ramp may have its t, as in ``"pairwise:ramp(0.5)"``.
     fill : float
         The score of forbidden labels: -inf, or a finite one below all allowed scores.
@@ -82,11 +91,13 @@ def loss_values(
     >>> round(float(itv.loss_values([0.0, 0.0, 200.0], 0, [True, True, False])), 4)
     0.6931
     """
-    parsed = as_loss(loss)
+    parsed = for_core(loss)
     truth = as_numbers(labels, "labels", booleans=parsed.is_binary)
     inputs = loss_inputs(parsed, allowed, fill, infeasible, truth.shape, scores=scores)
     result = np.empty(inputs.shape)
     losses.loss_values(inputs, truth, result)
+    if isinstance(loss, CustomLoss):
+        return custom.loss_values(loss, inputs, truth)
     return unwrap(result)
 
 
@@ -95,7 +106,7 @@ def risk(
     probs: ArrayLike,
     allowed: Allowed = None,
     *,
-    loss: str = "cross_entropy",
+    loss: str | CustomLoss = "cross_entropy",
     fill: float = -math.inf,
     infeasible: Infeasible = "raise",
 ) -> Any:
@@ -119,21 +130,23 @@ def risk(
     >>> float(itv.risk([2.0, 1.0, 0.0], [0.5, 0.25, 0.25], loss="zero_one"))
     0.5
     """
-    inputs = loss_inputs(as_loss(loss), allowed, fill, infeasible, scores=scores, probs=probs)
+    inputs = loss_inputs(for_core(loss), allowed, fill, infeasible, scores=scores, probs=probs)
     result = np.empty(inputs.shape)
     losses.risk(inputs, result)
-    return unwrap(result)
+    return custom.risk(loss, inputs) if isinstance(loss, CustomLoss) else unwrap(result)
 
 
 def best_risk(
     probs: ArrayLike,
     allowed: Allowed = None,
     *,
-    loss: str = "cross_entropy",
+    loss: str | CustomLoss = "cross_entropy",
     fill: float = -math.inf,
     infeasible: Infeasible = "raise",
 ) -> Any:
     """The infimum of `risk` over all scores, in closed form: shape (...) for probs (..., K).
+
+    For a `CustomLoss` it comes from an optimiser, which aims at an accuracy of 1e-6.
 
     Examples
     --------
@@ -141,14 +154,16 @@ def best_risk(
     >>> float(itv.best_risk([0.5, 0.25, 0.25], [False, True, True], loss="zero_one"))
     0.75
     """
-    inputs = loss_inputs(as_loss(loss), allowed, fill, infeasible, probs=probs)
+    inputs = loss_inputs(for_core(loss), allowed, fill, infeasible, probs=probs)
     result = np.empty(inputs.shape)
     losses.best_risk(inputs, result)
-    return unwrap(result)
+    return custom.best_risk(loss, inputs) if isinstance(loss, CustomLoss) else unwrap(result)
 
 
-def best_scores(probs: ArrayLike, *, loss: str = "cross_entropy") -> Any:
+def best_scores(probs: ArrayLike, *, loss: str | CustomLoss = "cross_entropy") -> Any:
     """Finite scores whose unmasked risk is within 1e-9 of the best, in the shape of `probs`.
+
+    For a `CustomLoss` they come from an optimiser, which aims at 1e-6.
 
     Examples
     --------
@@ -156,9 +171,11 @@ def best_scores(probs: ArrayLike, *, loss: str = "cross_entropy") -> Any:
     >>> itv.best_scores([0.7, 0.2, 0.1], loss="pairwise:hinge").tolist()
     [0.0, -1.0, -1.0]
     """
-    inputs = loss_inputs(as_loss(loss), None, -math.inf, "raise", probs=probs)
+    inputs = loss_inputs(for_core(loss), None, -math.inf, "raise", probs=probs)
     result = np.empty((*inputs.shape, 1 if inputs.loss.is_binary else inputs.n_classes))
     losses.best_scores(inputs, result)
+    if isinstance(loss, CustomLoss):
+        return custom.best_scores(loss, inputs)
     return unwrap(result[..., 0]) if inputs.loss.is_binary else result
 
 
@@ -167,7 +184,7 @@ def relative_error(
     probs: ArrayLike,
     allowed: Allowed,
     *,
-    loss: str = "cross_entropy",
+    loss: str | CustomLoss = "cross_entropy",
     fill: float = -math.inf,
     infeasible: Infeasible = "raise",
 ) -> RelativeError:
@@ -183,7 +200,9 @@ def relative_error(
     >>> round(float(r.unconstrained), 6), round(float(r.constrained), 6)
     (0.411658, 0.214201)
     """
-    inputs = loss_inputs(as_loss(loss), allowed, fill, infeasible, scores=scores, probs=probs)
+    inputs = loss_inputs(for_core(loss), allowed, fill, infeasible, scores=scores, probs=probs)
     results = [np.empty(inputs.shape, dtype) for dtype in (float, float, float, bool, bool)]
     losses.relative_error(inputs, results)
+    if isinstance(loss, CustomLoss):
+        return RelativeError(*custom.relative_error(loss, inputs))
     return RelativeError(*map(unwrap, results))

@@ -8,12 +8,21 @@ from numpy.typing import ArrayLike
 from itvcore._arrays import Array
 from itvcore._batch import Allowed
 from itvcore._core import montecarlo
+from itvcore._custom import montecarlo as custom
+from itvcore._custom.loss import CustomLoss, for_core
 from itvcore._montecarlo.result import Estimate
 from itvcore._montecarlo.settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES, Settings
 from itvcore._montecarlo.summary import Job, summarise
 from itvcore._progress import progress_bar
 from itvcore._samplers import Sampler
 from itvcore._scalars import Rng, as_count, as_seed
+
+
+class _Default(int):
+    """Shows as its number in a signature, yet can be told from the same number given."""
+
+
+DEFAULT_N_SAMPLES = _Default(1_000_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +36,10 @@ class Draw:
 
 
 def estimate(
-    loss: str,
+    loss: str | CustomLoss,
     *,
     n_classes: int | None = None,
-    n_samples: float = 1_000_000,
+    n_samples: float = DEFAULT_N_SAMPLES,
     probs: Sampler | ArrayLike = DEFAULT_PROBS,
     scores: Sampler | ArrayLike = DEFAULT_SCORES,
     allowed: Sampler | Allowed = DEFAULT_ALLOWED,
@@ -45,12 +54,12 @@ def estimate(
 
     Parameters
     ----------
-    loss : str
+    loss : str or CustomLoss
         One of `LOSSES`; a ramp may have its t, as in ``"pairwise:ramp(0.5)"``.
     n_classes : int, optional
         K. It follows from an array among the settings, else it is 10, or 2 for a binary loss.
     n_samples : int
-        The number of instances, up to 1e15.
+        The number of instances, up to 1e15. For a `CustomLoss` the default is 1,000.
     probs : Dirichlet, or array of shape (n, K)
     scores : NoisyLogProbs, NoisyOptimum, or array of shape (n, K)
         With two arrays, an instance is a random row of both.
@@ -73,20 +82,22 @@ def estimate(
     >>> round(itv.estimate("zero_one", n_samples=100_000, rng=0).violation_rate, 1)
     0.2
     """
-    settings = Settings.of(loss, n_classes, probs, scores, allowed, fill)
-    count = as_count(n_samples, "n_samples", 1, montecarlo.MAX_SAMPLES)
+    settings = Settings.of(for_core(loss), n_classes, probs, scores, allowed, fill)
+    count = _as_n_samples(n_samples, loss, 1)
     seed = as_seed(rng)
     with progress_bar(progress, count) as report:
+        if isinstance(loss, CustomLoss):
+            return custom.estimate(loss, settings, seed, count, report)
         (summary,) = summarise([Job(settings, seed, 0, count)], progress=report)
     return Estimate(settings.describe(), seed, summary)
 
 
 def draw(
-    loss: str,
+    loss: str | CustomLoss,
     *,
     start: int = 0,
     n_classes: int | None = None,
-    n_samples: float = 1_000_000,
+    n_samples: float = DEFAULT_N_SAMPLES,
     probs: Sampler | ArrayLike = DEFAULT_PROBS,
     scores: Sampler | ArrayLike = DEFAULT_SCORES,
     allowed: Sampler | Allowed = DEFAULT_ALLOWED,
@@ -112,12 +123,21 @@ def draw(
     >>> float(itv.relative_error(d.scores, d.probs, d.allowed, loss="zero_one").gap[0]) == e.max_gap
     True
     """
-    settings = Settings.of(loss, n_classes, probs, scores, allowed, fill)
+    settings = Settings.of(for_core(loss), n_classes, probs, scores, allowed, fill)
     first = as_count(start, "start", 0, montecarlo.MAX_SAMPLES)
-    count = as_count(n_samples, "n_samples", 0, montecarlo.MAX_SAMPLES)
+    count = _as_n_samples(n_samples, loss, 0)
     seed = as_seed(rng)
     with progress_bar(progress, count) as report:
-        h, p, masks = montecarlo.draw(settings.plan(seed), first, count, report)
+        if isinstance(loss, CustomLoss):
+            h, p, masks = custom.draw(loss, settings, seed, first, count)
+        else:
+            h, p, masks = montecarlo.draw(settings.plan(seed), first, count, report)
     rows = (count, settings.n_classes)
     shape = rows[:1] if settings.loss.is_binary else rows
     return Draw(h.reshape(shape), p.reshape(shape), masks.reshape(rows), seed)
+
+
+def _as_n_samples(n_samples: object, loss: object, least: int) -> int:
+    if n_samples is DEFAULT_N_SAMPLES and isinstance(loss, CustomLoss):
+        return custom.DEFAULT_N_SAMPLES
+    return as_count(n_samples, "n_samples", least, montecarlo.MAX_SAMPLES)
