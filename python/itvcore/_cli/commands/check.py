@@ -1,0 +1,29 @@
+"""`itvcore check`."""
+
+import argparse
+
+from itvcore._cli.options import add_fill, add_json, add_seed, count, show
+from itvcore._scalars import as_seed
+
+HELP = "Search for the probabilities, scores and mask under which masking hurts a loss most."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("loss", help="cross_entropy, zero_one, or a name such as pairwise:hinge")
+    parser.add_argument(
+        "--n-classes",
+        type=count,
+        default=3,
+        help="the number of labels (default: 3, or 2 for a binary loss)",
+    )
+    add_fill(parser)
+    add_seed(parser)
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from itvcore._search.run import as_problem, solve
+
+    problem = as_problem(options.loss, options.n_classes, options.fill)
+    show(solve(problem, as_seed(options.seed)), options)
+    return 0

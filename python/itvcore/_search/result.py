@@ -1,0 +1,155 @@
+"""What a search finds."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from itvcore._arrays import Array
+from itvcore._json import jsonable
+from itvcore._tables import format_table
+
+_NO_PROOF = "This is no proof: a search can miss a violation, and there may be one outside the box."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counterexample:
+    """An instance whose relative error the mask raises, from `find_counterexample`.
+
+    Attributes
+    ----------
+    scores, probs, allowed : array, shape (K,)
+        They go straight into `relative_error`.
+    unconstrained, constrained, gap : float
+        u, c and c - u.
+    box : (float, float)
+        The lowest and the highest score that were searched.
+    growing_at_edge : bool
+        Whether scores outside the box give a still larger gap.
+    tolerance : float or None
+        For a `CustomLoss`, the accuracy that the optimiser aims at.
+    loss, fill, seed
+        The settings; passing `seed` as `rng` repeats the search.
+    """
+
+    scores: Array
+    probs: Array
+    allowed: Array
+    unconstrained: float
+    constrained: float
+    gap: float
+    growing_at_edge: bool
+    loss: str
+    fill: float
+    box: tuple[float, float]
+    seed: int
+    tolerance: float | None
+
+    @property
+    def numerical(self) -> bool:
+        """Whether best risks came from an optimiser, as for a `CustomLoss`, not a closed form."""
+        return self.tolerance is not None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, fit for strict JSON."""
+        return dict(jsonable({**vars(self), "numerical": self.numerical}))
+
+    def __repr__(self) -> str:
+        return f"<Counterexample for {self.loss}: {describe(self)}>"
+
+    def __str__(self) -> str:
+        labels = [
+            (numbers, f"{self.probs[j]:.10g}", f"{self.scores[j]:.10g}", _yes_no(self.allowed[j]))
+            for numbers, j in _runs(self)
+        ]
+        errors = [
+            ("relative error without the mask (u)", f"{self.unconstrained:.6g}"),
+            ("relative error with the mask (c)", f"{self.constrained:.6g}"),
+            ("gap (c - u)", f"{self.gap:.6g}"),
+        ]
+        remarks = [f"This is the largest gap found with scores {_span(self.box)}."]
+        if self.growing_at_edge:
+            remarks.append("It is still growing at the edge of that box: wider scores give more.")
+        if self.numerical:
+            remarks.append(f"It is numerical: best risks are optimised to {self.tolerance:g}.")
+        sections = [
+            _fill(
+                f"{self.loss} does not preserve the relative error under {convention(self.fill)}, "
+                f"with {len(self.scores)} labels (seed {self.seed})."
+            ),
+            format_table([("label", "probability", "score", "allowed"), *labels]),
+            format_table(errors),
+            _fill(" ".join(remarks)),
+        ]
+        return "\n\n".join(sections)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A search's settings, and its counterexample if it found one."""
+
+    loss: str
+    n_classes: int
+    fill: float
+    seed: int
+    box: tuple[float, float]
+    n_evaluations: int
+    counterexample: Counterexample | None
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self.counterexample
+        figures = {
+            **vars(self),
+            "counterexample": found and found.to_dict(),
+            "found": found is not None,
+            "note": None if found else _NO_PROOF,
+        }
+        return dict(jsonable(figures))
+
+    def __str__(self) -> str:
+        if self.counterexample:
+            return str(self.counterexample)
+        return _fill(
+            f"No counterexample was found for {self.loss} under {convention(self.fill)}, with "
+            f"{self.n_classes} labels, in {self.n_evaluations:,} instances with scores "
+            f"{_span(self.box)} (seed {self.seed}). {_NO_PROOF}"
+        )
+
+
+def convention(fill: float) -> str:
+    return "the exact mask" if fill == -math.inf else f"the fill {fill:g}"
+
+
+def describe(found: Counterexample) -> str:
+    """The counterexample in a line."""
+    if len(found.scores) > 6:
+        return f"gap {found.gap:.6g} with {len(found.scores)} labels"
+    probs, scores = (", ".join(f"{x:.4g}" for x in row) for row in (found.probs, found.scores))
+    forbidden = [str(j) for j, allowed in enumerate(found.allowed) if not allowed]
+    return (
+        f"gap {found.gap:.6g} at p = ({probs}), h = ({scores}), "
+        f"label{'s' * (len(forbidden) > 1)} {', '.join(forbidden)} forbidden"
+    )
+
+
+def _runs(found: Counterexample) -> list[tuple[str, int]]:
+    """The numbers and the first of each run of labels that are alike. Short rows are spelt out."""
+    labels = list(zip(found.probs, found.scores, found.allowed, strict=True))
+    k = len(labels)
+    firsts = [j for j in range(k) if k <= 6 or j == 0 or labels[j] != labels[j - 1]]
+    return [
+        (f"{first} to {end - 1}" if end > first + 1 else str(first), first)
+        for first, end in zip(firsts, [*firsts[1:], k], strict=True)
+    ]
+
+
+def _yes_no(flag: bool) -> str:
+    return "yes" if flag else "no"
+
+
+def _span(box: tuple[float, float]) -> str:
+    return f"from {box[0]:.10g} to {box[1]:.10g}"
+
+
+def _fill(text: str) -> str:
+    return textwrap.fill(text, 88)

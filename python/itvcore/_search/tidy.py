@@ -1,0 +1,85 @@
+"""Making a counterexample easy to read, and seeing whether the box held it back."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+from itvcore._arrays import Array
+from itvcore._search.problem import Problem, Rows
+
+_DENOMINATORS = [*range(1, 13), 20, 50, 100]
+# With more distinct scores than this, nobody will follow the example by hand.
+_MAX_LEVELS = 6
+
+
+def simplify(problem: Problem, instance: Rows, gap: float) -> Rows:
+    """The instance in numbers as short as keep its gap."""
+    least = gap * (1 - problem.resolution)
+    n_digits = round(-np.log10(problem.resolution))
+    simplest = partial(_first_that_keeps, problem, least)
+    for _ in range(2):
+        instance = simplest(instance, _short_probs(instance, n_digits))
+        instance = simplest(instance, _short_scores(instance, n_digits))
+    levels = np.unique(instance.scores)
+    for level in levels if len(levels) <= _MAX_LEVELS else ():
+        if level != round(level):
+            instance = simplest(instance, _short_level(instance, level, n_digits))
+    if problem.is_symmetric:
+        order = np.lexsort((-instance.scores, -instance.probs, instance.allowed))
+        instance = Rows(*(array[order] for array in instance))
+    # Adding 0 turns −0 into 0.
+    return instance._replace(scores=instance.scores + 0.0)
+
+
+def grows_at_edge(problem: Problem, instance: Rows, gap: float) -> bool:
+    """Whether the gap is larger outside the box: with the scores shifted, stretched or split."""
+    low, high = problem.box
+    scores, width = instance.scores, high - low
+    moves = [np.ones(len(scores)), scores == scores.max(), scores == scores.min()]
+    moves.append((scores - scores.min()) / max(np.ptp(scores), 1e-9))
+    beyond = [scores + sign * width * move for move in moves for sign in (1, -1)]
+    beyond = [h for h in beyond if h.min() > problem.fill and (h.min() < low or h.max() > high)]
+    gaps = problem.gaps(Rows.stack([instance._replace(scores=h) for h in beyond]))
+    return bool(gaps.max() > gap + 10 * problem.resolution * max(1, gap))
+
+
+def _first_that_keeps(problem: Problem, least: float, given: Rows, forms: Iterable[Rows]) -> Rows:
+    low, high = problem.box
+    distinct = {
+        form.scores.tobytes() + form.probs.tobytes(): form
+        for form in forms
+        if low <= form.scores.min() and form.scores.max() <= high
+    }
+    inside = list(distinct.values())
+    kept = np.flatnonzero(problem.gaps(Rows.stack(inside)) >= least) if inside else []
+    return inside[kept[0]] if len(kept) else given
+
+
+def _short_probs(instance: Rows, n_digits: int) -> Iterator[Rows]:
+    probs = instance.probs
+    least_positive = probs[probs > 1e-6].min()
+    for scale in [*_DENOMINATORS, *(10.0**d for d in range(3, n_digits)), 1 / least_positive]:
+        counts = np.round(probs * scale)
+        if counts.any():
+            yield instance._replace(probs=counts / counts.sum())
+
+
+def _short_scores(instance: Rows, n_digits: int) -> Iterator[Rows]:
+    scores = instance.scores
+    shifts = (np.sort(scores)[len(scores) // 2], scores.max(), 0.0)
+    orders = [np.unique(tied, return_inverse=True)[1] for tied in (scores.round(6), scores)]
+    forms: list[Array] = [
+        spacing * (order - centre)
+        for spacing in (1.0, 2.0, 40.0)
+        for order in orders
+        for centre in (0, 1)
+    ]
+    forms += [np.round(scores - shift, digits) for digits in range(n_digits) for shift in shifts]
+    return (instance._replace(scores=form) for form in forms)
+
+
+def _short_level(instance: Rows, level: float, n_digits: int) -> Iterator[Rows]:
+    """Round one score, and those tied with it."""
+    for value in (np.floor(level), np.ceil(level), *(round(level, d) for d in range(1, n_digits))):
+        yield instance._replace(scores=np.where(instance.scores == level, value, instance.scores))
