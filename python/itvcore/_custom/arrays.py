@@ -35,7 +35,7 @@ def relative_error(loss: CustomLoss, inputs: LossInputs) -> list[Any]:
     """The fields of a `RelativeError`."""
     scores, allowed = _flat(inputs.scores, inputs), _allowed(inputs)
     u, c, gap, merit = errors.relative_errors(loss, scores, _probs(inputs), allowed, inputs.fill)
-    fields = (u, c, gap, merit > 0, ~allowed.any(axis=1))
+    fields = (u, c, gap, merit > 0, allowed.sum(axis=1) == 0)
     return [*(unwrap(field.reshape(inputs.shape)) for field in fields), errors.TOLERANCE]
 
 

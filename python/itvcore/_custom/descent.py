@@ -107,10 +107,9 @@ def _is_promising(state: _Descents, shortest_step: float) -> Array:
     span = state.step - state.short
     gain = -span * _dot(state.gradient, state.direction)
     length = span * np.abs(state.direction).max(axis=1)
-    promising: Array = (gain > 1e-15 * np.maximum(1, np.abs(state.value))) & (
-        length > shortest_step
-    )
-    return promising & np.isfinite(length)
+    noise = 1e-15 * np.maximum(1, np.abs(state.value))
+    promising: Array = (gain > noise) & (length > shortest_step) & np.isfinite(length)
+    return promising
 
 
 def _try_step(objective: Objective, state: _Descents) -> tuple[Array, Array]:

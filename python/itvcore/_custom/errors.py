@@ -97,7 +97,7 @@ class Comparison:
     ) -> None:
         self._free = free
         self._risk = expected(probs, losses_at(loss, scores))
-        self._unmasked = allowed.all(axis=1)
+        self._unmasked = allowed.sum(axis=1) == allowed.shape[1]
         allowed = allowed & ~self._unmasked[:, None]
         # The price of the exact mask cancels, so it is left out.
         kept = probs if fill > -math.inf else probs * allowed

@@ -52,8 +52,10 @@ def _first_that_keeps(problem: Problem, least: float, given: Rows, forms: Iterab
         if low <= form.scores.min() and form.scores.max() <= high
     }
     inside = list(distinct.values())
-    kept = np.flatnonzero(problem.gaps(Rows.stack(inside)) >= least) if inside else []
-    return inside[kept[0]] if len(kept) else given
+    if not inside:
+        return given
+    kept = problem.gaps(Rows.stack(inside)) >= least
+    return inside[kept.argmax()] if kept.any() else given
 
 
 def _short_probs(instance: Rows, n_digits: int) -> Iterator[Rows]:
