@@ -9,7 +9,7 @@ import numpy as np
 import itvcore as itv
 from benches.cases import _data
 from benches.harness import OURS, OURS_ALONE, REFERENCE, Case, Contender, Size, Target, extra_memory
-from itvcore.reference._audit import audit as reference_audit
+from itvcore.reference import audit as reference_audit
 
 N_CLASSES = 10
 COMPARED = ("accuracy_before", "accuracy_after", "log_loss_after", "allowed_mass", "headroom")

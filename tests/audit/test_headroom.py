@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax
 
 import itvcore as itv
-from itvcore.reference._audit import audit as reference_audit
+from itvcore.reference import audit as reference_audit
 from support.audit import validation_set
 
 

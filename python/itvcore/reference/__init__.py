@@ -3,6 +3,7 @@
 The functions take the arguments of their namesakes in `itvcore` and check them less closely.
 """
 
+from ._audit import audit
 from ._learn import descend, loss_and_grad
 from ._losses import best_risk, best_scores, loss_values, relative_error, risk
 from ._masking import (
@@ -22,6 +23,7 @@ from ._rules import Rules, SumRule
 __all__ = [
     "Rules",
     "SumRule",
+    "audit",
     "best_risk",
     "best_scores",
     "descend",
