@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from itvcore._json import jsonable
 from itvcore._loss_names import as_loss
 from itvcore._montecarlo.summary import Instance, Mean, Summary
 from itvcore._tables import format_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Estimate:
@@ -37,12 +40,17 @@ class Estimate:
         *,
         numerics_version: int = montecarlo.NUMERICS_VERSION,
         tolerance: float | None = None,
+        stopped_early: bool = False,
+        source: Mapping[str, Any] | None = None,
     ) -> None:
         self._settings = dict(settings)
         self._seed = seed
         self._summary = summary
         self._numerics_version = numerics_version
         self._tolerance = tolerance
+        self._stopped_early = stopped_early
+        # The settings as `draw` takes them, for `plot`: arrays and code can't be spelt.
+        self._source = source
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -58,6 +66,11 @@ class Estimate:
     def n_samples(self) -> int:
         """The number of instances."""
         return self._summary.n_samples
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether a sweep's `stop_after_violations` ended the run short of its `n_samples`."""
+        return self._stopped_early
 
     @property
     def n_infinite(self) -> int:
@@ -124,6 +137,7 @@ class Estimate:
         figures = {
             **self._settings,
             "n_samples": self.n_samples,
+            "stopped_early": self.stopped_early,
             "seed": self.seed,
             "numerics_version": self._numerics_version,
             "numerical": self.numerical,
@@ -140,6 +154,28 @@ class Estimate:
             "gap_histogram": {"counts": counts, "edges": edges},
         }
         return dict(jsonable(figures))
+
+    def plot(self) -> "Figure":
+        """Draw the histogram of the gap, and c against u with the diagonal.
+
+        The points are the first instances, up to 2,000, drawn again from the seed. An estimate
+        that lacks what they came from, such as a real model's arrays after `load_sweep`, shows
+        the histogram alone. Needs the extra ``plot``.
+
+        Examples
+        --------
+        >>> import itvcore as itv
+        >>> figure = itv.estimate("zero_one", n_samples=10_000, rng=0).plot()
+        >>> len(figure.axes)
+        2
+        """
+        from itvcore._montecarlo.plot import plot_estimate
+
+        return plot_estimate(self, self._source, shown=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle stays small: it leaves a real model's arrays and a custom loss behind."""
+        return {**vars(self), "_source": None}
 
     def __repr__(self) -> str:
         return (
@@ -162,6 +198,8 @@ class Estimate:
             ("violations", f"{self.n_violations:,} ({rate})"),
             ("largest gap", f"{self.max_gap:.6g} (instance {self.worst.index})"),
         ]
+        if self.stopped_early:
+            counts.append(("stopped early", "on reaching stop_after_violations"))
         if self.n_infinite:
             counts.append(("infinite", f"{self.n_infinite:,} instances, left out of the means"))
         if self.numerical:

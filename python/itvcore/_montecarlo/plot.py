@@ -1,0 +1,80 @@
+"""The pictures of one estimate."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from itvcore._arrays import Array
+from itvcore._losses import relative_error
+from itvcore._montecarlo.result import Estimate
+from itvcore._montecarlo.run import draw
+from itvcore._montecarlo.settings import Settings
+from itvcore._plotting import ALARM, CALM, MUTED, literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MAX_POINTS = 2000
+_MAX_VALUES = 2**22
+# Every so many bins from the middle one carry a tick.
+_TICK_STEPS = (1, 2, 4, 8, 10, 20, 30)
+
+
+def plot_estimate(estimate: Estimate, source: Mapping[str, Any] | None, *, shown: bool) -> "Figure":
+    source = source or _respelt(estimate)
+    figure, axes = new_figure(1, 2 if source else 1, size=(10 if source else 6, 3.8), shown=shown)
+    settings = estimate.settings
+    title = f"{settings['loss']}, K = {settings['n_classes']}, {estimate.n_samples:,} instances"
+    figure.suptitle(literal(title, 100))
+    _histogram(axes[0], *estimate.gap_histogram)
+    if source:
+        _scatter(axes[1], estimate, source)
+    return figure
+
+
+def _respelt(estimate: Estimate) -> Mapping[str, Any] | None:
+    """Samplers and built-in losses can be read back from their names; arrays and code can't."""
+    try:
+        Settings.of(**estimate.settings)
+    except ValueError:
+        return None
+    return None if estimate.numerical else estimate.settings
+
+
+def _histogram(ax: "Axes", counts: Array, edges: Array) -> None:
+    """Bins have one width on the page, which makes the scale signed and logarithmic."""
+    middle = len(counts) // 2
+    used = np.flatnonzero(counts)
+    first, last = min(used[0], middle - 3), max(used[-1], middle + 3)
+    bins = np.arange(first, last + 1)
+    colours = np.where(bins > middle, ALARM, np.where(bins < middle, CALM, MUTED))
+    ax.bar(bins, counts[bins], width=1, color=colours.tolist(), log=True)
+    step = next(step for step in _TICK_STEPS if len(bins) / step <= 8)
+    ticks: dict[float, str] = {middle: "0"}
+    for distance in range(step, middle, step):
+        size = f"{edges[middle + distance + 1]:.1g}"
+        ticks[middle + distance + 0.5], ticks[middle - distance - 0.5] = size, f"-{size}"
+    ax.set_xticks(list(ticks), list(ticks.values()))
+    ax.set(xlim=(first - 1, last + 1), xlabel="gap c − u (signed log scale)", ylabel="instances")
+    ax.set_ylim(0.5, 2 * max(5, counts.max()))
+
+
+def _scatter(ax: "Axes", estimate: Estimate, source: Mapping[str, Any]) -> None:
+    count = min(estimate.n_samples, _MAX_POINTS, _MAX_VALUES // source["n_classes"])
+    d = draw(**source, n_samples=count, rng=estimate.seed, progress=False)
+    errors = relative_error(d.scores, d.probs, d.allowed, loss=source["loss"], fill=source["fill"])
+    u, c = errors.unconstrained, errors.constrained
+    finite = np.isfinite(u) & np.isfinite(c)
+    for chosen, colour, name in (
+        (finite & ~errors.violated, CALM, "no violation"),
+        (finite & errors.violated, ALARM, "violation"),
+    ):
+        label = f"{name} ({chosen.sum():,})"
+        ax.scatter(
+            u[chosen], c[chosen], s=7, c=colour, alpha=0.5, lw=0, label=label, rasterized=True
+        )
+    ax.axline((0, 0), slope=1, color="black", linewidth=0.8, label="c = u")
+    ax.set(xlabel="relative error without the mask, u", ylabel="relative error with the mask, c")
+    ax.legend(title=f"first {count:,} instances", fontsize=8, title_fontsize=8, markerscale=2)
