@@ -1,0 +1,65 @@
+"""Runs tasks on a Dask cluster, whose scheduler places them and reruns those of a lost worker."""
+
+import math
+import time
+import uuid
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+from concurrent.futures import CancelledError
+from typing import Any
+
+from itvcore._arrays import Array
+from itvcore._extras import require
+from itvcore._sweep.task import Done, Task, run_task
+
+_MAX_ATTEMPTS = 5
+_RECOUNT_SECONDS = 2.0
+
+
+class Cluster:
+    def __init__(self, client: Any, arrays: Mapping[str, Array]) -> None:
+        self._client, self._arrays = client, arrays
+        self._scattered: dict[str, Any] = {}
+        self._failures: Counter[Task] = Counter()
+        self._n_threads: int | None = None
+        self._counted_at = -math.inf
+
+    def n_slots(self) -> int:
+        """Workers come and go, so they are counted again now and then."""
+        if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
+            n_threads = sum(self._client.nthreads().values())
+            if not n_threads and self._n_threads is None:
+                warnings.warn("the Dask cluster has no workers yet: waiting for one", stacklevel=1)
+            self._n_threads, self._counted_at = n_threads, time.monotonic()
+        return self._n_threads or 1
+
+    def submit(self, task: Task) -> Any:
+        arrays = {name: self._on_workers(name) for name in task.array_names}
+        return self._client.submit(run_task, task, arrays, key=f"itvcore-{uuid.uuid4().hex}")
+
+    def _on_workers(self, name: str) -> Any:
+        if name not in self._scattered or self._scattered[name].status != "finished":
+            self._client.wait_for_workers(1)
+            (self._scattered[name],) = self._client.scatter(
+                [self._arrays[name]], broadcast=True, hash=False
+            )
+        return self._scattered[name]
+
+    def collect(self, task: Task, future: Any) -> Done | None:
+        try:
+            done: Done = future.result()
+        # Dask gives up on a task that has outlived several workers, or all copies of its arrays.
+        except (CancelledError, require("distributed", "dask").KilledWorker) as error:
+            self._failures[task] += 1
+            if self._failures[task] < _MAX_ATTEMPTS and self._client.status == "running":
+                return None
+            raise ConnectionError(
+                f"the Dask cluster could not finish a task ({error}). Once it is well again, the "
+                "same call resumes from the checkpoint, if it has one"
+            ) from error
+        del self._failures[task]
+        return done
+
+    def close(self) -> None:
+        self._scattered.clear()

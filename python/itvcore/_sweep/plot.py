@@ -1,0 +1,100 @@
+"""A sweep as lines with intervals, or as heat maps."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from itvcore._errors import suggest
+from itvcore._plotting import literal, new_figure
+from itvcore._sweep import layout
+from itvcore._sweep.layout import Scale
+from itvcore._sweep.marks import MAX_TICKS, QUANTITIES, draw_heat_maps, draw_legend, draw_lines
+from itvcore._sweep.tables import Records
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_PANELS = 12
+# Lines that one panel holds before they are spread over several, and the most that it ever does.
+_FEW_LINES, MAX_LINES = 8, 30
+
+
+def plot(
+    records: Records,
+    x: str | None,
+    y: str | None,
+    value: str,
+    *,
+    ax: "Axes | None" = None,
+    shown: bool = False,
+) -> "Figure":
+    if value not in QUANTITIES:
+        raise ValueError(f"value can't be {value!r:.60}. {suggest(str(value), QUANTITIES)}")
+    if not records:
+        raise ValueError("no cell of this sweep has results yet, so there is nothing to plot")
+    if x is None:
+        x = next(name for name in [*layout.axes_by_interest(records), "fill"] if name != y)
+    taken = [x] if y is None else [x, y]
+    for name in taken:
+        layout.check_axis(name)
+    if x == y:
+        raise ValueError(f"x and y must be two different axes, but both are {x!r}")
+
+    by_panel = layout.free_axes(records, taken)
+    by_line: list[str] = []
+    if y is None:
+        is_few = ax is not None or len(layout.groups(records, by_panel)) <= _FEW_LINES
+        by_line, by_panel = (by_panel, []) if is_few else (by_panel[-1:], by_panel[:-1])
+    panels = layout.groups(records, by_panel)
+    scales = [layout.scale_of(records, name) for name in taken]
+    figure, axes = _panels(len(panels), scales, bool(by_line), ax, shown)
+    for panel, key in zip(axes, panels, strict=False):
+        if by_panel:
+            panel.set_title(literal(layout.caption(by_panel, key), 48), fontsize=10)
+
+    lines = list(layout.groups(records, by_line))
+    drawn = list(zip(axes, panels.values(), strict=False))
+    if y is None:
+        for panel in axes[1:] if value == "violation_rate" else ():
+            panel.sharey(axes[0])
+        for panel, chosen in drawn:
+            draw_lines(panel, chosen, x, scales[0], QUANTITIES[value], by_line, lines[:MAX_LINES])
+        if by_line:
+            draw_legend(figure if ax is None else ax, axes)
+    else:
+        draw_heat_maps(figure, drawn, taken, scales, QUANTITIES[value])
+    left_out = [
+        f"the first {limit} of {count:,} {what}"
+        for what, count, limit in (
+            ("panels", len(panels), MAX_PANELS),
+            ("lines", len(lines), MAX_LINES),
+        )
+        if count > limit
+    ]
+    if left_out:
+        figure.suptitle(f"Only {' and '.join(left_out)}", fontsize=10)
+    return figure
+
+
+def _panels(
+    count: int, scales: Sequence[Scale], has_legend: bool, ax: "Axes | None", shown: bool
+) -> "tuple[Figure, list[Axes]]":
+    if ax is not None:
+        if count > 1:
+            raise ValueError(f"this plot has {count} panels: leave ax out, or choose fewer cells")
+        figure: Any = ax.figure
+        return figure, [ax]
+    count = min(count, MAX_PANELS)
+    n_names = [0 if scale.is_numeric else min(len(scale.ticks), MAX_TICKS) for scale in scales]
+    width, height = (6.0, 4.0) if count == 1 else (3.6, 3.0)
+    width, height = max(width, 1 + 0.3 * n_names[0]), height + 1.0 * bool(n_names[0])
+    if len(scales) == 2:
+        width, height = width + 1.2 * bool(n_names[1]), max(height, 1.2 + 0.25 * n_names[1])
+    n_rows = math.ceil(count / max(1, int(11 // width)))
+    n_columns = math.ceil(count / n_rows)
+    size = (n_columns * width + (2.0 if has_legend else 0.8), n_rows * height)
+    figure, axes = new_figure(n_rows, n_columns, size=size, shown=shown)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]

@@ -1,0 +1,117 @@
+"""A sweep as one HTML page."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from itvcore import __version__
+from itvcore._html import Page
+from itvcore._montecarlo.plot import plot_estimate
+from itvcore._montecarlo.result import Estimate
+from itvcore._sweep import layout, tables
+from itvcore._sweep.grid import Cell
+from itvcore._sweep.plot import plot
+from itvcore._sweep.result import Sweep
+from itvcore._sweep.tables import Records
+
+MAX_TABLE_ROWS = 2000
+N_WORST_CASES = 5
+MAX_LABELS_SHOWN = 30
+
+
+def build_report(sweep: Sweep, name: str) -> Page:
+    records = sweep.to_records()
+    page = Page(f"Sweep report: {name}")
+    n_violating = sum(record["n_violations"] > 0 for record in records)
+    page.paragraph(
+        f"Masking raised the relative error in {n_violating:,} of {len(records):,} cells, over "
+        f"{sum(record['n_samples'] for record in records):,} random instances in all. For one "
+        "instance, u is the relative error without the mask, c is that with it, and the gap is "
+        "c − u. A gap above 1e-9 · max(1, u) is a violation."
+    )
+    for remark in tables.remarks(records, sweep.n_unfinished):
+        page.paragraph(remark)
+    if records:
+        _settings(page, records)
+        _figures(page, records)
+        _table(page, records)
+        _worst_cases(page, sweep, records)
+    return page
+
+
+def _settings(page: Page, records: Records) -> None:
+    page.heading("Settings")
+    facts = {}
+    for name in tables.SETTINGS:
+        values = layout.values_of(records, name)
+        more = f", and {len(values) - 40:,} more" if len(values) > 40 else ""
+        facts[name] = ", ".join(tables.spell(name, value) for value in values[:40]) + more
+    page.facts({**facts, "report written by": f"itvcore {__version__}"})
+
+
+def _figures(page: Page, records: Records) -> None:
+    page.heading("Figures")
+    x, *others = layout.axes_by_interest(records)
+    page.figure(
+        plot(records, x, None, "violation_rate"),
+        f"The violation rate against {x}, with Wilson's 95% intervals.",
+    )
+    page.figure(
+        plot(records, x, None, "gap"),
+        f"The mean gap against {x}, with 95% intervals. Below 0, the mask helps on average.",
+    )
+    if others:
+        # Names read best down the side.
+        if not layout.scale_of(records, x).is_numeric:
+            x, others = others[0], [x]
+        page.figure(
+            plot(records, x, others[0], "violation_rate"),
+            f"The violation rate over {x} and {others[0]}.",
+        )
+
+
+def _table(page: Page, records: Records) -> None:
+    page.heading("Cells")
+    header, rows, n_left = tables.figures_table(records)
+    if len(rows) > MAX_TABLE_ROWS:
+        page.paragraph(
+            f"These are the first {MAX_TABLE_ROWS:,} of {len(rows):,}. itvcore report --csv gives "
+            "them all."
+        )
+    page.table(header, rows[:MAX_TABLE_ROWS], n_left=n_left)
+
+
+def _worst_cases(page: Page, sweep: Sweep, records: Records) -> None:
+    page.heading("Worst cases")
+    violating = [i for i, record in enumerate(records) if record["n_violations"]]
+    page.paragraph(
+        f"The instance with the largest gap in each of the worst cells, up to {N_WORST_CASES}. "
+        "itvcore.load_sweep(path)[cell].worst has it in full precision."
+        if violating
+        else "No cell has a violation."
+    )
+    axes = tables.varying(records, Cell._fields) or ["loss"]
+    for i in sorted(violating, key=lambda i: -records[i]["max_gap"])[:N_WORST_CASES]:
+        estimate = sweep[i]
+        page.heading(f"Cell {i}: {layout.caption(axes, [records[i][a] for a in axes])}", level=3)
+        page.paragraph(f"Instance {estimate.worst.index:,} has a gap of {estimate.max_gap:.6g}.")
+        _instance(page, estimate)
+        with page.folded("All gaps of this cell"):
+            page.figure(plot_estimate(estimate, None, shown=False), f"The gaps of cell {i}.")
+
+
+def _instance(page: Page, estimate: Estimate) -> None:
+    worst = estimate.worst
+    scores, probs = worst.scores, worst.probs
+    if np.ndim(scores) == 0:
+        scores, probs = np.array([0.0, scores]), np.array([1 - probs, probs])
+    labels: Sequence[int] = range(len(probs))
+    if len(labels) > MAX_LABELS_SHOWN:
+        page.paragraph(f"The {MAX_LABELS_SHOWN} most probable of {len(labels):,} labels:")
+        labels = sorted(np.argsort(-probs, kind="stable")[:MAX_LABELS_SHOWN].tolist())
+    rows = [
+        ["probability", *(f"{probs[j]:.3g}" for j in labels)],
+        ["score", *(f"{scores[j]:.3g}" for j in labels)],
+        ["allowed", *("yes" if worst.allowed[j] else "no" for j in labels)],
+    ]
+    page.table(["label", *map(str, labels)], rows)

@@ -1,0 +1,81 @@
+"""Study files: the settings of a sweep, in TOML."""
+
+import os
+import re
+import tomllib
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from itvcore._errors import suggest
+from itvcore._sweep.grid import Cell
+from itvcore._text_files import read_text
+
+MAX_BYTES = 10_000_000
+KEYS = (*Cell._fields, "n_samples", "stop_after_violations", "seed")
+_NUMERIC_KEYS = ("n_classes", "fill", "n_samples", "stop_after_violations", "seed")
+_BY_LETTERS = {"rng": "seed", **{key.replace("_", ""): key for key in KEYS}}
+_FLAGS = {"checkpoint": "--checkpoint", "executor": "--scheduler", "scheduler": "--scheduler"}
+# TOML has these words in small letters only. No name in a study depends on its letter case.
+_CONSTANTS = re.compile(r"\b(?:true|false|inf)\b", re.IGNORECASE)
+# Word processors and web pages put these in.
+_TYPOGRAPHY = str.maketrans("“”‘’−\u00a0", "\"\"''- ")
+
+
+def read_study(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The arguments for `sweep`. It is what checks their values, and parses the samplers."""
+    text = read_text(path, max_bytes=MAX_BYTES).translate(_TYPOGRAPHY)
+    try:
+        return _arguments(tomllib.loads(_CONSTANTS.sub(lambda word: word[0].lower(), text)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(
+            f"{os.fspath(path)} isn't valid TOML: {error}. Lines look like n_classes = [3, 10] or "
+            'probs = "Dirichlet(0.1)", with names in quotes'
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"{os.fspath(path)}: {error}") from None
+
+
+def _arguments(table: dict[str, Any]) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    for spelt, value in table.items():
+        key = _key(spelt, value)
+        if key in arguments:
+            raise ValueError(f"the key {key} is given twice, the second time as {spelt!r}")
+        if isinstance(value, dict):
+            raise ValueError(f"{key} must be a value or a list of values, not a table")
+        if isinstance(value, list) and key not in Cell._fields:
+            raise ValueError(f"{key} must be one number: it can't be an axis of the grid")
+        arguments[key] = _numbers(value, key) if key in _NUMERIC_KEYS else value
+    if "loss" not in arguments:
+        raise ValueError('the key loss is missing: add a line such as loss = "cross_entropy"')
+    seed = arguments.pop("seed", None)
+    if seed is not None and (type(seed) is not int or seed < 0):
+        raise ValueError(f"seed must be a whole number from 0 up, not {seed!r:.60}")
+    return {**arguments, "rng": seed}
+
+
+def _key(spelt: str, value: object) -> str:
+    letters = re.sub(r"[-_\s]", "", spelt.lower())
+    if letters in _BY_LETTERS:
+        return _BY_LETTERS[letters]
+    if letters in _FLAGS:
+        hint = f"Give it on the command line, as {_FLAGS[letters]}."
+    elif isinstance(value, dict):
+        hint = "A study has no sections: put its keys at the top."
+    else:
+        hint = suggest(spelt.lower(), KEYS)
+    raise ValueError(f"unknown key {spelt!r:.60}. {hint}")
+
+
+def _numbers(value: Any, key: str) -> Any:
+    """Numbers may stand in quotes, and whole ones may be written 1e8."""
+    if isinstance(value, list):
+        return [_numbers(item, key) for item in value]
+    if not isinstance(value, str | float):
+        return value
+    try:
+        number = Decimal(str(value))
+    except InvalidOperation:
+        raise ValueError(f"{key} must be a number such as 10 or 1e8, not {value!r:.60}") from None
+    is_whole = number.is_finite() and number.adjusted() < 100 and number == int(number)
+    return int(number) if is_whole and key != "fill" else float(number)

@@ -1,0 +1,115 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import itvcore as itv
+from support.sweeps import model
+
+matplotlib = pytest.importorskip("matplotlib")
+matplotlib.use("Agg")
+pyplot = pytest.importorskip("matplotlib.pyplot")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture(scope="module")
+def s():
+    noises = [itv.NoisyLogProbs(noise) for noise in (2, 0.5, 1)]
+    losses = ["zero_one", "margin:sigmoid", "cross_entropy"]
+    return itv.sweep(losses, n_classes=[3, 4, 6, 9], scores=noises, n_samples=500, rng=0)
+
+
+def drawn(ax, number):
+    """The points of a line, and the ends of their intervals."""
+    line, _, (bars,) = ax.containers[number]
+    return line.get_xydata().tolist(), [bar[:, 1] for bar in bars.get_segments()]
+
+
+def test_rates_with_their_intervals_in_a_panel_for_each_loss(s):
+    figure = s.plot()
+    assert [ax.get_title() for ax in figure.axes] == [s[i].settings["loss"] for i in (0, 12, 24)]
+    points, intervals = drawn(figure.axes[1], 2)
+    cells = s[14:24:3]
+    assert points == [[e.settings["n_classes"], e.violation_rate] for e in cells]
+    np.testing.assert_allclose(intervals, [e.violation_interval() for e in cells], atol=1e-15)
+    assert figure.legends[0].get_texts()[2].get_text() == "NoisyLogProbs(1.0)"
+
+
+def test_the_gap_against_a_samplers_parameter_on_given_axes(s):
+    _, ax = pyplot.subplots()
+    assert s.plot("scores", value="gap", ax=ax, loss="Zero-One", n_classes=[3]) is ax.figure
+    points, intervals = drawn(ax, 0)
+    assert ax.get_xlabel() == "noise of NoisyLogProbs"
+    assert points == [[0.5, s[1].gap.mean], [1, s[2].gap.mean], [2, s[0].gap.mean]]
+    np.testing.assert_allclose(np.diff(intervals[2]) / 2, 1.96 * s[0].gap.stderr, rtol=1e-4)
+
+
+def test_a_heat_map(s):
+    ax = s.plot("n_classes", "loss", scores="noisylogprobs(.5)").axes[0]
+    rates = np.reshape([e.violation_rate for e in s], (3, 4, 3))[:, :, 1]
+    image = ax.images[0]
+    np.testing.assert_array_equal(image.get_array(), rates)
+    assert ax.get_yticklabels()[2].get_text() == "cross_entropy"
+    np.testing.assert_array_equal((image.to_rgba(rates) == 1).all(axis=-1), rates == 0)
+
+
+@pytest.mark.parametrize("x", ["loss", "n_classes", "probs", "scores", "allowed", "fill"])
+def test_any_axis_even_with_infinite_and_missing_figures(x):
+    s = itv.sweep(
+        ["binary:exponential", "margin:exponential"],
+        scores=["NoisyLogProbs(1e4)", "NoisyOptimum(1)"],
+        fill=[-np.inf, -3],
+        n_samples=1,
+        rng=0,
+    )
+    figure = s.plot(x, value="max_gap")
+    figure.canvas.draw()
+    assert sum(len(line.get_xdata()) for ax in figure.axes for line, *_ in ax.containers) == len(s)
+
+
+def test_a_picture_says_what_it_leaves_out():
+    s = itv.sweep("zero_one", n_classes=[3, 4], fill=range(-40, 0), n_samples=1)
+    assert s.plot("n_classes").get_suptitle() == "Only the first 30 of 40 lines"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"x": "n_class"}, "Did you mean 'n_classes'"),
+        ({"noise": 1}, "no axis 'noise'"),
+        ({"x": "loss", "y": "loss"}, "two different axes"),
+        ({"value": "gaps"}, "Did you mean 'gap'"),
+        ({"n_classes": 5}, "no cell has n_classes = 5: choose from 3, 4, 6, 9"),
+    ],
+)
+def test_bad_arguments(s, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        s.plot(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("loss", "settings"),
+    [("zero_one", {"fill": -4}), ("binary:hinge", {"allowed": [0, 1]}), ("zero_one", model())],
+)
+def test_an_estimate_shows_its_histogram_and_its_own_instances(loss, settings):
+    (e,) = itv.sweep(loss, n_samples=700, rng=1, **settings)
+    histogram, scatter = e.plot().axes
+    heights = [bar.get_height() for bar in histogram.patches]
+    assert np.trim_zeros(heights) == np.trim_zeros(e.gap_histogram[0].tolist())
+    calm, violating = (points.get_offsets().reshape(-1, 2) for points in scatter.collections)
+    assert len(violating) == e.n_violations
+    means = np.concatenate([calm, violating]).mean(axis=0)
+    np.testing.assert_allclose(means, [e.unconstrained.mean, e.constrained.mean])
+    assert scatter.lines[0].get_label() == "c = u"
+
+
+def test_samplers_are_read_back_from_their_names_but_arrays_are_not():
+    assert len(itv.estimate("zero_one", n_samples=10).plot().axes) == 2
+    (e,) = itv.sweep("zero_one", n_samples=10, **model(10_000))
+    assert len(pickle.dumps(e)) < 5000
+    assert len(pickle.loads(pickle.dumps(e)).plot().axes) == 1

@@ -1,0 +1,97 @@
+import csv
+import io
+import json
+import math
+
+import pytest
+
+import itvcore as itv
+from itvcore._sweep.tables import as_csv
+from support.sweeps import read_records, write_records
+
+
+@pytest.fixture(scope="module")
+def s():
+    return itv.sweep(["cross_entropy", "zero_one"], n_classes=[3, 5], n_samples=1000, rng=0)
+
+
+def test_it_is_a_sequence(s):
+    assert (len(s), s[-1], s[1:3], list(s)[3]) == (4, s[3], [s[1], s[2]], s[3])
+    assert isinstance(s[0], itv.Estimate)
+    with pytest.raises(IndexError, match="no cell 4 in a sweep of 4"):
+        s[4]
+    with pytest.raises(TypeError, match="by a cell's number"):
+        s["loss"]
+
+
+def test_records_hold_the_estimates_figures(s):
+    e = itv.estimate("zero_one", n_classes=5, n_samples=1000, rng=0)
+    means = {
+        f"{name}_{part}": getattr(getattr(e, name), part)
+        for name in ("unconstrained", "constrained", "gap")
+        for part in ("mean", "stderr")
+    }
+    same = ("n_samples", "seed", "n_infinite", "n_violations", "violation_rate", "max_gap")
+    assert s.to_records()[3] == {
+        **e.settings,
+        **means,
+        **{name: getattr(e, name) for name in same},
+        "numerics_version": e.to_dict()["numerics_version"],
+        "violation_low": e.violation_interval()[0],
+        "violation_high": e.violation_interval()[1],
+        "worst_index": e.worst.index,
+        "finished": True,
+        "stopped_early": False,
+    }
+
+
+def test_a_data_frame_and_the_csv_hold_the_records(s):
+    pandas = pytest.importorskip("pandas")
+    assert s.to_pandas().to_dict("records") == s.to_records()
+    read = pandas.read_csv(io.StringIO(as_csv(s.to_records())))
+    pandas.testing.assert_frame_equal(read, s.to_pandas(), rtol=1e-12, atol=0)
+    assert read["fill"][0] == -math.inf
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1+2", "@SUM(A1)", "\t=1", ' =A("x",\n1)'])
+def test_a_name_stays_text_in_the_csv(s, name):
+    text = as_csv([{**s.to_records()[0], "loss": name}])
+    (row,) = csv.DictReader(io.StringIO(text))
+    assert row["loss"] == f"'{name}"
+    assert float(row["gap_mean"]) == s[0].gap.mean < 0
+
+
+def test_the_dict_is_strict_json(s):
+    cells = json.loads(json.dumps(s.to_dict(), allow_nan=False))["cells"]
+    assert cells == [e.to_dict() for e in s]
+
+
+def test_the_table_has_shared_settings_once_and_a_line_for_each_cell(s):
+    lines = [line.split() for line in str(s).splitlines()]
+    assert str(s).count("Dirichlet(1.0)") == 1
+    assert ["3", "margin:zero_one", "5", str(s[3].n_violations)] in [line[:4] for line in lines]
+    assert "without a violation: 2 of 4" in str(s)
+
+
+def test_a_checkpoint_tells_what_is_unfinished(path):
+    itv.sweep("zero_one", fill=[-7, -8, -9], n_samples=100_001, checkpoint=path)
+    records = read_records(path)
+    write_records(path, records[:-3])
+    loaded = itv.load_sweep(path)
+    assert [record["finished"] for record in loaded.to_records()] == [True, False]
+    assert "Unfinished cells: 2" in str(loaded)
+    write_records(path, records[:2])
+    loaded = itv.load_sweep(path)
+    assert (len(loaded), loaded.n_unfinished) == (0, 3)
+    assert "No cell has results yet" in str(loaded)
+
+
+def test_there_is_one_bar_with_the_time_left_and_it_resumes(path, capsys):
+    itv.sweep("zero_one", fill=[-7, -8], n_samples=1000, checkpoint=path)
+    assert capsys.readouterr() == ("", "")
+    itv.sweep("zero_one", fill=[-6, -7, -8, -9], n_samples=1000, checkpoint=path, progress=True)
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert err.lstrip().startswith("50%")
+    assert "100%" in err
+    assert "<00:00" in err
