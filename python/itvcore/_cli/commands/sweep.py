@@ -1,0 +1,62 @@
+"""`itvcore sweep`."""
+
+import argparse
+import contextlib
+import sys
+import warnings
+from typing import Any
+
+from itvcore._cli.options import add_progress, count
+from itvcore._cli.sweep_output import add_output, check_output, write_output
+from itvcore._extras import require
+
+HELP = "Run a grid of estimates from a study file, with a checkpoint, here or on a Dask cluster."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "study",
+        help="a TOML file with the keys loss, n_classes, probs, scores, allowed and fill, each a "
+        "value or a list, and n_samples, stop_after_violations and seed",
+    )
+    parser.add_argument("--checkpoint", metavar="PATH", help="the file to save to and resume from")
+    parser.add_argument("--scheduler", metavar="tcp://HOST:8786", help="run on this Dask cluster")
+    for flag in ("--n-samples", "--stop-after-violations", "--seed"):
+        parser.add_argument(flag, type=count, metavar="N", help="instead of the study's")
+    add_progress(parser)
+    add_output(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from itvcore._sweep import sweep
+    from itvcore._sweep.study import read_study
+
+    arguments = read_study(options.study)
+    flags = {
+        "n_samples": options.n_samples,
+        "stop_after_violations": options.stop_after_violations,
+        "rng": options.seed,
+    }
+    arguments.update((name, value) for name, value in flags.items() if value is not None)
+    check_output(options, options.study, options.checkpoint)
+    with warnings.catch_warnings(), _client(options.scheduler) as client:
+        warnings.showwarning = _show_note
+        result = sweep(
+            **arguments, checkpoint=options.checkpoint, executor=client, progress=options.progress
+        )
+    write_output(result, options.study, options)
+    return 0
+
+
+def _client(address: str | None) -> Any:
+    if address is None:
+        return contextlib.nullcontext()
+    distributed = require("distributed", "dask")
+    try:
+        return distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"can't reach a Dask scheduler at {address!r}: {error}") from None
+
+
+def _show_note(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"itvcore: note: {message}", file=sys.stderr)

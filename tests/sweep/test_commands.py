@@ -1,0 +1,169 @@
+import csv
+import html
+import io
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import itvcore as itv
+from itvcore._cli import main
+from support.sweeps import read_records, write_records
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+STUDY = """\
+# Ünïcode in a comment
+loss = ["cross_entropy", "zero_one"]
+scores = "NoisyLogProbs(0.5)"
+allowed = [true, false, true]
+fill = [-inf, -5]
+n_samples = 1000
+seed = 12
+"""
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return itv.sweep(
+        ["cross_entropy", "zero_one"],
+        scores=itv.NoisyLogProbs(0.5),
+        allowed=[True, False, True],
+        fill=[-float("inf"), -5],
+        n_samples=1000,
+        rng=12,
+    )
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs in a folder with study.toml, and returns standard output, or the error's one line."""
+    monkeypatch.chdir(tmp_path)
+    Path("study.toml").write_bytes(STUDY.encode())
+
+    def run(*arguments, status=0):
+        assert main(list(map(str, arguments))) == status
+        out, err = capsys.readouterr()
+        if status:
+            assert (out, err.count("\n")) == ("", 1)
+        return err if status else out
+
+    return run
+
+
+def test_tables_json_and_csv_from_both_commands(command, expected):
+    for start in (["sweep", "study.toml", "--checkpoint", "run"], ["report", "run"]):
+        assert command(*start) == f"{expected}\n"
+        assert json.loads(command(*start, "--json")) == expected.to_dict()
+        text = command(*start, "--csv")
+        rates = [float(row["violation_rate"]) for row in csv.DictReader(io.StringIO(text))]
+        assert rates == [e.violation_rate for e in expected]
+        assert command(*start, "--csv", "cells.csv") == f"{expected}\n"
+        assert Path("cells.csv").read_text() == text
+
+
+def test_flags_override_the_study(command):
+    flags = ("--seed", 0, "--n-samples", "1e5", "--stop-after-violations", 1, "--json")
+    cells = json.loads(command("sweep", "study.toml", *flags))["cells"]
+    assert (cells[0]["seed"], cells[0]["n_samples"], cells[2]["stopped_early"]) == (0, 10**5, True)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        STUDY.encode("utf-8-sig"),
+        STUDY.replace("\n", "\r\n").encode("utf-16"),
+        STUDY.encode("cp1252"),
+        STUDY.upper().encode(),
+        STUDY.title().encode(),
+        STUDY.replace("1000", "1e3").replace("12", "1.2e1").encode(),
+        STUDY.replace("1000", '"1e3"').replace("-inf", '"-inf"').encode(),
+        STUDY.replace("n_samples", "n-samples").replace("seed", "rng").encode(),
+        STUDY.replace("[true, false, true]", '"[1, 0, 1]"').encode(),
+        re.sub('"(.*?)"', r"“\1”", STUDY).replace("-", "−").encode(),
+    ],
+    ids=range(10),
+)
+def test_a_study_as_people_save_it(command, expected, saved):
+    Path("study.toml").write_bytes(saved)
+    assert json.loads(command("sweep", "study.toml", "--json")) == expected.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("n_samples", "n_smaples", "unknown key 'n_smaples'. Did you mean 'n_samples'?"),
+        ("seed = 12", "checkpoint = 'run'", "as --checkpoint"),
+        ("# Ü", "[study]\n#", "no sections"),
+        ("seed = 12", "LOSS = 'zero_one'", "loss is given twice"),
+        ("loss =", "# loss =", "loss is missing"),
+        ('"NoisyLogProbs(0.5)"', "NoisyLogProbs(0.5)", "line 3"),
+        ('"NoisyLogProbs(0.5)"', "{noise = 1}", "not a table"),
+        ("NoisyLogProbs(0.5)", "NoisyLogProbs(open('made', 'w'))", "must be spelt like"),
+        ("1000", "[10, 20]", "can't be an axis"),
+        ("1000", "'1,000'", "n_samples must be a number"),
+        ("1000", "10.5", "whole number"),
+        ("12", "-1", "seed must be"),
+        ("12", "true", "seed must be"),
+    ],
+)
+def test_a_bad_study(command, old, new, message):
+    Path("study.toml").write_bytes(STUDY.replace(old, new).encode())
+    assert message in command("sweep", "study.toml", "--checkpoint", "run", status=2)
+    assert [path.name for path in Path().iterdir()] == ["study.toml"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--csv", "study.toml"), "would overwrite"),
+        (("--checkpoint", "run", "--out", "./run"), "would overwrite"),
+        (("--csv", "absent/cells.csv"), "doesn't exist"),
+        (("--out", "."), "is a folder"),
+        (("--json", "--csv"), "can't both"),
+        (("--checkpoint", "study.toml"), "not an itvcore checkpoint"),
+    ],
+)
+def test_bad_outputs_are_found_before_the_run(command, flags, message, computed):
+    assert message in command("sweep", "study.toml", *flags, status=2)
+    assert (computed, Path("study.toml").read_bytes()) == ([], STUDY.encode())
+
+
+def test_the_report_is_one_file_in_which_names_stay_text(command, expected):
+    pytest.importorskip("matplotlib")
+    name, path = "<script>$\\frac$</script>", Path("R&D.jsonl")
+    command("sweep", "study.toml", "--checkpoint", path)
+    records = read_records(path)
+    for cell in records[1]["new_cells"][2:]:
+        cell[0] = name
+    write_records(path, records)
+    command("report", path, "--out", "report.html")
+    page = Path("report.html").read_text("utf-8")
+    assert "<script" not in page
+    assert html.escape(name) in page
+    headings = ["Sweep report: R&amp;D.jsonl", "Settings", "Figures", "Cells", "Worst cases"]
+    assert re.findall("<h[12]>(.*?)</h", page) == headings
+    assert set(re.findall('(?:src|href)="(.{5})', page)) == {"data:"}
+    assert f"Instance {expected[2].worst.index:,} has a gap of {expected[2].max_gap:.6g}" in page
+
+
+def test_the_example_gives_the_yes_and_no_of_the_theory(command):
+    study = EXAMPLES / "which_losses_survive.toml"
+    # Theory's "yes" is tested with few samples, and its "no" until the first violation.
+    few = json.loads(command("sweep", study, "--n-samples", "1e4", "--json"))["cells"]
+    assert {cell["loss"] for cell in few} == set(itv.LOSSES)
+    for cell in few:
+        loss, fill = cell["loss"], float(cell["fill"])
+        always = loss.startswith(("binary", "one_vs_rest", "pairwise:zero_one"))
+        never = loss.startswith(("margin", "pairwise:hinge"))
+        if always or (cell["fill"] == "-inf" and not never):
+            assert cell["n_violations"] == 0
+        else:
+            (e,) = itv.sweep(loss, scores=cell["scores"], fill=fill, rng=0, stop_after_violations=1)
+            assert e.n_violations > 0
+
+
+def test_the_example_on_labels_and_noise(command):
+    out = command("sweep", EXAMPLES / "labels_and_noise.toml", "--n-samples", 100, "--csv")
+    rows = list(csv.DictReader(io.StringIO(out)))
+    assert len({(row["loss"], row["n_classes"], row["scores"]) for row in rows}) == 3 * 6 * 4

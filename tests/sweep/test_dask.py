@@ -1,0 +1,83 @@
+import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import itvcore as itv
+from itvcore._cli import main
+from support.sweeps import figures, model, samples_saved, wait_until
+
+dask = pytest.importorskip("dask")
+distributed = pytest.importorskip("distributed")
+
+pytestmark = pytest.mark.usefixtures("short_batches")
+
+LOCAL = {"host": "127.0.0.1", "dashboard_address": None}
+# Even without a dashboard, the scheduler would serve its status pages on all interfaces.
+NO_DASHBOARD = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        # On a busy machine, a killed worker's restart may take longer than Dask would wait.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, scheduler_kwargs=NO_DASHBOARD, **LOCAL
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_cluster_gives_the_same_bits(client):
+    call = {"loss": ["zero_one", "binary:hinge"], "n_samples": 100_001, "rng": 0}
+    for options in ({}, {"stop_after_violations": 9000}):
+        expected = figures(itv.sweep(**call, **options))
+        assert figures(itv.sweep(**call, **options, executor=client)) == expected
+
+
+def test_arrays_are_scattered_once_and_freed_afterwards(client, monkeypatch):
+    scatter, scattered = client.scatter, []
+    monkeypatch.setattr(client, "scatter", lambda x, **k: scattered.append(x) or scatter(x, **k))
+    call = {"loss": ["zero_one", "cross_entropy"], **model(), "n_samples": 100_000, "rng": 0}
+    assert figures(itv.sweep(**call, executor=client)) == figures(itv.sweep(**call))
+    assert len(scattered) == 2
+    wait_until(lambda: not any(client.has_what().values()))
+
+
+@pytest.mark.parametrize(
+    ("n_killed", "arrays"), [(1, {}), (2, model())], ids=["one", "all, with the arrays"]
+)
+def test_workers_killed_mid_run_change_nothing(client, path, n_killed, arrays):
+    call = {"loss": "zero_one", **arrays, "n_samples": 2_000_001, "rng": 0}
+    client.wait_for_workers(2, timeout=120)
+    workers = list(client.run(os.getpid).values())
+    background = ThreadPoolExecutor(1)
+    running = background.submit(itv.sweep, **call, executor=client, checkpoint=path)
+    background.shutdown(wait=False)
+    wait_until(lambda: running.done() or samples_saved(path))
+    for worker in workers[:n_killed]:
+        os.kill(worker, KILL)
+    assert samples_saved(path) < call["n_samples"]
+    s = running.result(timeout=120)
+    assert figures(s) == figures([itv.estimate(**call)]) == figures(itv.load_sweep(path))
+
+
+def test_the_command_takes_a_scheduler(client, tmp_path, capsys, computed):
+    study = tmp_path / "study.toml"
+    study.write_text('loss = "zero_one"\nn_samples = 5e4\nseed = 3')
+    assert main(["sweep", str(study), "--scheduler", client.scheduler.address, "--json"]) == 0
+    expected = itv.estimate("zero_one", n_samples=5e4, rng=3).to_dict()
+    assert json.loads(capsys.readouterr().out)["cells"] == [expected]
+    assert not computed
+
+
+def test_a_closed_client_is_refused(client):
+    closed = distributed.Client(client.scheduler.address, set_as_default=False)
+    closed.close()
+    with pytest.raises(ValueError, match="closed"):
+        itv.sweep("zero_one", executor=closed)
