@@ -1,0 +1,128 @@
+"""Sweeps."""
+
+import itertools
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import itvcore as itv
+from benches.harness import OURS, THREADS, Case, Contender, Size, Target, extra_memory
+from benches.harness.case import Call
+
+UNSAVED = "without a checkpoint"
+ONE_CELL = "one cell"
+LOCAL = "local threads"
+
+
+def cases(quick: bool) -> Iterator[Case | Size]:
+    scale = 1000 if quick else 1
+    cheap = [Target(UNSAVED, must=1.05, within=True)]
+    # Each is long enough to be saved several times on the way.
+    yield _checkpoint(1, 3 * 10**8 // scale, cheap)
+    yield _checkpoint(100, 3 * 10**6 // scale, cheap)
+    yield _checkpoint(10_000 // scale, 10**4, [])
+
+    n_cells = 10 if quick else 1000
+    yield Case(
+        "sweep/small cells",
+        f"{n_cells:,} cells of 10,000 samples that differ in noise, and one of as many in all.",
+        [
+            Contender(OURS, partial(_sweep, n_cells, 10**4)),
+            Contender(ONE_CELL, partial(_sweep, 1, n_cells * 10**4)),
+        ],
+        [Target(ONE_CELL, must=2, within=True)],
+        items=n_cells * 10**4,
+        unit="instance",
+        agree=None,
+    )
+
+    n_samples = 10**5 if quick else 5 * 10**8
+    yield Case(
+        "sweep/dask",
+        f"4 cells of {n_samples:,} samples, about a minute, on {THREADS} Dask workers of one "
+        f"thread and on {THREADS} local threads. The workers are already running.",
+        [
+            Contender(OURS, partial(_on_dask, 4, n_samples), needs=("distributed",), answer=_rows),
+            Contender(LOCAL, partial(_sweep, 4, n_samples), answer=_rows),
+        ],
+        [Target(LOCAL, must=0.8)],
+        items=4 * n_samples,
+        unit="instance",
+        agree=_identical,
+        long_runs=1,
+    )
+
+    for name, n_cells, n_samples, most_memory, most_disk in (
+        ("long", 1, 10**10 // scale**2, 20, 1),
+        ("wide", 10**4 // scale, 10**5, 150, 30),
+    ):
+        work = f"{n_cells:,} × {n_samples:,} samples at K = 10, with a checkpoint"
+        memory, disk = (partial(of, n_cells, n_samples) for of in (_memory, _file_size))
+        yield Size(f"memory/sweep/{name}", f"peak for {work}", memory, bound=most_memory)
+        yield Size(f"checkpoint/sweep/{name}", f"the file for {work}", disk, bound=most_disk)
+
+
+def _sweep(n_cells: int, n_samples: int, **options: Any) -> Call:
+    scores = [itv.NoisyLogProbs(1 + i / n_cells) for i in range(n_cells)]
+    options.update(scores=scores, n_samples=n_samples, rng=0, progress=False)
+    return partial(itv.sweep, "zero_one", **options)
+
+
+def _checkpoint(n_cells: int, n_samples: int, targets: list[Target]) -> Case:
+    def saved() -> Iterator[Call]:
+        run, numbers = _sweep(n_cells, n_samples), itertools.count()
+        with tempfile.TemporaryDirectory() as folder:
+            # A new file each time, or there would be nothing left to compute.
+            yield lambda: run(checkpoint=Path(folder, f"{next(numbers)}.jsonl"))
+
+    return Case(
+        f"sweep/checkpoint/{n_cells} × {n_samples:.0e}",
+        f"{n_cells:,} × {n_samples:,} samples at K = 10, with a checkpoint and without.",
+        [
+            Contender(OURS, saved, answer=_rows),
+            Contender(UNSAVED, partial(_sweep, n_cells, n_samples), answer=_rows),
+        ],
+        targets,
+        items=n_cells * n_samples,
+        unit="instance",
+        agree=_identical,
+        long_runs=3,
+    )
+
+
+def _on_dask(n_cells: int, n_samples: int) -> Iterator[Call]:
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(
+            n_workers=THREADS,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield _sweep(n_cells, n_samples, executor=client)
+
+
+def _rows(sweep: Any) -> list[dict[str, Any]]:
+    return sweep.to_records()
+
+
+def _identical(expected: Any, got: Any) -> None:
+    assert got == expected, "the figures differ"
+
+
+def _memory(n_cells: int, n_samples: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return extra_memory(_sweep(n_cells, n_samples, checkpoint=Path(folder, "run.jsonl")))
+
+
+def _file_size(n_cells: int, n_samples: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.jsonl")
+        _sweep(n_cells, n_samples, checkpoint=path)()
+        return path.stat().st_size / 1e6
