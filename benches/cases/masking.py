@@ -123,7 +123,7 @@ def _bitmask(n_rows: int, percent: int) -> Case:
         f"mask in place on {n_rows} × {VOCABULARY:,} float32 scores, with a Bitmask that allows "
         f"{percent}% of the labels at random.",
         [
-            *ours_at_every_level(ours, n_rows),
+            *ours_at_every_level(ours, n_rows, fused=False),
             Contender(NUMPY, lambda: partial(tuned.mask_in_place, *batch()), role="baseline"),
             Contender(REFERENCE, reference, role="baseline", items=few),
             *peers("mask_in_place", batch),

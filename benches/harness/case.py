@@ -122,14 +122,20 @@ class Size:
 
 
 def ours_at_every_level(
-    setup: Callable[[int], Call], items: int, *, per_row: int = 1, **options: Any
+    setup: Callable[[int], Call],
+    items: int,
+    *,
+    per_row: int = 1,
+    fused: bool = True,
+    **options: Any,
 ) -> list[Contender]:
     """itvcore on two threads, on one, and at the lower SIMD levels.
 
     `setup` takes a number of rows, of which there are `items`, each worth `per_row` of the case's
-    items. The baseline level emulates the fused multiply-add, so it gets fewer rows.
+    items. The baseline level emulates the fused multiply-add, so it gets fewer rows
+    unless the work isn't `fused`.
     """
-    whole, few = partial(setup, items), min(items, max(items // 16, 4))
+    whole, few = partial(setup, items), min(items, max(items // 16, 4)) if fused else items
     return [
         Contender(OURS, whole, **options),
         Contender(OURS_ALONE, whole, threads=1, **options),

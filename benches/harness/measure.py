@@ -12,9 +12,10 @@ from benches.harness.machine import LOWER_LEVELS
 from benches.harness.processes import Failure, Worker, Workers
 
 ROUNDS = 9
-# Enough for a survey, and for a contender that has used up its allowance of seconds.
+# Enough for a survey, and for a contender that has used up its allowance.
 FEWEST_ROUNDS = 3
-ALLOWANCE = 1.0
+# Seconds of timings for a contender that a target names, for any other, and for all at the most.
+ALLOWANCE_IF_NAMED, ALLOWANCE, LONGEST = 1.5, 0.4, 4.0
 # A quick call is repeated for this many seconds to make one timing.
 SHORTEST_TIMING = 0.02
 
@@ -107,8 +108,7 @@ def _interleave(
         start = turn % max(len(contenders), 1)
         for contender in contenders[start:] + contenders[:start]:
             name, so_far = contender.name, timings[contender.name]
-            spent = len(so_far) >= FEWEST_ROUNDS and sum(so_far) > ALLOWANCE and not case.long_runs
-            if spent or records[name]["status"] != "ok":
+            if records[name]["status"] != "ok" or _has_enough(case, name, so_far):
                 continue
             with _noting(records[name]):
                 worker = workers.of(contender)
@@ -117,6 +117,14 @@ def _interleave(
                 else:
                     so_far.append(_one_timing(worker, name, so_far))
     return timings
+
+
+def _has_enough(case: Case, name: str, so_far: list[float]) -> bool:
+    if case.long_runs:
+        return False
+    named = any(name in (target.subject, target.against) for target in case.targets)
+    allowance = ALLOWANCE_IF_NAMED if named else ALLOWANCE
+    return sum(so_far) > (allowance if len(so_far) >= FEWEST_ROUNDS else LONGEST)
 
 
 def _one_timing(worker: Worker, name: str, so_far: list[float]) -> float:
