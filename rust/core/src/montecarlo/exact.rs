@@ -50,3 +50,8 @@ impl Mul for &Exact {
         }
     }
 }
+
+/// For an exponent in the normal range.
+pub(super) fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}

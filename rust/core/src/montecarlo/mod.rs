@@ -6,6 +6,8 @@
 
 mod draw;
 mod exact;
+mod histogram;
+mod moments;
 mod plan;
 mod sampler;
 mod summarise;
@@ -13,10 +15,12 @@ mod summary;
 
 pub use draw::{Instances, draw};
 pub use exact::Exact;
+pub use histogram::histogram_edges;
+pub use moments::Moments;
 pub use plan::{MAX_DRAWN_VALUES, MAX_SAMPLED_LABELS, MAX_SAMPLES, Plan, Source, block_size};
 pub use sampler::{Dirichlet, MaskSampler, ScoreSampler};
 pub use summarise::{Job, summarise};
-pub use summary::{Moments, Summary, histogram_edges};
+pub use summary::Summary;
 
 /// Rises whenever the bits that a seed gives change, in instances or in summaries.
 pub const NUMERICS_VERSION: u32 = 1;

@@ -2,40 +2,10 @@
 
 use fearless_simd::SimdBase;
 
-use super::Exact;
+use super::Moments;
+use super::histogram::{N_BINS, bins};
 use crate::loss::Errors;
-use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
-
-/// The histogram's finite edges are ±2ᵏ from here, just below the tolerance of a violation, …
-const LOWEST_POWER: i32 = -30;
-/// … to here.
-const HIGHEST_POWER: i32 = 32;
-const BINS_PER_SIGN: usize = (HIGHEST_POWER - LOWEST_POWER + 1) as usize;
-const N_BINS: usize = 2 * BINS_PER_SIGN + 1;
-
-/// From −∞ to +∞. A bin includes its left edge, and the last one +∞ too.
-pub fn histogram_edges() -> Vec<f64> {
-    let positive = (LOWEST_POWER..=HIGHEST_POWER)
-        .map(power_of_two)
-        .chain([f64::INFINITY]);
-    positive
-        .clone()
-        .rev()
-        .map(|edge| -edge)
-        .chain(positive)
-        .collect()
-}
-
-fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
-}
-
-/// The sum of some values and the sum of their squares.
-#[derive(Clone, Debug, Default)]
-pub struct Moments {
-    pub sum: Exact,
-    pub squares: Exact,
-}
+use crate::simd::{F64, Isa, simd};
 
 #[derive(Clone, Debug)]
 pub struct Summary {
@@ -120,79 +90,7 @@ impl Summary {
             }
         }
     }
-}
 
-/// The bin of each gap, as an integer in the lane's bits, read off the exponent.
-#[inline(always)]
-fn bins<S: Isa>(gap: F64<S>) -> F64<S> {
-    let negative = gap.lt(0.0);
-    // An edge belongs to the bin on its right, which for a negative one is the bin nearer to 0.
-    let size = negative.select(gap * (f64::EPSILON / 2.0 - 1.0), gap.abs());
-    let size = size
-        .max(power_of_two(LOWEST_POWER - 1))
-        .min(power_of_two(HIGHEST_POWER));
-    let steps = (size.to_bits() >> 52) - (1023 + LOWEST_POWER - 1) as u64;
-    let middle = F64::splat_bits(gap.token(), BINS_PER_SIGN as u64).to_bits();
-    negative.select(
-        F64::from_bits(middle - steps),
-        F64::from_bits(middle + steps),
-    )
-}
-
-#[inline(always)]
-fn figure_of<S: Isa>(errors: &Errors<S>, figure: usize) -> F64<S> {
-    match figure {
-        0 => errors.unconstrained,
-        1 => errors.constrained,
-        _ => errors.constrained - errors.unconstrained,
-    }
-}
-
-impl Moments {
-    /// Within a block, floats sum the deviations from its mean, scaled so that no square
-    /// overflows or underflows. Only undoing that shift could cancel, and it is exact.
-    #[simd]
-    fn add_block<S: Isa>(
-        &mut self,
-        simd: S,
-        errors: &[Errors<S>],
-        figure: usize,
-        finite: &[Flags64<S>],
-        n_finite: f64,
-    ) {
-        const SHRINK: f64 = 1.0 / 8192.0;
-        let [mut largest, mut shrunk] = [F64::splat(simd, 0.0); 2];
-        for (tile, finite) in errors.iter().zip(finite) {
-            let value = finite.keep(figure_of(tile, figure));
-            largest = largest.max(value.abs());
-            shrunk += value * SHRINK;
-        }
-        let exponent = ((largest.largest().to_bits() >> 52) as i32 - 1023).clamp(-1000, 1000);
-        let scale = power_of_two(-exponent);
-        let centre = shrunk.sum() * scale / SHRINK / n_finite;
-
-        let [mut sum, mut squares] = [F64::splat(simd, 0.0); 2];
-        for (tile, finite) in errors.iter().zip(finite) {
-            let deviation = finite.keep(figure_of(tile, figure) * scale - centre);
-            sum += deviation;
-            squares += deviation * deviation;
-        }
-
-        // Σx = n·m + Σd and Σx² = m·(Σx + Σd) + Σd², for deviations d from m.
-        let (centre, deviations) = (
-            Exact::new(centre, exponent),
-            Exact::new(sum.sum(), exponent),
-        );
-        let mut total = &centre * &Exact::new(n_finite, 0);
-        total += deviations.clone();
-        self.sum += total.clone();
-        total += deviations;
-        self.squares += &centre * &total;
-        self.squares += Exact::new(squares.sum(), 2 * exponent);
-    }
-}
-
-impl Summary {
     /// Summarises errors that were computed elsewhere, for the instances from `first` on.
     pub fn of_values<S: Isa>(
         simd: S,
