@@ -60,8 +60,8 @@ def _first_that_keeps(problem: Problem, least: float, given: Rows, forms: Iterab
 
 def _short_probs(instance: Rows, n_digits: int) -> Iterator[Rows]:
     probs = instance.probs
-    least_positive = probs[probs > 1e-6].min()
-    for scale in [*_DENOMINATORS, *(10.0**d for d in range(3, n_digits)), 1 / least_positive]:
+    multiples_of_the_rarest = np.arange(1, 31) / probs[probs > 1e-6].min()
+    for scale in [*_DENOMINATORS, *multiples_of_the_rarest, *10.0 ** np.arange(3, n_digits)]:
         counts = np.round(probs * scale)
         if counts.any():
             yield instance._replace(probs=counts / counts.sum())
@@ -71,10 +71,12 @@ def _short_scores(instance: Rows, n_digits: int) -> Iterator[Rows]:
     scores = instance.scores
     shifts = (np.sort(scores)[len(scores) // 2], scores.max(), 0.0)
     orders = [np.unique(tied, return_inverse=True)[1] for tied in (scores.round(6), scores)]
+    # Often only the order of the top few scores matters.
+    orders[:0] = [np.maximum(orders[0] - orders[0].max() + n_top, 0) for n_top in (1, 2, 3)]
     forms: list[Array] = [
         spacing * (order - centre)
-        for spacing in (1.0, 2.0, 40.0)
         for order in orders
+        for spacing in (1.0, 2.0, 40.0)
         for centre in (0, 1)
     ]
     forms += [np.round(scores - shift, digits) for digits in range(n_digits) for shift in shifts]

@@ -12,7 +12,7 @@ def as_page(entries: Verification) -> Page:
     page.table(header, rows, n_left=3)
     page.paragraph(
         "The relative error is a hypothesis's risk less the best risk: u without the mask, and c "
-        "with it. The gap is c - u, and a positive one is a violation. p stands for the true "
+        "with it. The gap is c − u, and a positive one is a violation. p stands for the true "
         f"probabilities and h for the scores. To repeat this run of itvcore {__version__}:"
     )
     page.preformatted(f"itvcore verify --n-samples {entries.n_samples} --seed {entries.seed}")

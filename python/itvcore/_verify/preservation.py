@@ -59,8 +59,8 @@ def _no_violation(loss: str, fill: float, n_samples: int, seed: int) -> Evidence
     drawn = estimate(loss, n_samples=n_samples, fill=fill, rng=seed, progress=False)
     return Evidence(
         subject(loss, fill),
-        f"{drawn.n_violations:,} violations in {n_samples + n_searched:,} instances, largest "
-        f"random gap {drawn.max_gap:.2g}",
+        f"{drawn.n_violations:,} violations in {n_samples:,} random instances (largest gap "
+        f"{drawn.max_gap:.2g}) and {n_searched:,} searched",
         drawn.n_violations == 0,
         {
             "n_samples": n_samples,
