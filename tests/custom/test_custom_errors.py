@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore._montecarlo.settings import Settings
 from support.custom_losses import cross_entropy
 
 ROW = [1.0, 0.0, 2.0], [0.5, 0.3, 0.2], [False, True, True]
@@ -79,8 +78,8 @@ def test_bad_arguments_are_refused_as_for_any_loss():
         itv.find_counterexample(loss, n_classes=33)
     with pytest.raises(TypeError, match=r"pass itvcore\.CustomLoss\(function\)"):
         itv.estimate(cross_entropy)
-    with pytest.raises(TypeError, match="can't go into a sweep"):
-        Settings.of(loss, 3, "Dirichlet(1)", "NoisyLogProbs(1)", None, -np.inf)
+    with pytest.raises(TypeError, match="CustomLoss: call estimate"):
+        itv.sweep(loss)
     with pytest.raises(TypeError, match="function must be callable"):
         itv.CustomLoss("cross_entropy")
     with pytest.raises(TypeError, match="name must be a string"):

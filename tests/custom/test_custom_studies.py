@@ -17,6 +17,7 @@ HINGE = itv.CustomLoss(custom_losses.pairwise_hinge)
     [
         (HINGE, "pairwise:hinge", {}),
         (CROSS_ENTROPY, "cross_entropy", {"fill": -5}),
+        (HINGE, "pairwise:hinge", {"probs": [[0.7, 0.2, 0.1]] * 2, "scores": np.eye(2, 3)}),
         (CROSS_ENTROPY, "cross_entropy", {"scores": "NoisyOptimum(0)"}),
         (CROSS_ENTROPY, "cross_entropy", {"scores": "NoisyOptimum(1)", "allowed": "ForbidTop(1)"}),
     ],

@@ -9,7 +9,6 @@ import numpy as np
 from itvcore._arrays import Array, as_rows
 from itvcore._batch import CoreMask
 from itvcore._core import losses, montecarlo
-from itvcore._custom.loss import CustomLoss
 from itvcore._errors import InfeasibleError
 from itvcore._loss_inputs import loss_inputs
 from itvcore._loss_names import Loss, as_loss
@@ -51,11 +50,6 @@ class Settings:
         fill: object,
     ) -> Self:
         """From the arguments of `estimate`."""
-        if isinstance(loss, CustomLoss):
-            raise TypeError(
-                f"loss is the CustomLoss {loss.name!r}, which can't go into a sweep, a checkpoint "
-                "or a cluster: call estimate once for each setting"
-            )
         parsed = as_loss(loss)
         given = {"probs": probs, "scores": scores, "allowed": allowed}
         parts = {name: _sampler_or_array(value, name) for name, value in given.items()}
