@@ -48,6 +48,13 @@ def test_lost_swapped_and_repeated_lines_are_found(path, order):
     assert_refused(path, "damaged in line [34]: its checksum")
 
 
+@pytest.mark.parametrize("ending", [b"\r", b" ", b""])
+def test_lines_that_lost_their_endings_are_not_taken_for_a_cut_one(path, ending):
+    run(path)
+    path.write_bytes(path.read_bytes().replace(b"\n", ending))
+    assert_refused(path, "damaged in line 1: it has lost its line ending")
+
+
 def test_a_missing_field_is_damage(path):
     run(path)
     records = read_records(path)

@@ -5,6 +5,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import stat
 import zlib
 from collections.abc import Generator, Iterable, Iterator
@@ -18,6 +19,8 @@ FORMAT = "itvcore-checkpoint"
 FORMAT_VERSION = 1
 _HEADER_START = f'{{"format":"{FORMAT}",'.encode()
 _MAX_HEADER_BYTES = 2**16
+# No crash leaves more after the end of a record on its line, so this is never dropped as cut.
+_RUNS_ON = re.compile(rb'"checksum": ?"\w{8}"\}\s*[^\s\0]')
 _canonical = json.JSONEncoder(
     sort_keys=True, separators=(",", ":"), allow_nan=False, check_circular=False
 ).encode
@@ -77,6 +80,8 @@ class LineFile:
             if record is None:
                 if is_whole:
                     raise self.damage("it isn't a JSON object")
+                if _RUNS_ON.search(line):
+                    raise self.damage("it has lost its line ending, which must be LF or CRLF")
                 return
             stated = record.pop("checksum", None)
             checksum = zlib.crc32(_canonical(record).encode(), self._end.checksum)
@@ -89,7 +94,7 @@ class LineFile:
                 return
 
     def _check_header(self, record: Record | None, line: bytes) -> None:
-        if record is None and len(line) < _MAX_HEADER_BYTES:
+        if record is None and (len(line) < _MAX_HEADER_BYTES or _RUNS_ON.search(line)):
             # After a power cut, a file may end in zeros.
             start = line.rstrip(b"\0")[: len(_HEADER_START)]
             if start and _HEADER_START.startswith(start):
