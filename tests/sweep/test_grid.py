@@ -101,7 +101,7 @@ def test_the_seed_repeats_a_sweep():
         ({"n_classes": [5, 3], "allowed": itv.RandomSubset(4)}, ValueError, "cell 1: .*, 3, "),
         ({"loss": ["zero_one", "binary:hinge"], "n_classes": 3}, ValueError, "cell 1: binary"),
         ({"loss": ["zero_one", "hinje"]}, ValueError, "unknown loss 'hinje'"),
-        ({"loss": np.square}, TypeError, "by its name.*CustomLoss"),
+        ({"loss": itv.CustomLoss(np.square, name="mine")}, TypeError, "by its name.*CustomLoss"),
         ({"allowed": [False, False]}, itv.InfeasibleError, "forbids every label"),
         ({"n_samples": [10, 100]}, TypeError, "n_samples must be a number"),
         ({"stop_after_violations": 0}, ValueError, "stop_after_violations must be from 1"),
