@@ -9,7 +9,6 @@ from benches.cases._contenders import AHEAD_OF_PEERS, as_numpy, copy_floor, peer
 from benches.harness import NUMPY, REFERENCE, Case, Contender, Target, ours_at_every_level
 from benches.harness.case import Call
 from benches.tuned import learning as tuned
-from itvcore.reference._learn import loss_and_grad as reference_loss_and_grad
 
 WRAPPER, AUTOGRAD = "itvcore.torch, autograd", "torch eager, autograd"
 
@@ -26,7 +25,7 @@ def _libra(name: str, n_rows: int, n_classes: int) -> Case:
         return _data.writing_out(partial(itv.learn.loss_and_grad, loss="libra"), n_classes, n_rows)
 
     def reference() -> Call:
-        return partial(reference_loss_and_grad, *_data.batch(few, n_classes), loss="libra")
+        return partial(itv.reference.loss_and_grad, *_data.batch(few, n_classes), loss="libra")
 
     def wrapper() -> Call:
         from benches.peers import with_torch

@@ -75,6 +75,8 @@ def _log_softmax(name: str, n_rows: int, n_classes: int, target: Target) -> Case
         [target, AHEAD_OF_PEERS],
         items=n_rows,
         unit="row",
+        # A peer's float32 sum of K terms is off by about the root of K roundings.
+        agree=partial(close, atol=max(1e-5, 2**-23 * n_classes**0.5)),
         bytes_moved=n_rows * n_classes * (4 + 1 + 4),
     )
 
