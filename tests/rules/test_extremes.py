@@ -79,7 +79,7 @@ def test_minus_infinity_turns_a_label_off():
     result = fast.relative_error(scores, [[0, 1, 1], [1, 1, 0]], [0.5, 0.5])
     assert result.unconstrained.tolist() == [np.inf, np.inf]
     assert result.gap.tolist() == [-np.inf, 0]
-    with pytest.raises(ValueError, match="row 0, at label 0, but the libra loss needs finite"):
+    with pytest.raises(ValueError, match="row 0, at label 0: the libra loss needs finite"):
         fast.loss_and_grad(scores, loss="libra")
 
 
@@ -114,3 +114,11 @@ def test_road_r_is_counted_and_never_broken():
         on = rules.predict(2 * rng.standard_normal((100_000, 41), np.float32)).T.copy()
         for clause in clauses:
             assert np.any([on[abs(j) - 1] == (j > 0) for j in clause], axis=0).all()
+
+
+@pytest.mark.parametrize("score", [np.nan, np.inf, -np.inf])
+def test_a_bad_score_of_a_sum_is_placed_by_variable_and_value(score):
+    scores = np.zeros((3, 2, 4))
+    scores[2, 1, 3] = score
+    with pytest.raises(ValueError, match="row 2, at variable 1, value 3"):
+        itv.SumRule(2).loss_and_grad(scores, "libra")

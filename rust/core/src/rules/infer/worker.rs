@@ -119,16 +119,14 @@ impl<'a, S: Isa> Worker<'a, S> {
             prefetch(upcoming.wrapping_add(column * column_bytes));
         }
         if !finite.all() {
-            self.tiling.blame_scores(scores, claim)?;
-            if needs_finite_scores {
-                self.tiling
-                    .blame(scores, claim, f64::is_infinite, |row, label, _| {
-                        format!(
-                            "scores holds -inf in row {row}, at label {label}, but the libra loss \
-                         needs finite scores: pass finite ones, or use loss=\"nll\""
-                        )
-                    })?;
-            }
+            let is_bad = |score: f64| {
+                !score.is_finite() && (needs_finite_scores || score != f64::NEG_INFINITY)
+            };
+            let trellis = self.batch.trellis;
+            self.tiling
+                .blame(scores, claim, is_bad, |row, column, score| {
+                    describe_bad_score(trellis, row, column, score)
+                })?;
         }
 
         if let Some(totals) = &self.batch.totals {
@@ -151,6 +149,26 @@ impl<'a, S: Isa> Worker<'a, S> {
         }
         Ok(())
     }
+}
+
+fn describe_bad_score(trellis: Trellis, row: usize, column: usize, score: f64) -> String {
+    let place = match trellis {
+        Trellis::Rules(_) => format!("label {column}"),
+        Trellis::Sum { n_values, .. } => {
+            format!(
+                "variable {}, value {}",
+                column / n_values,
+                column % n_values
+            )
+        }
+    };
+    let mend = if score == f64::NEG_INFINITY {
+        "the libra loss needs finite scores, so pass finite ones, or use loss=\"nll\""
+    } else {
+        "a score must be finite or -inf, so look for an overflow or a missing value in the model's \
+         output"
+    };
+    format!("scores holds {score} in row {row}, at {place}: {mend}")
 }
 
 #[simd]
