@@ -163,6 +163,15 @@ def test_wrong_types_are_named(call, message):
         call()
 
 
+def test_names_may_be_the_keys_of_a_dict():
+    assert itv.Rules.parse("a", {"b": 0, "a": 1}.keys()).labels == ["b", "a"]
+
+
+def test_a_parent_may_be_an_array_without_axes():
+    """Iterating over a tensor gives these."""
+    assert itv.Rules.from_hierarchy([np.array(-1), np.array(0), np.array(0)]).count == 5
+
+
 def test_max_nodes_is_kept_with_advice():
     with pytest.raises(ValueError, match=r"more than max_nodes=5000 nodes\. Raise max_nodes"):
         itv.Rules.from_clauses(hard_clauses(), max_nodes=5000)

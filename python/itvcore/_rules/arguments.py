@@ -3,7 +3,7 @@
 import collections
 import itertools
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, KeysView, Mapping, Set
 from typing import Any
 
 from itvcore._core.rules import MAX_LABELS
@@ -60,15 +60,14 @@ def as_clauses(clauses: object) -> list[list[int]]:
 
 
 def as_parents(parents: object) -> list[list[int]]:
-    rows = (
-        () if entry is None else (entry,) if isinstance(entry, numbers.Number) else entry
-        for entry in _in_order(parents, "parents", "each label's parents")
-    )
+    entries = map(_plain, _in_order(parents, "parents", "each label's parents"))
+    rows = (() if x is None else (x,) if isinstance(x, numbers.Number) else x for x in entries)
     return _integer_lists(rows, "parents", "a label's number, a list of them, or -1")
 
 
 def _in_order(value: Any, name: str, contents: str) -> Iterator[Any]:
-    if not isinstance(value, Mapping | Set) and (items := _items(value)) is not None:
+    is_ordered = isinstance(value, KeysView) or not isinstance(value, Mapping | Set)
+    if is_ordered and (items := _items(value)) is not None:
         return items
     raise TypeError(f"{name} must be a list of {contents}, not {type(value).__name__}")
 
@@ -80,12 +79,15 @@ def _items(value: Any) -> Iterator[Any] | None:
         return None
 
 
+def _plain(value: Any) -> Any:
+    """An array or a tensor as Python's numbers."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _integer_lists(rows: Iterable[Any], name: str, form: str) -> list[list[int]]:
     lists, room = [], MAX_ENTRIES
     for index, row in enumerate(rows):
-        # Arrays and tensors give Python's numbers, and quickly.
-        entries = row.tolist() if hasattr(row, "tolist") else row
-        if (items := _items(entries)) is None:
+        if (items := _items(_plain(row))) is None:
             raise TypeError(f"{name}[{index}] must be {form}, not {row!r:.60}")
         entries = list(itertools.islice(items, room + 1))
         room -= max(len(entries), 1)
