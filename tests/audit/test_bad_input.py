@@ -104,3 +104,13 @@ def test_bad_shapes(arrays):
     ]:
         with pytest.raises(ValueError, match=message):
             itv.audit(*arguments)
+
+
+@pytest.mark.parametrize("shape", [(300,), (300, 1)])
+@pytest.mark.parametrize("allowed", [None, [True, False], np.ones((300, 2), bool)])
+def test_one_logit_a_row_gets_its_mend(shape, allowed):
+    scores, labels = np.zeros(shape), np.arange(300) % 2
+    with pytest.raises(ValueError, match="For one logit a row"):
+        itv.audit(scores, labels, allowed)
+    with pytest.raises(ValueError, match="For one logit a row"):
+        itv.compare({"a": scores, "b": scores}, labels, allowed)

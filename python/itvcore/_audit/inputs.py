@@ -6,6 +6,17 @@ from collections.abc import Iterable
 from itvcore._arrays import Array, Shape, as_numbers
 
 
+def refuse_single_logits(scores: Array, labels: object) -> None:
+    """A binary model's scores would pass for one long row, and the mask would get the blame."""
+    if labels is None or scores.size < 2 or scores.shape[1:] not in ((), (1,)):
+        return
+    if as_numbers(labels, "labels", booleans=True).size == scores.size:
+        raise ValueError(
+            f"scores has the shape {scores.shape}, but needs a score for each label. For one logit "
+            "a row, pass numpy.stack([0 * z, z], -1), where z is scores.ravel()"
+        )
+
+
 def as_labels(labels: object, shape: Shape, n_classes: int) -> Array:
     """One label for each row. They aren't broadcast: a column would meet every row of scores."""
     array = as_numbers(labels, "labels", booleans=True)
@@ -16,8 +27,6 @@ def as_labels(labels: object, shape: Shape, n_classes: int) -> Array:
     hint = ""
     if array.shape == (*shape, n_classes):
         hint = ". For one-hot labels, pass labels.argmax(-1)"
-        if not shape:
-            hint = ". For one logit a row, pass numpy.stack([0 * scores, scores], -1) as scores"
     raise ValueError(
         f"labels must have the shape {shape}, one for each row of {n_classes} scores, but its "
         f"shape is {array.shape}{hint}"

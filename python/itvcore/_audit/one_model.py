@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._arrays import Array
-from itvcore._audit.inputs import as_labels, doubt_mask, doubt_scores, warn
+from itvcore._arrays import Array, as_numbers
+from itvcore._audit.inputs import as_labels, doubt_mask, doubt_scores, refuse_single_logits, warn
 from itvcore._audit.intervals import NON_NEGATIVE, SHARE, held_out_gain, mean, paired_rates, rate
 from itvcore._audit.results import Audit, LabelChange
 from itvcore._audit.true_errors import true_errors
@@ -78,6 +78,8 @@ def audit(
     if labels is None and probs is None:
         raise ValueError("labels is None: pass the true labels, or the true probabilities as probs")
     seed = as_seed(rng)
+    scores = as_numbers(scores, "scores")
+    refuse_single_logits(scores, labels)
     arrays = {"scores": scores} if probs is None else {"scores": scores, "probs": probs}
     inputs = loss_inputs(as_loss("cross_entropy"), allowed, -math.inf, "reject", (), **arrays)
     assert inputs.scores is not None

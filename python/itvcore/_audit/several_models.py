@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from itvcore._arrays import Array, as_rows, broadcast
-from itvcore._audit.inputs import as_labels, doubt_mask, doubt_scores, warn
+from itvcore._arrays import Array, as_numbers, as_rows, broadcast
+from itvcore._audit.inputs import as_labels, doubt_mask, doubt_scores, refuse_single_logits, warn
 from itvcore._audit.intervals import ANY, NON_NEGATIVE, Interval, Stages, mean, paired_rates, rate
 from itvcore._audit.results import Comparison, Difference, Standing, Verdict
 from itvcore._batch import Allowed, as_allowed
@@ -55,7 +55,9 @@ def compare(models: Mapping[Any, ArrayLike], labels: ArrayLike, allowed: Allowed
     (['b', 'a'], 'parted')
     """
     arrays = _as_models(models)
-    *leading, n_classes = next(iter(arrays.values())).shape
+    any_scores = next(iter(arrays.values()))
+    refuse_single_logits(any_scores, labels)
+    *leading, n_classes = as_rows(any_scores, "the scores in models").shape
     mask, mask_shape = as_allowed(allowed, n_classes)
     shape = broadcast(scores=tuple(leading), allowed=mask_shape)
     n_rows = math.prod(shape)
@@ -100,7 +102,7 @@ def _as_models(models: object) -> dict[str, Array]:
         raise ValueError(
             f"models must hold from 2 to {MAX_MODELS} models, not {len(models)}; for one, use audit"
         )
-    arrays = {str(name): as_rows(scores, f"models[{name!r}]") for name, scores in models.items()}
+    arrays = {str(name): as_numbers(scores, f"models[{name!r}]") for name, scores in models.items()}
     if len(arrays) < len(models):
         raise ValueError("two names in models are the same as text: rename one")
     first, *others = arrays

@@ -132,7 +132,7 @@ def _with_labels(audit: "Audit", facts: list[tuple[str, str]]) -> Iterator[Part]
 
 
 def _headroom(headroom: Interval, audit: "Audit") -> str:
-    finding = "Recalibrating the unmasked scores shows no gain on held-out rows."
+    finding = "Recalibrating the unmasked scores gains no more than noise on held-out rows."
     if headroom.sign > 0:
         finding = (
             f"Recalibrating the unmasked scores (a temperature of {audit.temperature:.3g} and a "
