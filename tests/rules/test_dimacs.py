@@ -40,11 +40,22 @@ def read(tmp_path):
     return read
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_reads_alike(read, spelling, encoding):
     expected = reference.Rules.from_clauses(CLAUSES, 4).check(EVERY_VECTOR)
     np.testing.assert_array_equal(read(SPELLINGS[spelling], encoding).check(EVERY_VECTOR), expected)
+
+
+@pytest.mark.parametrize("ending", ["", "%\n0\n"])
+@pytest.mark.parametrize("count", [0, 2, 4])
+def test_a_header_that_miscounts_the_clauses_gets_a_warning(read, count, ending):
+    message = f"rules.cnf: the header counts {count} clauses, but the file has 3"
+    with pytest.warns(UserWarning, match=message) as caught:
+        rules = read(PLAIN.replace("4 3", f"4 {count}") + ending)
+    assert [warning.filename for warning in caught] == [__file__]
+    np.testing.assert_array_equal(rules.check(EVERY_VECTOR), read(PLAIN).check(EVERY_VECTOR))
 
 
 def test_the_labels_need_not_all_be_mentioned(read):
@@ -69,8 +80,9 @@ def test_the_labels_need_not_all_be_mentioned(read):
         ("p cnf 2 -1\n1 0", "line 1, column 9: expected a header"),
         ("p cnf 2 1 1 0\n2 0", "line 1, column 11: expected a header"),
         ("1 0\np cnf 2 1", "line 2, column 1: the header must come once"),
-        ("p cnf 2 3\n1 0\n2 0", "announces 3 clauses, but there are 2"),
-        ("p cnf 2 1\n1 0\n2 0", "announces 1 clauses, but there are 2"),
+        ("p cnf 2 3\n1 0\n2 -1", "line 3, column 1: .* never closed, .* 3 clauses, .* has 2"),
+        ("p cnf 2 2\n1\n2 0", "line 2, column 1: .* several lines, .* 2 clauses, .* has 1"),
+        ("p cnf 2 2\n", "line 1, column 1: the header counts 2 clauses, but the file has 0"),
         ("1 -2\n2 3\n", "line 1, column 1: this clause is never closed"),
         ("c nothing\n", "no header and no clause"),
         ("p cnf 0 0", "no labels"),
@@ -93,6 +105,7 @@ def test_a_file_past_the_limit_is_refused(read):
         read(PLAIN + " " * 2**24)
 
 
+@pytest.mark.filterwarnings("ignore:.*the header counts")
 def test_damaged_text_gives_rules_or_a_clear_error(read):
     pieces = [*"0123456789-+ \t\n\r%cp#é\x00", "cnf", " 0 ", "9" * 20, "\ufeff"]
     clear = r"line \d+, column \d+|contradictory|no header|no labels|not a text file"

@@ -20,7 +20,9 @@ class Diagram:
     @staticmethod
     def from_clauses(clauses: list[list[int]], n_labels: int | None, max_nodes: int) -> Diagram: ...
     @staticmethod
-    def from_dimacs(text: str, n_labels: int | None, max_nodes: int) -> Diagram: ...
+    def from_dimacs(
+        text: str, n_labels: int | None, max_nodes: int
+    ) -> tuple[Diagram, str | None]: ...
     @staticmethod
     def from_hierarchy(
         parents: list[list[int]], names: list[str] | None, max_nodes: int

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -123,6 +124,7 @@ class Rules(Constraint):
         r"""Clauses from a file in the DIMACS CNF format.
 
         Without `n_labels` or `labels`, the header counts the labels, or else the highest variable.
+        A header that miscounts the clauses gets a UserWarning.
 
         Examples
         --------
@@ -137,9 +139,12 @@ class Rules(Constraint):
         (count, names), limit = count_and_names(n_labels, labels), as_max_nodes(max_nodes)
         text = read_text(path, max_bytes=arguments.MAX_TEXT)
         try:
-            return cls._new(Diagram.from_dimacs(text, count, limit), names)
+            diagram, warning = Diagram.from_dimacs(text, count, limit)
         except ValueError as error:
             raise ValueError(f"{os.fspath(path)}: {error}") from None
+        if warning is not None:
+            warnings.warn(f"{os.fspath(path)}: {warning}", UserWarning, stacklevel=2)
+        return cls._new(diagram, names)
 
     @property
     def n_labels(self) -> int:

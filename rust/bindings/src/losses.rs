@@ -85,16 +85,21 @@ fn best_scores(inputs: InputArrays, out: Array) -> PyResult<()> {
     })
 }
 
-#[pyfunction]
-fn relative_error(py: Python, inputs: InputArrays, out: [Array; 5]) -> PyResult<()> {
-    let target = |i: usize| values_out(&out[i], &inputs.shape);
-    let targets = ErrorTargets {
+/// The arrays of a `RelativeError`, in the order of its fields.
+pub fn error_targets<'a>(out: &'a [Array; 5], shape: &[usize]) -> PyResult<ErrorTargets<'a>> {
+    let target = |i: usize| values_out(&out[i], shape);
+    Ok(ErrorTargets {
         unconstrained: target(0)?,
         constrained: target(1)?,
         gap: target(2)?,
         violated: target(3)?,
         rejected: target(4)?,
-    };
+    })
+}
+
+#[pyfunction]
+fn relative_error(py: Python, inputs: InputArrays, out: [Array; 5]) -> PyResult<()> {
+    let targets = error_targets(&out, &inputs.shape)?;
     inputs.execute(py, |run, inputs| core::relative_error(run, inputs, targets))
 }
 

@@ -1,6 +1,5 @@
 //! `itvcore._core.rules`.
 
-use itvcore::loss::ErrorTargets;
 use itvcore::rules::{self as core, Batch, Formula, Loss, Outcomes, Query, Trellis, read};
 use num_bigint::BigUint;
 use numpy::PyUntypedArrayMethods;
@@ -8,6 +7,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Array, leading, rows, rows_out, values, values_out};
 use crate::execute::{execute, execute_long, to_python};
+use crate::losses::error_targets;
 
 #[pyclass(frozen, module = "itvcore._core.rules")]
 struct Diagram(core::Diagram);
@@ -35,14 +35,18 @@ impl Diagram {
         compile(py, max_nodes, || read::from_clauses(&clauses, n_labels))
     }
 
+    /// The diagram, and a warning if the text calls for one.
     #[staticmethod]
     fn from_dimacs(
         py: Python,
         text: &str,
         n_labels: Option<usize>,
         max_nodes: usize,
-    ) -> PyResult<Self> {
-        compile(py, max_nodes, || read::from_dimacs(text, n_labels))
+    ) -> PyResult<(Self, Option<String>)> {
+        let (formula, warning) = py
+            .detach(|| read::from_dimacs(text, n_labels))
+            .map_err(to_python)?;
+        Ok((compile(py, max_nodes, || Ok(formula))?, warning))
     }
 
     #[staticmethod]
@@ -102,26 +106,18 @@ impl Diagram {
         out: [Array; 5],
     ) -> PyResult<()> {
         let shape = out[0].shape();
-        let target = |i: usize| values_out(&out[i], shape);
-        let targets = ErrorTargets {
-            unconstrained: target(0)?,
-            constrained: target(1)?,
-            gap: target(2)?,
-            violated: target(3)?,
-            rejected: target(4)?,
-        };
         let outcomes = Outcomes::new(&this.get().0, &rows(&outcomes, leading(&outcomes))?)
             .map_err(to_python)?;
         let query = Query::RelativeError {
             outcomes: &outcomes,
             probs: rows(&probs, shape)?,
-            targets: Box::new(targets),
+            targets: Box::new(error_targets(&out, shape)?),
         };
         Problem::Rules(this, scores).answer(shape, query)
     }
 }
 
-/// What is allowed, and the scores: `_rules._inference.Problem.core`.
+/// What is allowed, and the scores: `_rules.inference.Problem.core`.
 #[derive(FromPyObject)]
 enum Problem<'py> {
     Rules(Bound<'py, Diagram>, Array<'py>),

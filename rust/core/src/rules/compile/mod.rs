@@ -78,7 +78,7 @@ fn contradiction(formula: &Formula, order: &[u32], run: &Run) -> Error {
     }
     let place = formula.place(satisfiable);
     Error::Invalid(match formula.labels(satisfiable).next() {
-        None => format!("{CONTRADICTORY} The clause at {place} is empty, so it never holds."),
+        None => format!("{CONTRADICTORY} The rule at {place} is empty, so it never holds."),
         Some(_) => format!(
             "{CONTRADICTORY} They first become so at {place}: correct that rule or an earlier one."
         ),

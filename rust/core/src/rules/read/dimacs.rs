@@ -7,14 +7,15 @@ use crate::rules::formula::{Formula, MAX_LABELS};
 use crate::{Error, Result};
 
 /// Reads a DIMACS text. The number of labels is `n_labels`, else the header's, else the
-/// highest variable.
-pub fn from_dimacs(text: &str, n_labels: Option<usize>) -> Result<Formula> {
+/// highest variable. The formula comes with a warning if the header miscounts the clauses.
+pub fn from_dimacs(text: &str, n_labels: Option<usize>) -> Result<(Formula, Option<String>)> {
     let mut reader = Reader {
         n_labels: n_labels.map(checked_label_count).transpose()?,
         header: None,
         formula: Formula::new(0, "line"),
         clause: Vec::new(),
         clause_lines: None,
+        first_long_clause: None,
         after_percent: false,
     };
     for (index, line) in text.lines().enumerate() {
@@ -53,6 +54,8 @@ struct Reader {
     clause: Vec<i64>,
     /// Where the unfinished clause starts, and the last line that it reaches.
     clause_lines: Option<(Position, usize)>,
+    /// The start of the first clause that runs over several lines, and so may be two.
+    first_long_clause: Option<Position>,
     after_percent: bool,
 }
 
@@ -162,54 +165,64 @@ impl Reader {
             || self
                 .header
                 .as_ref()
-                .is_some_and(|header| header.n_clauses == n_read)
+                .is_some_and(|header| header.n_clauses <= n_read)
     }
 
-    fn end_clause(&mut self, line: usize) {
-        let line = self
-            .clause_lines
-            .take()
-            .map_or(line, |(start, _)| start.line);
-        self.formula.push_clause(&self.clause, line);
+    fn end_clause(&mut self, last_line: usize) {
+        let start = self.clause_lines.take().map(|(start, _)| start);
+        let long = start.filter(|start| start.line < last_line);
+        self.first_long_clause = self.first_long_clause.or(long);
+        self.formula
+            .push_clause(&self.clause, start.map_or(last_line, |start| start.line));
         self.clause.clear();
     }
 
-    fn finish(mut self) -> Result<Formula> {
+    /// People add and remove clauses without counting them, so a wrong count is an error only
+    /// beside a sign that a clause was lost.
+    fn check_count(&self, header: &Header, unclosed: Option<Position>) -> Result<Option<String>> {
+        let (n_announced, n_read) = (header.n_clauses, self.formula.n_rules());
+        let counts = format!("the header counts {n_announced} clauses, but the file has {n_read}");
+        match (unclosed, self.first_long_clause) {
+            _ if n_read == n_announced => Ok(None),
+            _ if n_read == 0 => Err(header
+                .position
+                .error(format!("{counts}. Check that it is complete."))),
+            (Some(start), _) if n_read < n_announced => Err(start.error(format!(
+                "this clause is never closed, and {counts}. Check that it is complete."
+            ))),
+            (_, Some(start)) if n_read < n_announced => Err(start.error(format!(
+                "this clause runs over several lines, and {counts}. End every clause with 0, or \
+                 correct the header."
+            ))),
+            _ => Ok(Some(format!(
+                "{counts}, which were all read. Check that it is complete, and correct the header."
+            ))),
+        }
+    }
+
+    fn finish(mut self) -> Result<(Formula, Option<String>)> {
         // The last 0 is often left out. But lines without any would silently merge into one clause.
-        if let Some((start, last_line)) = self.clause_lines {
+        let unclosed = self.clause_lines;
+        if let Some((start, last_line)) = unclosed {
             self.end_clause(last_line);
-            let n_read = self.formula.n_rules();
-            let confirmed = self
-                .header
-                .as_ref()
-                .is_some_and(|header| header.n_clauses == n_read);
-            if last_line > start.line && !confirmed {
+            let n_announced = self.header.as_ref().map(|header| header.n_clauses);
+            if last_line > start.line && n_announced != Some(self.formula.n_rules()) {
                 return Err(start.error("this clause is never closed. End every clause with 0."));
             }
         }
-        let n_read = self.formula.n_rules();
-        match self.header {
-            Some(Header {
-                position,
-                n_clauses,
-                ..
-            }) if n_clauses != n_read => {
-                return Err(position.error(format!(
-                    "the header announces {n_clauses} clauses, but there are {n_read}. If the \
-                     file is complete and each clause ends with 0, correct or delete the header."
-                )));
-            }
-            None if n_read == 0 => {
+        let warning = match &self.header {
+            Some(header) => self.check_count(header, unclosed.map(|(start, _)| start))?,
+            None if self.formula.n_rules() == 0 => {
                 return Err(Error::Invalid(
                     "there is no header and no clause. Check that it is the right file.".into(),
                 ));
             }
-            _ => {}
-        }
+            None => None,
+        };
         let declared = self
             .n_labels
             .or(self.header.map(|header| header.n_variables));
         self.formula.n_labels = checked_label_count(declared.unwrap_or(self.formula.n_labels))?;
-        Ok(self.formula)
+        Ok((self.formula, warning))
     }
 }
