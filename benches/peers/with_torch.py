@@ -92,7 +92,8 @@ def log_softmax(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
         return call
 
     def fused(z: Tensor, a: Tensor, out: Tensor) -> Tensor:
-        return out.copy_(torch.where(a != 0, z, -math.inf).log_softmax(1))
+        # Comparing the bytes themselves compiles to code several times slower.
+        return out.copy_(torch.where(a.float() > 0, z, -math.inf).log_softmax(1))
 
     return partial(_compiled_if(True, fused), z, a, out)
 
