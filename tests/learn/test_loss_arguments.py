@@ -1,9 +1,5 @@
 """What `loss_and_grad` accepts, what it refuses, and what its results don't depend on."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -15,7 +11,6 @@ from support.arrays import (
     MASK_FORMATS,
     WRITABLE_LAYOUTS,
     assert_same_bits,
-    threads,
 )
 from support.partial_losses import random_rows
 
@@ -85,34 +80,10 @@ def test_broadcasting(n_labels):
 
 
 @both_layouts
-def test_a_row_depends_on_neither_its_batch_nor_the_threads(n_labels):
+def test_a_row_does_not_depend_on_its_batch(n_labels):
     scores, allowed = random_rows(300_000 // n_labels, n_labels)
-    with threads(1):
-        expected = all_losses(scores, allowed)
-    with threads(3):
-        assert_same_results(all_losses(scores, allowed), expected)
+    expected = all_losses(scores, allowed)
     assert_same_results(all_losses(scores[-1], allowed[-1]), [rows[-1] for rows in expected])
-
-
-DIGEST = """
-import hashlib, numpy as np, itvcore as itv
-rng, digest = np.random.default_rng(0), hashlib.sha256()
-for k in (11, 133):
-    scores, allowed = 30 * rng.standard_normal((39, k)), rng.random((39, k)) < 0.3
-    for loss in itv.learn.LOSSES:
-        for cast in (scores, scores.astype(np.float32)):
-            for result in itv.learn.loss_and_grad(cast, allowed, loss=loss, infeasible="reject"):
-                digest.update(result.tobytes())
-print(digest.hexdigest())
-"""
-
-
-def test_the_same_bits_at_every_simd_level():
-    digests = {
-        subprocess.check_output([sys.executable, "-c", DIGEST], env={**os.environ, **level})
-        for level in ({}, {"ITVCORE_SIMD": "avx2"}, {"ITVCORE_SIMD": "baseline"})
-    }
-    assert len(digests) == 1
 
 
 def test_shapes_of_one_row_and_of_none():

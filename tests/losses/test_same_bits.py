@@ -1,8 +1,4 @@
-"""A row's results depend on nothing but the row: not its neighbours, its storage or the CPU."""
-
-import os
-import subprocess
-import sys
+"""A row's results depend on nothing but the row: not its neighbours or its storage."""
 
 import numpy as np
 import pytest
@@ -49,31 +45,6 @@ def test_threads_and_tiles_do_not_matter(loss):
     for count in (1, 3):
         with threads(count):
             assert_same_results(results(itv, rows[repeated], loss, -np.inf), once, repeated)
-
-
-DIGEST = """
-import hashlib
-import itvcore as itv
-from support.losses import is_binary, random_rows, results
-
-for loss in itv.LOSSES:
-    digest = hashlib.sha256()
-    for k in [2] if is_binary(loss) else [5, 131]:
-        rows = random_rows(13, k)
-        digest.update(itv.best_scores(rows.arguments(loss)[1], loss=loss).tobytes())
-        for fill in (float("-inf"), -10.0):
-            for values in results(itv, rows.above(fill), loss, fill).values():
-                digest.update(values.tobytes())
-    print(loss, digest.hexdigest())
-"""
-
-
-def test_the_simd_level_does_not_matter():
-    def digests(**variables):
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **variables}
-        return subprocess.check_output([sys.executable, "-c", DIGEST], env=environment).splitlines()
-
-    assert digests(ITVCORE_SIMD="baseline") == digests(ITVCORE_SIMD="avx2") == digests()
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)

@@ -7,33 +7,35 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import itvcore as itv
+from support.digests import of_masking
 from support.processes import output_of, run_python
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
 
 
 @posix_only
-@pytest.mark.parametrize(
-    "endless",
-    [
-        "itv.estimate('zero_one', n_samples=1e12)",
-        "itv.estimate('pairwise:logistic', n_classes=4096, fill=-50, n_samples=1e12)",
-        "itv.entropy(np.broadcast_to(np.zeros(10**6), (10**6, 10**6)))",
-    ],
-)
-def test_ctrl_c_stops_a_call_and_the_library_still_works(endless):
-    code = f"""
+@pytest.mark.parametrize("n_threads", ["1", "2"])
+def test_ctrl_c_stops_a_call_and_the_library_still_works(n_threads):
+    code = """
         import os, signal, threading
         import numpy as np, itvcore as itv
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        before = itv.estimate("zero_one", rng=0).to_dict()
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-        try:
-            {endless}
-        except KeyboardInterrupt:
-            print(itv.estimate("zero_one", rng=0).to_dict() == before)
+        scores = np.broadcast_to(np.zeros(10**6), (10**7, 10**6))
+        on_rows = itv.entropy, itv.predict, itv.sample
+        before = itv.estimate("zero_one", n_samples=1e5, rng=0).to_dict()
+        for endless in [
+            lambda: itv.estimate("zero_one", n_samples=1e12),
+            lambda: itv.estimate("pairwise:logistic", n_classes=4096, fill=-50, n_samples=1e12),
+            *(lambda function=function: function(scores) for function in on_rows),
+        ]:
+            try:
+                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+                endless()
+            except KeyboardInterrupt:
+                print(itv.estimate("zero_one", n_samples=1e5, rng=0).to_dict() == before)
+                print(not any(f(scores[:2], np.arange(10**6) == 0).any() for f in on_rows))
     """
-    assert output_of(code) == "True"
+    assert output_of(code, ITVCORE_NUM_THREADS=n_threads).split() == ["True"] * 10
 
 
 @posix_only
@@ -41,8 +43,11 @@ def test_a_forked_child_gets_the_same_result_even_if_the_parent_is_busy():
     code = """
         import os, signal, threading, time
         import itvcore as itv
+        from support.digests import of_masking_formats
+        def results():
+            return itv.estimate("zero_one", rng=0).to_dict(), of_masking_formats([(40_000, 10)])
         itv.set_num_threads(3)
-        expected = itv.estimate("zero_one", rng=0).to_dict()
+        expected = results()
         for busy in (False, True):
             if busy:
                 settings = {"loss": "zero_one", "n_samples": 1e12}
@@ -50,7 +55,7 @@ def test_a_forked_child_gets_the_same_result_even_if_the_parent_is_busy():
                 time.sleep(0.1)
             if os.fork() == 0:
                 signal.alarm(120)
-                os._exit(itv.estimate("zero_one", rng=0).to_dict() != expected)
+                os._exit(results() != expected)
             print(os.wait()[1])
     """
     assert output_of(code).split() == ["0", "0"]
@@ -70,6 +75,8 @@ def test_a_short_call_does_not_wait_for_another_threads_endless_one():
 
 def test_many_python_threads_get_their_own_results():
     def run(seed):
+        if seed % 9 == 0:
+            return of_masking([(30_000 + seed, 10)])
         return itv.estimate("zero_one", n_samples=100_000, rng=seed).to_dict()
 
     with ThreadPoolExecutor(12) as pool:

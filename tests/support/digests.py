@@ -1,60 +1,98 @@
-"""Hashes of what the kernels compute, to compare between threads and SIMD levels."""
+"""Hashes of what the kernels compute, to compare between threads, processes and SIMD levels."""
 
 import hashlib
+import itertools
 import json
 
 import numpy as np
 
 import itvcore as itv
+from support.losses import is_binary, random_rows, results
 
-LEARNING_LOSSES = ("nll", "nll_entropy", "libra", "libra_damped", "sag", "uniform", "merit")
+# Partial vectors, and K on both sides of the layout switch.
+SMALL_SHAPES = [(37, k) for k in (2, 3, 10, 11, 33, 45, 128, 129, 133, 300, 5000)]
+# Enough work for four threads.
+LARGE_SHAPES = [(100_003, 3), (60_001, 10), (6669, 45), (2255, 133), (601, 1000), (5, 128_256)]
 
 
 def digest(*arrays):
     return hashlib.sha256(b"".join(np.asarray(a).tobytes() for a in arrays)).hexdigest()[:16]
 
 
-def digests(n_values):
-    """One hash for each area, from inputs of about `n_values` values."""
+def _batches(shapes, dtypes):
+    """Named scores, flat in some rows and steep in others, and masks that are never empty."""
+    rng = np.random.default_rng(0)
+    for shape in shapes:
+        scores = rng.standard_normal(shape) * rng.choice([1, 3, 30], (shape[0], 1))
+        allowed = rng.random(shape) < 0.5
+        allowed[np.arange(shape[0]), rng.integers(shape[1], size=shape[0])] = True
+        for dtype in dtypes:
+            yield f"{shape} {dtype}", scores.astype(dtype), allowed
+
+
+def _masking(scores, allowed):
+    plain = itv.mask, itv.softmax, itv.log_softmax, itv.entropy, itv.log_prob_allowed, itv.predict
+    return digest(
+        *(function(scores, allowed) for function in plain),
+        itv.top_k(scores, allowed, k=4),
+        *(itv.sample(scores, allowed, temperature=t, rng=0) for t in (1, 7)),
+    )
+
+
+def of_masking(shapes):
+    batches = _batches(shapes, ("float32", "float64"))
+    return {name: _masking(scores, allowed) for name, scores, allowed in batches}
+
+
+def of_masking_formats(shapes):
+    return {
+        name: [_masking(scores, allowed), _masking(scores, itv.Bitmask.from_bool(allowed))]
+        for name, scores, allowed in _batches(shapes, ("float16", "float32", "float64"))
+    }
+
+
+def of_learning(shapes):
     found = {}
-    for n_classes in (3, 10, 45, 300):
-        n = n_values // n_classes + 3
-        for probs, allowed in [
-            ("Dirichlet(1)", "RandomMask(0.5)"),
-            ("Dirichlet(0.01)", "ForbidTop(2)"),
-        ]:
-            d = itv.draw(
-                "zero_one", n_classes=n_classes, n_samples=n, probs=probs, allowed=allowed, rng=0
-            )
-            found[f"draw {n_classes} {probs}"] = digest(d.scores, d.probs, d.allowed)
-        for dtype in (np.float32, np.float64):
-            scores = (d.scores / 20).astype(dtype)
-            functions = (
-                itv.mask,
-                itv.softmax,
-                itv.log_softmax,
-                itv.entropy,
-                itv.log_prob_allowed,
-                itv.predict,
-            )
-            found[f"masking {n_classes} {scores.dtype}"] = digest(
-                *(function(scores, d.allowed) for function in functions),
-                itv.top_k(scores, d.allowed, k=3),
-                itv.sample(scores, d.allowed, rng=0),
-            )
-            for loss in LEARNING_LOSSES:
-                results = itv.learn.loss_and_grad(scores, d.allowed, loss=loss)
-                found[f"{loss} {n_classes} {scores.dtype}"] = digest(*results)
-    for loss in itv.LOSSES:
-        sizes = {"binary": [2], "pairwise": [5]}.get(loss.partition(":")[0], [5, 130])
-        for n_classes in sizes:
-            for fill in (-np.inf, -8.0):
-                e = itv.estimate(
-                    loss, n_classes=n_classes, n_samples=n_values // n_classes, fill=fill, rng=0
-                )
-                found[f"{loss} {n_classes} {fill}"] = digest(json.dumps(e.to_dict()).encode())
+    for name, scores, allowed in _batches(shapes, ("float32", "float64")):
+        allowed[3] = False
+        for loss in itv.learn.LOSSES:
+            both = itv.learn.loss_and_grad(scores, allowed, loss=loss, infeasible="reject")
+            found[f"{loss} {name}"] = digest(*both)
     return found
 
 
-if __name__ == "__main__":
-    print(json.dumps([itv.simd_level(), digests(20_000)]))
+def of_losses():
+    found = {}
+    for loss in itv.LOSSES:
+        for k in [2] if is_binary(loss) else [5, 131]:
+            rows = random_rows(13, k)
+            found[f"{loss} {k}"] = digest(
+                itv.best_scores(rows.arguments(loss)[1], loss=loss),
+                *results(itv, rows, loss, -np.inf).values(),
+                *results(itv, rows.above(-10.0), loss, -10.0).values(),
+            )
+    return found
+
+
+def of_monte_carlo(n_values):
+    """Each run and each draw has about `n_values` values."""
+    found = {}
+    samplers = [("Dirichlet(1)", "RandomMask(0.5)"), ("Dirichlet(0.01)", "ForbidTop(2)")]
+    for k, (probs, allowed) in itertools.product((3, 10, 45, 300), samplers):
+        n = n_values // k + 3
+        d = itv.draw("zero_one", n_classes=k, n_samples=n, probs=probs, allowed=allowed, rng=0)
+        found[f"draw {k} {probs}"] = digest(d.scores, d.probs, d.allowed)
+    for loss, fill in itertools.product(itv.LOSSES, (-np.inf, -8.0)):
+        for k in {"binary": [2], "pairwise": [5]}.get(loss.partition(":")[0], [5, 130]):
+            e = itv.estimate(loss, n_classes=k, n_samples=n_values // k, fill=fill, rng=0)
+            found[f"{loss} {k} {fill}"] = digest(json.dumps(e.to_dict()).encode())
+    return found
+
+
+def of_small_calls():
+    return {
+        "masking": of_masking_formats(SMALL_SHAPES),
+        "learning": of_learning(SMALL_SHAPES),
+        "losses": of_losses(),
+        "monte_carlo": of_monte_carlo(20_000),
+    }

@@ -18,6 +18,8 @@ def run_python(*arguments, **environment):
 
 
 def output_of(code, **environment):
+    """What the code prints. It can import whatever the tests can."""
+    environment = {"PYTHONPATH": os.pathsep.join(sys.path), **environment}
     done = run_python("-c", textwrap.dedent(code), **environment)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
