@@ -1,10 +1,11 @@
 """Users' arrays, checked and left where they lie. The core reads any dtype and strides."""
 
+import itertools
 import sys
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from itvcore._core import MAX_LABELS
 
@@ -22,8 +23,7 @@ def as_array(value: object, name: str) -> Array:
     """`numpy.asarray`, with errors that name the argument."""
     if type(value) is np.ndarray:
         return value
-    first_row = value[0] if isinstance(value, list | tuple) and value else value
-    if "numpy.ma" in sys.modules and isinstance(first_row, np.ma.MaskedArray):
+    if "numpy.ma" in sys.modules and _holds_masked(value):
         raise TypeError(
             f"{name} is a numpy.ma array, whose mask means the opposite of allowed: pass its "
             ".data, and ~numpy.ma.getmaskarray(...) as allowed"
@@ -35,6 +35,14 @@ def as_array(value: object, name: str) -> Array:
         return np.asarray(value)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    except MemoryError:
+        raise ValueError(f"{name} doesn't fit in memory as an array: pass fewer rows") from None
+
+
+def _holds_masked(value: object) -> bool:
+    """Whether this, or one of its rows, is a numpy.ma array, which `asarray` would unmask."""
+    kinds = set(map(type, value)) if isinstance(value, list | tuple) else {type(value)}
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)
 
 
 def _check_tensor(tensor: Any, name: str, torch: Any) -> None:
@@ -59,13 +67,29 @@ def as_numbers(value: object, name: str, *, booleans: bool = False) -> Array:
     if kind in "iu" or (kind == "b" and booleans) or is_bfloat16(dtype):
         return array
     # Long doubles, and the objects that a data frame of mixed or nullable columns gives.
-    if kind == "f" or (kind == "O" and not any(isinstance(x, str | bytes) for x in array.flat)):
-        try:
-            return array.astype(FLOAT64)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise TypeError(f"{name} must hold real numbers: {error}") from None
-    hint = ": are the arguments in the right order?" if kind == "b" else ""
-    raise TypeError(f"{name} must hold real numbers, not {dtype}{hint}")
+    if kind in "fO" and value is not None:
+        return _as_float64(array, name)
+    if kind == "b":
+        raise TypeError(
+            f"{name} must hold real numbers, not bool: are the arguments in the right order?"
+        )
+    raise TypeError(f"{name} must hold real numbers, not {None if value is None else dtype}")
+
+
+def _as_float64(array: Array, name: str) -> Array:
+    copy = new_array(array.shape, FLOAT64, f"{name} as float64")
+    # numpy would parse text, and drop imaginary parts.
+    for kind in set(map(type, array.flat)) if array.dtype.kind == "O" else ():
+        if issubclass(kind, str | bytes | complex | np.complexfloating):
+            raise TypeError(f"{name} must hold real numbers, not {kind.__name__}")
+    try:
+        with np.errstate(over="raise"):
+            np.copyto(copy, array, casting="unsafe")
+    except (OverflowError, FloatingPointError):
+        raise ValueError(f"{name} holds a number too large for float64: scale it down") from None
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold real numbers: {error}") from None
+    return copy
 
 
 def as_rows(value: object, name: str) -> Array:
@@ -90,12 +114,28 @@ def broadcast(**leading: Shape) -> Shape:
     shapes = set(leading.values()) - {()}
     if len(shapes) <= 1:
         return shapes.pop() if shapes else ()
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
+    # `numpy.broadcast_shapes` gives one error for shapes that clash and for a result too large.
+    axes = [set(axis) - {1} for axis in itertools.zip_longest(*map(reversed, shapes), fillvalue=1)]
+    if any(len(lengths) > 1 for lengths in axes):
         listed = ", ".join(f"{name} has {shape}" for name, shape in leading.items() if shape)
         raise ValueError(
             f"the rows don't line up: without the labels' axis, {listed}. These must broadcast"
+        )
+    return tuple(max(lengths, default=1) for lengths in reversed(axes))
+
+
+def new_array(
+    shape: Shape,
+    dtype: DTypeLike = FLOAT64,
+    what: str = "the result",
+    mend: str = "check how the arguments' shapes broadcast, or pass fewer rows at a time",
+) -> Array:
+    """`numpy.empty`, for a shape that users' arguments decide."""
+    try:
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError):
+        raise ValueError(
+            f"{what} would have the shape {shape}, which doesn't fit in memory: {mend}"
         ) from None
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itvcore._arrays import Array, Shape, as_numbers, as_rows, broadcast
-from itvcore._masks import Bitmask
+from itvcore._masks import Bitmask, n_words
 from itvcore._outputs import as_out
 from itvcore._scalars import rejects
 
@@ -26,7 +26,9 @@ def as_allowed(allowed: object, n_classes: int) -> tuple[CoreMask, Shape]:
                 f"allowed is a Bitmask of {allowed.n_classes} labels, but the rows have only "
                 f"{n_classes}: pass Bitmask(words, {n_classes})"
             )
-        return (allowed.words, allowed.n_classes), allowed.words.shape[:-1]
+        # The core may copy whole rows of words, however many of them are spare.
+        words = allowed.words[..., : n_words(n_classes)]
+        return (words, allowed.n_classes), words.shape[:-1]
     flags = as_numbers(allowed, "allowed", booleans=True)
     shape = flags.shape
     if not shape or shape[-1] != n_classes:

@@ -3,10 +3,18 @@
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._arrays import FLOAT64, INT64, Array, as_numbers, broadcast, result_dtype, unwrap
+from itvcore._arrays import (
+    FLOAT64,
+    INT64,
+    Array,
+    as_numbers,
+    broadcast,
+    new_array,
+    result_dtype,
+    unwrap,
+)
 from itvcore._batch import Allowed, as_allowed, as_batch, rows_out
 from itvcore._core import MAX_LABELS, masking
 from itvcore._scalars import (
@@ -99,7 +107,7 @@ def mask_binary(
     """
     values = as_numbers(scores, "scores")
     flags, mask_shape = as_allowed(allowed, 2)
-    result = np.empty(broadcast(scores=values.shape, allowed=mask_shape), result_dtype(values))
+    result = new_array(broadcast(scores=values.shape, allowed=mask_shape), result_dtype(values))
     masking.mask_binary((values[..., None], flags, rejects(infeasible)), as_fill(fill), result)
     return unwrap(result)
 
@@ -172,7 +180,7 @@ def entropy(scores: ArrayLike, allowed: Allowed = None, *, infeasible: Infeasibl
     0.6931
     """
     batch, shape = as_batch(scores, allowed, infeasible)
-    result = np.empty(shape, result_dtype(batch[0]))
+    result = new_array(shape, result_dtype(batch[0]))
     masking.entropy(batch, result)
     return unwrap(result)
 
@@ -189,7 +197,7 @@ def log_prob_allowed(scores: ArrayLike, allowed: Allowed) -> Any:
     -0.6931
     """
     batch, shape = as_batch(scores, allowed, "reject")
-    result = np.empty(shape, result_dtype(batch[0]))
+    result = new_array(shape, result_dtype(batch[0]))
     masking.log_prob_allowed(batch, result)
     return unwrap(result)
 
@@ -215,7 +223,7 @@ def predict(scores: ArrayLike, allowed: Allowed = None, *, infeasible: Infeasibl
     [2, 1]
     """
     batch, shape = as_batch(scores, allowed, infeasible)
-    result = np.empty(shape, INT64)
+    result = new_array(shape, INT64)
     masking.predict(batch, result)
     return unwrap(result)
 
@@ -235,7 +243,11 @@ def top_k(
     [2, 1, -1]
     """
     batch, shape = as_batch(scores, allowed, infeasible)
-    result = np.empty((*shape, as_count(k, "k", 1, MAX_LABELS)), INT64)
+    result = new_array(
+        (*shape, as_count(k, "k", 1, MAX_LABELS)),
+        INT64,
+        mend="lower k, or pass fewer rows at a time",
+    )
     masking.top_k(batch, result)
     return result
 
@@ -273,6 +285,6 @@ def sample(
     [0, 2]
     """
     batch, shape = as_batch(scores, allowed, infeasible)
-    result = np.empty(shape, INT64)
+    result = new_array(shape, INT64)
     masking.sample(batch, as_float(temperature, "temperature"), core_seed(as_seed(rng)), result)
     return unwrap(result)

@@ -6,9 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from itvcore._arrays import Array, as_array, as_numbers
+from itvcore._arrays import Array, as_array, as_numbers, new_array
 from itvcore._core import MAX_LABELS
 from itvcore._scalars import as_count
+
+
+def n_words(n_classes: int) -> int:
+    return -(-n_classes // 32)
 
 
 class Bitmask:
@@ -44,10 +48,10 @@ class Bitmask:
                 f"words must be int32 or uint32, not {self._words.dtype}: convert them, or for "
                 "booleans use Bitmask.from_bool"
             )
-        n_words = -(-self._n_classes // 32)
-        if self._words.ndim == 0 or self._words.shape[-1] < n_words:
+        needed = n_words(self._n_classes)
+        if self._words.ndim == 0 or self._words.shape[-1] < needed:
             raise ValueError(
-                f"words needs {n_words} or more on its last axis for n_classes = {n_classes}, but "
+                f"words needs {needed} or more on its last axis for n_classes = {n_classes}, but "
                 f"its shape is {self._words.shape}"
             )
 
@@ -74,13 +78,17 @@ class Bitmask:
         flags = as_numbers(allowed, "allowed", booleans=True)
         if flags.ndim == 0 or flags.shape[-1] == 0:
             raise ValueError(f"allowed must have labels on its last axis, not shape {flags.shape}")
-        if flags.dtype.kind != "b" and not ((flags == 0) | (flags == 1)).all():
-            raise ValueError(
-                "allowed must hold booleans, or 0 and 1. For an additive mask of 0 and -inf, pass "
-                "`mask == 0`; for a list of label numbers, itvcore.allow(labels, n_classes)"
-            )
         n_classes = flags.shape[-1]
-        packed = np.zeros((*flags.shape[:-1], 4 * -(-n_classes // 32)), np.uint8)
+        packed = new_array(
+            (*flags.shape[:-1], 4 * n_words(n_classes)), np.uint8, "allowed, packed,"
+        )
+        if flags.dtype.kind != "b" and (faulty := ((flags != 0) & (flags != 1)).any(-1)).any():
+            raise ValueError(
+                f"allowed must hold booleans, or 0 and 1, but row {faulty.argmax()} doesn't. For "
+                "an additive mask of 0 and -inf, pass `mask == 0`; for a list of label numbers, "
+                "itvcore.allow(labels, n_classes)"
+            )
+        packed.fill(0)
         packed[..., : -(-n_classes // 8)] = np.packbits(
             flags.astype(bool, copy=False), axis=-1, bitorder="little"
         )
@@ -95,7 +103,8 @@ class Bitmask:
         >>> itv.Bitmask.from_bool([0, 1, 1]).to_bool().tolist()
         [False, True, True]
         """
-        packed = self._words.astype("<u4", order="C").view(np.uint8)
+        words = self._words[..., : n_words(self._n_classes)]
+        packed = words.astype("<u4", order="C").view(np.uint8)
         return np.unpackbits(packed, axis=-1, count=self._n_classes, bitorder="little").view(bool)
 
     def __repr__(self) -> str:
@@ -143,7 +152,8 @@ def allow(labels: Iterable[Any], n_classes: int) -> NDArray[np.bool_]:
 
     row_numbers = np.repeat(np.arange(lengths.size), lengths.reshape(-1))
     _check_labels(flat, row_numbers, n_classes)
-    allowed = np.zeros((lengths.size, n_classes), bool)
+    allowed = new_array((lengths.size, n_classes), bool, "the mask", "pass fewer rows at a time")
+    allowed.fill(False)
     allowed[row_numbers, flat.astype(np.intp)] = True
     return allowed.reshape(*shape, n_classes)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from itvcore._arrays import Array, Shape
+from itvcore._arrays import Array, Shape, new_array
 
 _MAX_OVERLAP_WORK = 100_000
 
@@ -14,7 +14,7 @@ def as_out(
 ) -> Array:
     """A new array, or `out` if it is fit to be written. It may be `scores` itself."""
     if out is None:
-        return np.empty(shape, dtype)
+        return new_array(shape, dtype)
     if not isinstance(out, np.ndarray) or (type(out) is not np.ndarray and hasattr(out, "mask")):
         raise TypeError(f"out must be a plain numpy array, not {type(out).__name__}")
     if out.shape != shape:

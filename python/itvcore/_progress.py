@@ -4,6 +4,8 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 
 @contextlib.contextmanager
 def progress_bar(
@@ -13,7 +15,7 @@ def progress_bar(
 
     With `progress=None`, a bar appears on a terminal or in a notebook, if the work takes a while.
     """
-    if progress is not None and not isinstance(progress, bool):
+    if progress is not None and not isinstance(progress, bool | np.bool_):
         raise TypeError(f"progress must be True, False or None, not {progress!r:.60}")
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not (watched if progress is None else progress):

@@ -10,17 +10,22 @@ Infeasible: TypeAlias = Literal["raise", "reject"]
 # Whatever `numpy.random.default_rng` takes.
 Rng: TypeAlias = Any
 
+# `float` takes these too.
+_NOT_REAL = (bool, str, bytes, bytearray, np.complexfloating)
+
 
 def as_float(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     """A real number from `low` to `high`."""
     if type(value) is float:
         number = value
     else:
-        if isinstance(value, bool | np.bool_ | str | bytes | complex) or np.ndim(value):  # type: ignore[arg-type]
+        if isinstance(value, np.ndarray | np.generic) and not value.ndim:
+            value = value.item()
+        if isinstance(value, _NOT_REAL) or getattr(value, "ndim", 0):
             raise TypeError(f"{name} must be a number, not {value!r:.60}")
         try:
             number = float(value)  # type: ignore[arg-type]
-        except TypeError:
+        except (TypeError, ValueError):
             raise TypeError(f"{name} must be a number, not {value!r:.60}") from None
         except OverflowError:
             raise ValueError(f"{name} is too large for a float") from None
@@ -41,9 +46,12 @@ def as_count(value: object, name: str, low: int, high: int) -> int:
             raise ValueError(f"{name} must be a whole number, not {number!r}")
         count = int(number)
     if not low <= count <= high:
-        shown = f"{count:,}" if abs(count) < 10**30 else "a number of over 30 digits"
-        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {shown}")
+        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {_spell(count)}")
     return count
+
+
+def _spell(count: int) -> str:
+    return f"{count:,}" if abs(count) < 10**30 else "a number of over 30 digits"
 
 
 def as_fill(fill: object) -> float:
@@ -63,7 +71,7 @@ def as_seed(rng: Rng) -> int:
     """An int is the seed. From anything else one is drawn, of 53 bits so that JSON holds it."""
     if isinstance(rng, numbers.Integral):
         if int(rng) < 0:
-            raise ValueError(f"rng (the seed) can't be negative, but is {rng}")
+            raise ValueError(f"rng (the seed) can't be negative, but is {_spell(int(rng))}")
         return int(rng)
     try:
         generator = np.random.default_rng(rng)

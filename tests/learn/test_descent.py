@@ -52,6 +52,10 @@ def test_a_path_too_long_for_memory():
         descend(np.broadcast_to(0.0, (10**8, 2)), [1, 0], steps=10**8)
 
 
+def test_no_rows_take_no_time():
+    assert descend(np.zeros((0, 2)), [1, 0], steps=10**8).shape == (10**8 + 1, 0, 2)
+
+
 def test_the_plot_draws_each_path_in_the_triangle():
     start = np.log([0.3, 0.1, 0.6])
     figure = plot_descent(start, learning_rate=1, steps=2000)

@@ -33,6 +33,27 @@ def test_too_many_labels(function):
         function(np.broadcast_to(np.float32(0), 2**24 + 1), None)
 
 
+@pytest.mark.parametrize("scores", [None, np.array([np.complex64(1j), 2], object)], ids=str)
+def test_objects_that_numpy_would_turn_into_other_numbers(scores):
+    with pytest.raises(TypeError, match="scores must hold real numbers"):
+        itv.mask_binary(scores, [T, T])
+
+
+def test_a_score_too_large_for_float64():
+    with pytest.raises(ValueError, match="scores holds a number too large"):
+        itv.predict([10**400, 1])
+
+
+def test_a_masked_array_in_a_later_row():
+    with pytest.raises(TypeError, match=r"scores is a numpy\.ma"):
+        itv.predict([[1, 2], np.ma.array([1, 2], mask=[0, 1])])
+
+
+def test_packing_names_the_row_that_is_no_mask():
+    with pytest.raises(ValueError, match=r"allowed.*row 2"):
+        itv.Bitmask.from_bool([[[0, 1], [1, 1]], [[0, 2], [3, 0]]])
+
+
 def test_a_missing_score_counts_as_nan():
     assert itv.predict([None, 1.0], [0, 1]) == 1
     with pytest.raises(ValueError, match=r"scores.*NaN"):
@@ -92,13 +113,17 @@ def test_bad_k(k):
         itv.top_k([1, 2], k=k)
 
 
-@pytest.mark.parametrize("temperature", [0, -1, INF, NAN, "hot", None, [1.0, 2.0]], ids=str)
+@pytest.mark.parametrize(
+    "temperature",
+    [0, -1, INF, NAN, "hot", None, [1.0, 2.0], [[1], []], np.array("3"), np.complex64(1)],
+    ids=str,
+)
 def test_bad_temperature(temperature):
     with pytest.raises((TypeError, ValueError), match="temperature"):
         itv.sample([1, 2], temperature=temperature)
 
 
-@pytest.mark.parametrize("rng", [-1, 1.5, "seed"])
+@pytest.mark.parametrize("rng", [-1, 1.5, "seed", pytest.param(-(10**5000), id="long")])
 def test_bad_rng(rng):
     with pytest.raises((TypeError, ValueError), match="rng"):
         itv.sample([1, 2], rng=rng)

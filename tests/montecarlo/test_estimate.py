@@ -206,6 +206,7 @@ def test_a_result_is_strict_json_and_pickles():
 
 def test_the_progress_bar_goes_to_standard_error_and_only_when_wanted(capsys):
     itv.estimate("zero_one", n_samples=1000)
+    itv.estimate("zero_one", n_samples=1000, progress=np.False_)
     assert capsys.readouterr() == ("", "")
     itv.estimate("zero_one", n_samples=1000, progress=True)
     out, err = capsys.readouterr()

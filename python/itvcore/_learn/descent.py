@@ -1,11 +1,9 @@
 """Gradient descent on the scores themselves."""
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._arrays import FLOAT64, Array, result_dtype
+from itvcore._arrays import FLOAT64, Array, new_array, result_dtype
 from itvcore._batch import Allowed, as_batch
 from itvcore._core import learn, masking
 from itvcore._learn.losses import as_partial_loss
@@ -62,7 +60,10 @@ def descend(
     learning_rate = as_float(learning_rate, "learning_rate", 0, _MAX_LEARNING_RATE)
     steps = as_count(steps, "steps", 0, _MAX_STEPS)
     (start, mask, reject), shape = as_batch(scores, allowed, infeasible)
-    path = _empty_path((steps + 1, *shape, start.shape[-1]), start)
+    path_shape = (steps + 1, *shape, start.shape[-1])
+    path = new_array(path_shape, result_dtype(start), "the path", "take fewer steps or rows")
+    if not path.size:
+        return path
 
     # In float32, Libra's ever-growing scores would lose the differences that it preserves.
     current = np.broadcast_to(start, path.shape[1:]).astype(FLOAT64, order="C")
@@ -74,13 +75,3 @@ def descend(
         grads *= learning_rate
         current -= grads
     return path
-
-
-def _empty_path(shape: tuple[int, ...], start: Array) -> Array:
-    try:
-        return np.empty(shape, result_dtype(start))
-    except MemoryError:
-        raise ValueError(
-            f"the path would hold {math.prod(shape):,} probabilities, which don't fit in memory: "
-            "take fewer steps or rows"
-        ) from None

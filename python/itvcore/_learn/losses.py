@@ -3,10 +3,9 @@
 import functools
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._arrays import Array, result_dtype, unwrap
+from itvcore._arrays import Array, new_array, result_dtype, unwrap
 from itvcore._batch import Allowed, as_batch, rows_out
 from itvcore._core import learn
 from itvcore._loss_names import parse_name
@@ -92,6 +91,6 @@ def loss_and_grad(
     parsed = as_partial_loss(loss)
     batch, shape = as_batch(scores, allowed, infeasible)
     dtype = result_dtype(batch[0])
-    values, grads = np.empty(shape, dtype), rows_out(batch, shape, dtype, out)
+    values, grads = new_array(shape, dtype), rows_out(batch, shape, dtype, out)
     learn.loss_and_grad(batch, parsed, values, grads)
     return unwrap(values), grads

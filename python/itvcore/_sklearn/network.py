@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
-from itvcore._arrays import Array
+from itvcore._arrays import Array, new_array
 
 
 class Scaling(NamedTuple):
@@ -68,7 +68,9 @@ class Network:
 
     def __init__(self, widths: Sequence[int], rng: np.random.Generator) -> None:
         size = sum((n_in + 1) * n_out for n_in, n_out in itertools.pairwise(widths))
-        self.parameters, self._gradient = np.zeros(size), np.zeros(size)
+        both = new_array((2, size), what="the weights", mend="lower hidden_layer_sizes")
+        both.fill(0)
+        self.parameters, self._gradient = both
         self.layers = _as_layers(self.parameters, widths)
         self._layer_gradients = _as_layers(self._gradient, widths)
         # The last layer starts at zero: a loss that favours the leading label would otherwise
