@@ -223,6 +223,17 @@ def test_autograd_sees_the_write(how):
 
 
 @both_paths
+def test_mask_writes_a_lazily_negated_tensor():
+    scores = torch.tensor([1j, 2j]).conj().imag
+    mask_(scores, [True, False])
+    assert scores.tolist() == [-1, -math.inf]
+
+
+def test_a_list_of_rows_that_track_gradients_is_refused_by_name():
+    with pytest.raises(ValueError, match=r"scores.*detach"):
+        itv.softmax([torch.zeros(2, requires_grad=True)])
+
+
 def test_inference_mode():
     with torch.inference_mode():
         assert partial_label_loss(torch.zeros(2), [1, 0], loss="nll") == pytest.approx(math.log(2))

@@ -45,7 +45,8 @@ def mask_(scores: Tensor, allowed: Any, *, infeasible: Infeasible = "raise") -> 
     tensors.check_scores(scores)
     if any(n > 1 and not step for n, step in zip(scores.shape, scores.stride(), strict=True)):
         raise ValueError("scores is expanded, so its elements share memory: pass scores.clone()")
-    if tensors.core_reads(scores) and not _is_differentiated(scores):
+    # numpy gets only a copy of a lazily negated tensor, such as `z.conj().imag`.
+    if tensors.core_reads(scores) and not (scores.is_neg() or _is_differentiated(scores)):
         return _mask_in_core(scores, allowed, infeasible)
 
     flags = tensors.as_device_mask(allowed, scores)

@@ -49,7 +49,7 @@ def core_reads(scores: Tensor) -> bool:
 def as_numpy(tensor: Tensor) -> Array:
     """A view of a CPU tensor's memory, or a copy from another device."""
     if tensor.dtype == torch.bfloat16:
-        return tensor.detach().view(torch.int16).numpy(force=True).view(RAW_BFLOAT16)
+        return tensor.detach().resolve_neg().view(torch.int16).numpy(force=True).view(RAW_BFLOAT16)
     return tensor.numpy(force=True)
 
 
