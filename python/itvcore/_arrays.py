@@ -1,6 +1,7 @@
 """Users' arrays, checked and left where they lie. The core reads any dtype and strides."""
 
 import itertools
+import numbers
 import sys
 from typing import Any, TypeAlias
 
@@ -33,7 +34,7 @@ def as_array(value: object, name: str) -> Array:
         _check_tensor(value, name, torch)
     try:
         return np.asarray(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     except MemoryError:
         raise ValueError(f"{name} doesn't fit in memory as an array: pass fewer rows") from None
@@ -67,13 +68,16 @@ def as_numbers(value: object, name: str, *, booleans: bool = False) -> Array:
     if kind in "iu" or (kind == "b" and booleans) or is_bfloat16(dtype):
         return array
     # Long doubles, and the objects that a data frame of mixed or nullable columns gives.
-    if kind in "fO" and value is not None:
+    if kind == "O" and array.ndim == 0 and not isinstance(array.item(), numbers.Number):
+        hint = ": pass its .toarray()" if hasattr(value, "toarray") else ""
+        raise TypeError(f"{name} must hold real numbers, but is a {type(value).__name__}{hint}")
+    if kind in "fO":
         return _as_float64(array, name)
     if kind == "b":
         raise TypeError(
             f"{name} must hold real numbers, not bool: are the arguments in the right order?"
         )
-    raise TypeError(f"{name} must hold real numbers, not {None if value is None else dtype}")
+    raise TypeError(f"{name} must hold real numbers, not {dtype}")
 
 
 def _as_float64(array: Array, name: str) -> Array:

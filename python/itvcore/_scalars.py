@@ -21,7 +21,7 @@ def as_float(value: object, name: str, low: float = -math.inf, high: float = mat
     else:
         if isinstance(value, np.ndarray | np.generic) and not value.ndim:
             value = value.item()
-        if isinstance(value, _NOT_REAL) or getattr(value, "ndim", 0):
+        if isinstance(value, _NOT_REAL) or getattr(value, "ndim", 0) != 0:
             raise TypeError(f"{name} must be a number, not {value!r:.60}")
         try:
             number = float(value)  # type: ignore[arg-type]

@@ -106,6 +106,8 @@ def test_score_is_the_share_of_allowed_predictions():
     assert model.score(X, allowed, sample_weight=[3] * 30 + [1] * 90) == 0.5
     with pytest.raises(ValueError, match="4 classes"):
         model.score(X, allowed[:, :3])
+    with pytest.raises(ValueError, match="sample_weight"):
+        model.score(X, allowed, sample_weight=np.full(120, np.nan))
 
 
 def test_seeds():
@@ -164,6 +166,11 @@ def test_bad_targets_leave_the_model_unfitted(y, error, message):
 def test_bad_settings(setting):
     with pytest.raises((TypeError, ValueError), match=next(iter(setting))):
         quick(**setting).fit(X, CANDIDATES)
+
+
+def test_a_network_too_large_for_memory():
+    with pytest.raises(ValueError, match="lower hidden_layer_sizes"):
+        quick(hidden_layer_sizes=(10**5,) * 10**4).fit(X, CANDIDATES)
 
 
 @pytest.mark.parametrize("standardize", [True, False])

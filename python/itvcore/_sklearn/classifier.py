@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -144,9 +145,8 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
                 f"y has the shape {targets.shape}, but there are {len(numbers)} rows and "
                 f"{len(self.classes_)} classes"
             )
-        check_consistent_length(numbers, sample_weight)
-        weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
-        return float(np.average(targets[np.arange(len(numbers)), numbers], weights=weights))
+        hits = targets[np.arange(len(numbers)), numbers]
+        return float(accuracy_score(np.ones_like(hits), hits, sample_weight=sample_weight))
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self, "coefs_")

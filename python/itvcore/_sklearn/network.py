@@ -70,7 +70,8 @@ class Network:
         size = sum((n_in + 1) * n_out for n_in, n_out in itertools.pairwise(widths))
         both = new_array((2, size), what="the weights", mend="lower hidden_layer_sizes")
         both.fill(0)
-        self.parameters, self._gradient = both
+        self.parameters: Array = both[0]
+        self._gradient: Array = both[1]
         self.layers = _as_layers(self.parameters, widths)
         self._layer_gradients = _as_layers(self._gradient, widths)
         # The last layer starts at zero: a loss that favours the leading label would otherwise
