@@ -3,6 +3,7 @@
 use crate::driver::Watch;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
 use crate::tile::{Layout, Tiling};
+use crate::{Error, Result};
 
 /// Padding has the score −∞ and the probability 0, and is neither allowed nor present.
 pub struct LossTile<'a, S: Isa> {
@@ -50,6 +51,15 @@ impl<'a, S: Isa> LossTile<'a, S> {
             scratch: Vec::new(),
             watch,
         }
+    }
+
+    /// Fails if the call is cancelled. Between the stages of a tile, only long rows need to ask.
+    #[inline(always)]
+    pub fn check_interrupt(&self) -> Result<()> {
+        if self.tiling.n_labels > 4096 && self.watch.interrupted() {
+            return Err(Error::Interrupted);
+        }
+        Ok(())
     }
 
     /// Makes `log_probs` valid.

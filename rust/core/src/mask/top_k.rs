@@ -42,13 +42,7 @@ fn by_removal<T: Real, S: Isa>(tile: &mut ScoreTile<T, S>, k: usize, labels: &mu
         for (row, label) in labels.chunks_exact_mut(k).zip(found.as_slice()) {
             row[rank] = label.widen() as i64;
         }
-        for (j, score) in tile.values.iter_mut().enumerate() {
-            *score = tile
-                .tiling
-                .labels(j)
-                .eq(best)
-                .select(f64::NEG_INFINITY, *score);
-        }
+        tile.tiling.strike_out(&mut tile.values, best);
     }
 }
 

@@ -123,29 +123,30 @@ impl<'a, S: Isa> Worker<'a, S> {
         self.errors.clear();
         for _ in 0..count.div_ceil(TILE_ROWS) {
             Sampler::advance(&mut self.sampler)?;
-            let errors = self.tile_errors();
+            let errors = self.tile_errors()?;
             self.errors.push(errors);
         }
         summary.add_block(self.sampler.token(), first, count, &self.errors);
         Ok(())
     }
 
-    fn tile_errors(&mut self) -> Errors<S> {
+    fn tile_errors(&mut self) -> Result<Errors<S>> {
         let Sampler { tile, family, .. } = &mut self.sampler;
         let Some(along) = &mut self.along else {
-            return Errors::of(tile, &**family, self.fill);
+            return Ok(Errors::of(tile, &**family, self.fill));
         };
         let zero = tile.tiling.splat(0.0);
         let (mut unconstrained, mut constrained) = (zero, zero);
         for row in 0..TILE_ROWS {
+            tile.check_interrupt()?;
             LossTile::copy_row(along, tile, row);
             let errors = Errors::of(along, &**family, self.fill);
             unconstrained.as_mut_slice()[row] = errors.unconstrained.as_slice()[0];
             constrained.as_mut_slice()[row] = errors.constrained.as_slice()[0];
         }
-        Errors {
+        Ok(Errors {
             unconstrained,
             constrained,
-        }
+        })
     }
 }

@@ -9,6 +9,9 @@ use super::{Element, Isa, simd};
 /// How far ahead of a stream of memory to prefetch.
 const PREFETCH_BYTES: usize = 2048;
 
+/// So few of 64 values are quicker to write one by one.
+const FEW: u32 = 3;
+
 /// For up to 64 bytes: a bit for each non-zero one, and whether any is above 1.
 #[inline(always)]
 pub fn pack_bytes<S: Isa>(simd: S, bytes: &[u8]) -> (u64, bool) {
@@ -50,7 +53,13 @@ pub fn blend<E: Element, S: Isa>(
     let fills = <E::Vector<S>>::splat(simd, fill);
     let (groups, rest) = target.as_chunks_mut::<64>();
     for (i, (group, &word)) in groups.iter_mut().zip(bits).enumerate() {
-        if source.is_none() && word == u64::MAX {
+        if source.is_none() && word.count_zeros() <= FEW {
+            // Most cache lines of a mostly allowed row are then never touched.
+            let mut forbidden = !word;
+            while forbidden != 0 {
+                group[forbidden.trailing_zeros() as usize] = fill;
+                forbidden &= forbidden - 1;
+            }
             continue;
         }
         for part in 0..64 / lanes {

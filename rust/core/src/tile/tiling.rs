@@ -172,6 +172,18 @@ impl<T: Real, S: Isa> Tiling<T, S> {
         (row_top, first)
     }
 
+    /// Sets each row's `label` to −∞.
+    #[inline(always)]
+    pub fn strike_out(&self, tile: &mut [Lanes<T, S>], label: Lanes<T, S>) {
+        for (j, value) in tile.iter_mut().enumerate() {
+            *value = value.min(
+                self.labels(j)
+                    .eq(label)
+                    .select(f64::NEG_INFINITY, f64::INFINITY),
+            );
+        }
+    }
+
     /// The value of a label in one of the tile's rows.
     #[inline(always)]
     pub fn value(&self, tile: &[Lanes<T, S>], row: usize, label: usize) -> T {

@@ -110,9 +110,9 @@ impl<'a> MaskState<'a> {
                     needed = needed - allowed.keep(1.0);
                 }
             }
-            MaskSampler::ForbidTop(count @ ..=32) => forbid_few(tile, count, scratch),
+            MaskSampler::ForbidTop(count @ ..=32) => forbid_few(tile, count, scratch)?,
             MaskSampler::ForbidTop(count) => {
-                self.forbid_many(tile, count);
+                self.forbid_many(tile, count)?;
                 self.copy_lanes(tile);
             }
             MaskSampler::Given(_) if self.is_final => {}
@@ -139,10 +139,11 @@ impl<'a> MaskState<'a> {
     }
 
     /// By selection, one lane at a time, which doesn't slow down as the count grows.
-    fn forbid_many<S: Isa>(&mut self, tile: &LossTile<S>, count: usize) {
+    fn forbid_many<S: Isa>(&mut self, tile: &LossTile<S>, count: usize) -> Result<()> {
         self.lanes.fill(u8::MAX);
         let mut ranking = Vec::with_capacity(self.lanes.len());
         for lane in 0..TILE_ROWS {
+            tile.check_interrupt()?;
             ranking.clear();
             ranking.extend(
                 tile.scores
@@ -157,6 +158,7 @@ impl<'a> MaskState<'a> {
                 self.lanes[label] &= !(1 << lane);
             }
         }
+        Ok(())
     }
 }
 
@@ -178,22 +180,22 @@ fn flip_coins<S: Isa>(stream: &mut Stream<S>, allowed: &mut [Flags64<S>]) {
 }
 
 #[inline(always)]
-fn forbid_few<S: Isa>(tile: &mut LossTile<S>, count: usize, remaining: &mut [F64<S>]) {
+fn forbid_few<S: Isa>(
+    tile: &mut LossTile<S>,
+    count: usize,
+    remaining: &mut [F64<S>],
+) -> Result<()> {
     // −∞ is to mean "taken out".
     for (remaining, score) in remaining.iter_mut().zip(&tile.scores) {
         *remaining = score.max(f64::MIN);
     }
     for _ in 0..count {
+        tile.check_interrupt()?;
         let (_, top) = tile.tiling.argmax(remaining);
-        for (j, score) in remaining.iter_mut().enumerate() {
-            *score = tile
-                .tiling
-                .labels(j)
-                .eq(top)
-                .select(f64::NEG_INFINITY, *score);
-        }
+        tile.tiling.strike_out(remaining, top);
     }
     for (allowed, score) in tile.allowed.iter_mut().zip(&*remaining) {
         *allowed = score.gt(f64::NEG_INFINITY);
     }
+    Ok(())
 }

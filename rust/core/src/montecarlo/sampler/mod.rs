@@ -99,6 +99,7 @@ impl<'a, S: Isa> Sampler<'a, S> {
                     ..
                 } = sampler;
                 probs.sample(tile, &mut streams.probs, &mut sampler.dirichlet, noise);
+                tile.check_interrupt()?;
                 scores.sample(
                     tile,
                     &mut streams.scores,
@@ -110,6 +111,7 @@ impl<'a, S: Isa> Sampler<'a, S> {
             Source::Model { probs, scores } => rows = sampler.pick_rows(probs, scores),
         }
         let tile = &mut sampler.tile;
+        tile.check_interrupt()?;
         if plan.loss.is_binary() {
             tile.probs[0] = 1.0 - tile.probs[1];
             let [negative, positive] = [tile.scores[0], tile.scores[1]];
