@@ -29,6 +29,12 @@ SAMPLERS = {
     ],
 }
 
+SLOW_LOSSES = {
+    "logistic, fill": "a finite fill needs the risk and the best risk too, with logarithms in each",
+}
+SLOW_FUNCTIONS = {"draw": "it samples too, and writes 17 bytes of fresh memory a score"}
+SLOW_SAMPLERS = {r"Dirichlet\(0": "below alpha = 1, Gamma variates need rejection and log space"}
+
 
 def cases(quick: bool) -> Iterator[Case]:
     n_scores = 2_000 if quick else 300_000
@@ -42,7 +48,7 @@ def cases(quick: bool) -> Iterator[Case]:
                 for mask, fill in FILLS.items()
             ]
             work = f"{function} at K = {n_classes}, under both conventions."
-            yield survey(f"losses/{function}/{group}", work, entries)
+            yield survey(f"losses/{function}/{group}", work, entries, explained=SLOW_LOSSES)
     yield _functions(n_scores)
     for n_classes in (10, 100):
         yield _samplers(n_classes, n_scores // n_classes)
@@ -66,7 +72,12 @@ def _functions(n_scores: int) -> Case:
         "draw": lambda d: draw,
     }
     entries = [entry(name, lambda f=f: f(draw()), n_scores) for name, f in calls.items()]
-    return survey("losses/functions", "Each function, for cross_entropy at K = 10.", entries)
+    return survey(
+        "losses/functions",
+        "Each function, for cross_entropy at K = 10.",
+        entries,
+        explained=SLOW_FUNCTIONS,
+    )
 
 
 def _samplers(n_classes: int, n: int) -> Case:
@@ -90,6 +101,7 @@ def _samplers(n_classes: int, n: int) -> Case:
         f"samplers/K={n_classes}",
         f"estimate for cross_entropy at K = {n_classes}, with one sampler changed at a time.",
         [entry(name, setup, n * n_classes) for name, setup in setups.items()],
+        explained=SLOW_SAMPLERS,
     )
 
 

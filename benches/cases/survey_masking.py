@@ -23,6 +23,11 @@ MASKS: dict[str, Callable[[np.ndarray], Any]] = {
     "no mask": lambda allowed: None,
 }
 
+SLOW = {
+    "sample": "it computes in float64, to be exact",
+    "top_k": "with few labels, each of the k ranks takes a pass and 8 bytes of fresh memory",
+}
+
 
 def cases(quick: bool) -> Iterator[Case]:
     n_scores = 2_000 if quick else 1_000_000
@@ -32,7 +37,7 @@ def cases(quick: bool) -> Iterator[Case]:
 
     def over(name: str, work: str, k: int, setups: dict[str, Callable[..., Call]]) -> Case:
         entries = [entry(key, partial(f, k, rows(k)), rows(k) * k) for key, f in setups.items()]
-        return survey(f"{name}/K={k}", f"{work} at K = {k:,}.", entries)
+        return survey(f"{name}/K={k}", f"{work} at K = {k:,}.", entries, explained=SLOW)
 
     for k in (10, 1_000, VOCABULARY):
         setups = {name: partial(_masking, name) for name in FUNCTIONS}
