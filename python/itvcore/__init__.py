@@ -19,7 +19,6 @@ from itvcore._masking import (
     top_k,
 )
 from itvcore._masks import Bitmask, allow, forbid
-from itvcore._montecarlo.result import Estimate
 from itvcore._montecarlo.run import draw, estimate
 from itvcore._runtime import get_num_threads, set_num_threads, simd_level
 from itvcore._samplers import (
@@ -48,7 +47,6 @@ __all__ = [
     "Bitmask",
     "CustomLoss",
     "Dirichlet",
-    "Estimate",
     "ForbidTop",
     "InfeasibleError",
     "NoisyLogProbs",

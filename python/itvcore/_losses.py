@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._arrays import as_numbers, unwrap
+from itvcore._arrays import as_numbers, new_array, unwrap
 from itvcore._batch import Allowed
 from itvcore._core import losses
 from itvcore._custom import arrays as custom
@@ -94,7 +93,7 @@ def loss_values(
     parsed = for_core(loss)
     truth = as_numbers(labels, "labels", booleans=parsed.is_binary)
     inputs = loss_inputs(parsed, allowed, fill, infeasible, truth.shape, scores=scores)
-    result = np.empty(inputs.shape)
+    result = new_array(inputs.shape)
     losses.loss_values(inputs, truth, result)
     if isinstance(loss, CustomLoss):
         return custom.loss_values(loss, inputs, truth)
@@ -131,7 +130,7 @@ def risk(
     0.5
     """
     inputs = loss_inputs(for_core(loss), allowed, fill, infeasible, scores=scores, probs=probs)
-    result = np.empty(inputs.shape)
+    result = new_array(inputs.shape)
     losses.risk(inputs, result)
     return custom.risk(loss, inputs) if isinstance(loss, CustomLoss) else unwrap(result)
 
@@ -155,7 +154,7 @@ def best_risk(
     0.75
     """
     inputs = loss_inputs(for_core(loss), allowed, fill, infeasible, probs=probs)
-    result = np.empty(inputs.shape)
+    result = new_array(inputs.shape)
     losses.best_risk(inputs, result)
     return custom.best_risk(loss, inputs) if isinstance(loss, CustomLoss) else unwrap(result)
 
@@ -172,7 +171,7 @@ def best_scores(probs: ArrayLike, *, loss: str | CustomLoss = "cross_entropy") -
     [0.0, -1.0, -1.0]
     """
     inputs = loss_inputs(for_core(loss), None, -math.inf, "raise", probs=probs)
-    result = np.empty((*inputs.shape, 1 if inputs.loss.is_binary else inputs.n_classes))
+    result = new_array((*inputs.shape, 1 if inputs.loss.is_binary else inputs.n_classes))
     losses.best_scores(inputs, result)
     if isinstance(loss, CustomLoss):
         return custom.best_scores(loss, inputs)
@@ -201,7 +200,7 @@ def relative_error(
     (0.411658, 0.214201)
     """
     inputs = loss_inputs(for_core(loss), allowed, fill, infeasible, scores=scores, probs=probs)
-    results = [np.empty(inputs.shape, dtype) for dtype in (float, float, float, bool, bool)]
+    results = [new_array(inputs.shape, dtype) for dtype in (float, float, float, bool, bool)]
     losses.relative_error(inputs, results)
     if isinstance(loss, CustomLoss):
         return RelativeError(*custom.relative_error(loss, inputs))

@@ -3,6 +3,8 @@
 import importlib
 import inspect
 
+import itvcore as itv
+
 MODULES = ("itvcore", "itvcore.learn", "itvcore.reference", "itvcore.sklearn", "itvcore.torch")
 
 
@@ -11,6 +13,26 @@ def own_members(cls):
     for base in cls.__mro__:
         if base.__module__.startswith("itvcore"):
             yield from (name for name in vars(base) if not name.startswith("_"))
+
+
+def results():
+    """One of each kind of result. Their classes have no public name, but their attributes do."""
+    rows = [[2.0, 1.0, 0.0], [0.0, 1.0, 2.0]], [0, 2], [True, False, True]
+    estimate = itv.estimate("zero_one", n_samples=10, rng=0)
+    claims = itv.verify(n_samples=100)
+    return {
+        "audit": itv.audit(*rows),
+        "compare": itv.compare({"a": rows[0], "b": rows[0]}, *rows[1:]),
+        "draw": itv.draw("zero_one", n_samples=1),
+        "estimate": estimate,
+        "estimate.gap": estimate.gap,
+        "estimate.worst": estimate.worst,
+        "find_counterexample": itv.find_counterexample("zero_one", rng=0),
+        "relative_error": itv.relative_error([0, 0], [1, 0], None),
+        "sweep": itv.sweep("zero_one", n_samples=10),
+        "verify": claims,
+        "verify[0]": claims[0],
+    }
 
 
 def public_objects():
@@ -23,6 +45,10 @@ def public_objects():
             if inspect.isclass(value):
                 for member in own_members(value):
                     found[f"{path}.{member}"] = getattr(value, member)
+    for name, result in results().items():
+        for member in {*own_members(type(result)), *getattr(result, "__dict__", ())}:
+            if not member.startswith("_"):
+                found[f"<{name}>.{member}"] = getattr(type(result), member, None)
     return dict(sorted(found.items()))
 
 

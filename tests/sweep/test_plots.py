@@ -112,6 +112,7 @@ def test_an_estimate_shows_its_histogram_and_its_own_instances(loss, settings):
 
 def test_samplers_are_read_back_from_their_names_but_arrays_are_not():
     assert len(itv.estimate("zero_one", n_samples=10).plot().axes) == 2
+    assert len(itv.estimate("zero_one", n_samples=10, **model(50)).plot().axes) == 2
     (e,) = itv.sweep("zero_one", n_samples=10, **model(10_000))
     assert len(pickle.dumps(e)) < 5000
     assert len(pickle.loads(pickle.dumps(e)).plot().axes) == 1

@@ -60,4 +60,5 @@ def estimate(
 
     summary = sum(map(of_batch, range(size, count, size)), of_batch(0))
     described = {**settings.describe(), "loss": loss.name}
-    return Estimate(described, seed, summary, tolerance=errors.TOLERANCE)
+    source = {**vars(settings), "loss": loss}
+    return Estimate(described, seed, summary, tolerance=errors.TOLERANCE, source=source)

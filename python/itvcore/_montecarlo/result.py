@@ -30,8 +30,6 @@ class Estimate:
     (True, (10,))
     """
 
-    __module__ = "itvcore"
-
     def __init__(
         self,
         settings: Mapping[str, Any],
@@ -213,7 +211,7 @@ class Estimate:
                 + [(name, f"{mean:.6g}", f"{stderr:.2g}") for name, (mean, stderr) in means.items()]
             ),
             format_table(counts, n_left=2),
-            textwrap.fill(self._verdict(), 88),
+            textwrap.fill(self._verdict(), 79),
         ]
         return "\n\n".join(sections)
 

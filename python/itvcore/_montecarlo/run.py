@@ -89,7 +89,7 @@ def estimate(
         if isinstance(loss, CustomLoss):
             return custom.estimate(loss, settings, seed, count, report)
         (summary,) = summarise([Job(settings, seed, 0, count)], progress=report)
-    return Estimate(settings.describe(), seed, summary)
+    return Estimate(settings.describe(), seed, summary, source=vars(settings))
 
 
 def draw(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._arrays import Array, Shape, unwrap
+from itvcore._arrays import Array, Shape, new_array, unwrap
 from itvcore._core import rules as core
 from itvcore._loss_names import parse_name
 from itvcore._scalars import Rng, as_seed, core_seed
@@ -25,11 +25,11 @@ class Problem(NamedTuple):
     output_dtype: np.dtype[Any]
 
     def new_outputs(self) -> Array:
-        return np.empty((*self.shape, self.row_shape[0]), self.output_dtype)
+        return new_array((*self.shape, self.row_shape[0]), self.output_dtype)
 
     def new_per_score(self) -> tuple[Array, Array]:
         """An array like the scores, and a view of it with one axis for each row."""
-        flat = np.empty((*self.shape, self.core[1].shape[-1]), self.dtype)
+        flat = new_array((*self.shape, self.core[1].shape[-1]), self.dtype)
         return flat.reshape(*self.shape, *self.row_shape), flat
 
 
@@ -59,7 +59,7 @@ class Constraint(abc.ABC):
         0.75
         """
         problem = self._problem(scores)
-        result = np.empty(problem.shape, problem.dtype)
+        result = new_array(problem.shape, problem.dtype)
         core.log_prob_allowed(problem.core, result)
         return unwrap(result)
 
@@ -147,7 +147,7 @@ class Constraint(abc.ABC):
         """
         is_libra = _loss_name(loss) == "libra"
         problem = self._problem(scores)
-        values, (grads, flat) = np.empty(problem.shape), problem.new_per_score()
+        values, (grads, flat) = new_array(problem.shape), problem.new_per_score()
         core.loss_and_grad(problem.core, is_libra, values, flat)
         return unwrap(values), grads
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._arrays import Array, as_numbers, broadcast, result_dtype, unwrap
+from itvcore._arrays import Array, as_numbers, broadcast, new_array, result_dtype, unwrap
 from itvcore._core.rules import Diagram
 from itvcore._losses import RelativeError
 from itvcore._rules import arguments, pickles
@@ -171,7 +171,7 @@ class Rules(Constraint):
         [False, True]
         """
         vectors = self._as_rows(y, "y", booleans=True)
-        result = np.empty(vectors.shape[:-1], bool)
+        result = new_array(vectors.shape[:-1], bool)
         self._diagram.check(vectors, result)
         return unwrap(result)
 
@@ -212,7 +212,7 @@ class Rules(Constraint):
             # The core checks probabilities in rows of two or more.
             vectors, p = vectors.repeat(2, axis=0), np.concatenate([p, np.zeros_like(p)], axis=-1)
         shape = broadcast(scores=logits.shape[:-1], probs=p.shape[:-1])
-        results = [np.empty(shape, dtype) for dtype in (float, float, float, bool, bool)]
+        results = [new_array(shape, dtype) for dtype in (float, float, float, bool, bool)]
         self._diagram.relative_error(logits, vectors, p, results)
         return RelativeError(*map(unwrap, results))
 
