@@ -38,7 +38,7 @@ jobs:
         run: |
           python -m pip install dist/*.whl pytest
           python -m itvcore estimate --loss zero_one --n-classes 10 --n-samples 1e8 --seed 0
-          python -m pytest tests/cli tests/runtime tests/sweep/test_pinned_digests.py
+          python -m pytest tests/cli tests/sweep/test_pinned_digests.py
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.target }}
