@@ -1,6 +1,9 @@
 import json
 import os
 import signal
+import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -81,3 +84,23 @@ def test_a_closed_client_is_refused(client):
     closed.close()
     with pytest.raises(ValueError, match="closed"):
         itv.sweep("zero_one", executor=closed)
+
+
+def test_a_scheduler_out_of_reach_gets_one_line_and_a_prompt_exit(tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text('loss = "zero_one"')
+    # Bound but not listening, so the port refuses and is nobody else's.
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
+        ended = subprocess.run(
+            [sys.executable, "-m", "itvcore", "sweep", study, "--scheduler", address],
+            env={**os.environ, "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"},
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+    assert ended.returncode == 2
+    (line,) = ended.stderr.splitlines()
+    assert "can't reach a Dask scheduler" in line

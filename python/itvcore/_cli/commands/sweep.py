@@ -52,10 +52,18 @@ def _client(address: str | None) -> Any:
     if address is None:
         return contextlib.nullcontext()
     distributed = require("distributed", "dask")
+    # Made in two steps, so that a client that fails to connect can be closed. Left to its
+    # finaliser, it holds up the exit for a minute, waiting for a thread that has ended.
+    client = distributed.Client.__new__(distributed.Client)
     try:
-        return distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ConnectionError(f"can't reach a Dask scheduler at {address!r}: {error}") from None
+        client.__init__(address, set_as_default=False)
+    except BaseException as error:
+        with contextlib.suppress(Exception):
+            client.close()
+        if isinstance(error, OSError | ValueError):
+            raise ConnectionError(f"can't reach a Dask scheduler at {address!r}: {error}") from None
+        raise
+    return client
 
 
 def _show_note(message: Warning | str, *_: Any, **__: Any) -> None:
