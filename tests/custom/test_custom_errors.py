@@ -1,5 +1,6 @@
 """Faulty functions and bad arguments."""
 
+import itertools
 import sys
 
 import numpy as np
@@ -92,3 +93,16 @@ def test_without_scipy_the_error_names_the_extra(monkeypatch):
     assert itv.risk(*ROW[:2], loss=loss) == pytest.approx(itv.risk(*ROW[:2]))
     with pytest.raises(ImportError, match=r"itvcore\[scipy\]"):
         itv.relative_error(*ROW, loss=loss)
+
+
+def test_a_late_stop_iteration_does_not_cut_an_estimate_short():
+    def counted(scores):
+        next(calls)
+        return cross_entropy(scores)
+
+    call = {"loss": itv.CustomLoss(counted), "n_classes": 2, "rng": 0}
+    calls = itertools.count()
+    itv.estimate(**call, n_samples=500)
+    calls = iter(range(next(calls)))
+    with pytest.raises(StopIteration):
+        itv.estimate(**call, n_samples=1000)

@@ -58,7 +58,10 @@ def estimate(
             progress(start + summary.n_samples)
         return dataclasses.replace(summary, n_violations=int((found.merit > 0).sum()))
 
-    summary = sum(map(of_batch, range(size, count, size)), of_batch(0))
+    # Not `sum(map(...))`, which would take a StopIteration from the user's function for the end.
+    summary = of_batch(0)
+    for start in range(size, count, size):
+        summary += of_batch(start)
     described = {**settings.describe(), "loss": loss.name}
     source = {**vars(settings), "loss": loss}
     return Estimate(described, seed, summary, tolerance=errors.TOLERANCE, source=source)
