@@ -115,3 +115,17 @@ def test_bad_settings_are_refused_before_any_work(settings, error, message, comp
         itv.sweep(**{"loss": "zero_one", "checkpoint": path, **settings})
     assert not computed
     assert not path.exists()
+
+
+def test_a_column_of_a_data_frame_is_an_axis():
+    pytest.importorskip("pandas")
+    call = {"n_samples": 100, "rng": 0}
+    s = itv.sweep(["zero_one", "cross_entropy"], n_classes=[4, 3], **call)
+    frame = s.to_pandas()
+    again = itv.sweep(frame["loss"].unique(), n_classes=frame["n_classes"][2:], **call)
+    assert figures(again) == figures(s)
+
+
+def test_only_a_function_is_told_of_custom_losses():
+    with pytest.raises(TypeError, match=r"by its name.*not \['zero_one'\]$"):
+        itv.sweep([["zero_one"]])

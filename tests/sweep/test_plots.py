@@ -122,3 +122,23 @@ def test_the_examples_in_the_docstrings_of_a_sweep_run():
     pytest.importorskip("pandas")
     outcome = doctest.testmod(result)
     assert outcome.attempted > outcome.failed == 0
+
+
+def test_cells_are_chosen_by_arrays_and_masks_as_sweep_takes_them():
+    arrays = model()
+    scores = [arrays["scores"], -arrays["scores"].astype(np.float32)]
+    flags = arrays["probs"] > 0.1
+    masks = [None, flags, itv.Bitmask.from_bool([True, False, True, True])]
+    s = itv.sweep(
+        "zero_one", probs=arrays["probs"], scores=scores, allowed=masks, n_samples=500, rng=0
+    )
+    for i, estimate in enumerate(s):
+        figure = s.plot(value="gap", scores=scores[i // 3], allowed=masks[i % 3])
+        assert figure.axes[0].lines[0].get_ydata().tolist() == [estimate.gap.mean]
+
+
+def test_a_quantity_given_as_y_is_pointed_to_value(s):
+    with pytest.raises(ValueError, match="pass value='gap'"):
+        s.plot(x="n_classes", y="gap")
+    with pytest.raises(ValueError, match="value can't be"):
+        s.plot(value=["gap"])

@@ -10,6 +10,7 @@ import numpy as np
 
 from itvcore._arrays import Array, as_rows
 from itvcore._core import montecarlo
+from itvcore._custom import CustomLoss
 from itvcore._loss_names import Loss, as_loss
 from itvcore._montecarlo.settings import Settings
 from itvcore._samplers import Sampler
@@ -91,8 +92,8 @@ def as_axis(value: Any, name: str) -> Sequence[Any]:
         raise TypeError(
             f"an axis for {name} must be a list, a tuple or a range, not a {type(value).__name__}"
         )
-    if isinstance(value, np.ndarray) and value.ndim == 1 and name not in ARRAY_FIELDS:
-        value = value[: MAX_CELLS + 1].tolist()
+    if getattr(value, "ndim", None) == 1 and name not in ARRAY_FIELDS:
+        value = np.asanyarray(value)[: MAX_CELLS + 1].tolist()
     if not isinstance(value, list | tuple | range) or _is_one_array(value, name):
         value = [value]
     if not value:
@@ -119,12 +120,15 @@ def _is_rows(value: Any) -> bool:
 
 
 def _named_loss(loss: object) -> Loss:
-    if not isinstance(loss, str):
-        raise TypeError(
-            f"a sweep takes each loss by its name, such as 'cross_entropy', not {loss!r:.60}. A "
-            "checkpoint can't record the function of a CustomLoss: call estimate for each setting"
+    if isinstance(loss, str):
+        return as_loss(loss)
+    message = f"a sweep takes each loss by its name, such as 'cross_entropy', not {loss!r:.60}"
+    if isinstance(loss, CustomLoss) or callable(loss):
+        message += (
+            ". A checkpoint can't record the function of a CustomLoss: call estimate for each "
+            "setting"
         )
-    return as_loss(loss)
+    raise TypeError(message)
 
 
 def _sketch(*values: object) -> str:
@@ -139,12 +143,12 @@ def _identify(settings: Settings, hashes: dict[int, str]) -> Cell:
         if isinstance(part, np.ndarray) and part.ndim == 2:
             # The grid keeps the array alive, so its id stays its own.
             if id(part) not in hashes:
-                hashes[id(part)] = _content_hash(part)
+                hashes[id(part)] = content_hash(part)
             described[field] += HASH_MARK + hashes[id(part)]
     return Cell(**described)
 
 
-def _content_hash(array: Array) -> str:
+def content_hash(array: Array) -> str:
     """Of the dtype and the values, whatever the strides and the byte order."""
     digest = hashlib.sha256(array.dtype.name.encode())
     n_rows = max(1, 2**20 // array.shape[1])

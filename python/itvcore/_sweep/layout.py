@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from itvcore._arrays import as_rows
 from itvcore._errors import suggest
 from itvcore._loss_names import as_loss
+from itvcore._masks import Bitmask
 from itvcore._sampler_text import parse_sampler
 from itvcore._samplers import Sampler
-from itvcore._sweep.grid import ARRAY_FIELDS, Cell, as_axis
+from itvcore._sweep.grid import ARRAY_FIELDS, HASH_MARK, Cell, as_axis, content_hash
 from itvcore._sweep.tables import Records, spell, varying
 
 
@@ -31,7 +33,10 @@ def select(records: Records, only: Mapping[str, Any]) -> Records:
     """The records that have the given settings, each of which is a value or a list of them."""
     for name, wanted in only.items():
         check_axis(name)
-        spelt = [_as_recorded(name, value) for value in as_axis(wanted, name)]
+        axis = as_axis(wanted, name)
+        spelt = [_as_recorded(name, value) for value in axis if value is not None]
+        if name == "allowed" and any(value is None for value in axis):
+            spelt += [str([1] * n_classes) for n_classes in values_of(records, "n_classes")]
         chosen = [record for record in records if record[name] in spelt]
         if not chosen:
             known = ", ".join(spell(name, value) for value in values_of(records, name)[:20])
@@ -47,7 +52,15 @@ def _as_recorded(name: str, value: Any) -> Any:
         return value
     if isinstance(value, str):
         value = _sampler(name, value) or value
-    return str(value if isinstance(value, str | Sampler) else np.asarray(value, int).tolist())
+    if isinstance(value, str | Sampler):
+        return str(value)
+    if name == "allowed":
+        array = (value if isinstance(value, Bitmask) else Bitmask.from_bool(value)).to_bool()
+    else:
+        array = as_rows(value, name)
+    if array.ndim == 2:
+        return f"array{array.shape}{HASH_MARK}{content_hash(array)}"
+    return str(array.astype(int).tolist())
 
 
 def values_of(records: Records, name: str) -> list[Any]:

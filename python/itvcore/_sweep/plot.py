@@ -29,13 +29,15 @@ def plot(
     ax: "Axes | None" = None,
     shown: bool = False,
 ) -> "Figure":
-    if value not in QUANTITIES:
+    if not isinstance(value, str) or value not in QUANTITIES:
         raise ValueError(f"value can't be {value!r:.60}. {suggest(str(value), QUANTITIES)}")
     if not records:
         raise ValueError("no cell of this sweep has results yet, so there is nothing to plot")
     if x is None:
         x = next(name for name in [*layout.axes_by_interest(records), "fill"] if name != y)
     taken = [x] if y is None else [x, y]
+    if y in list(QUANTITIES):
+        raise ValueError(f"y is the second axis of a heat map: to draw {y}, pass value={y!r}")
     for name in taken:
         layout.check_axis(name)
     if x == y:
