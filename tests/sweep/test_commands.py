@@ -1,4 +1,5 @@
 import csv
+import errno
 import html
 import io
 import json
@@ -167,3 +168,29 @@ def test_the_example_on_labels_and_noise(command):
     out = command("sweep", EXAMPLES / "labels_and_noise.toml", "--n-samples", 100, "--csv")
     rows = list(csv.DictReader(io.StringIO(out)))
     assert len({(row["loss"], row["n_classes"], row["scores"]) for row in rows}) == 3 * 6 * 4
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("sweep", "study.toml", "--checkpoint", "run.jsonl", "--csv"),
+        ("sweep", "study.toml", "--checkpoint", "run.jsonl", "--out"),
+        ("verify", "--out"),
+    ],
+)
+def test_a_folder_that_takes_no_files_is_found_before_any_work(command, monkeypatch, arguments):
+    def refuse(**_):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    # Permissions don't bind root, nor folders on Windows.
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    line = command(*arguments, "figures", status=2)
+    assert "Permission denied" in line
+    assert "figures" in line
+    assert [path.name for path in Path().iterdir()] == ["study.toml"]
+
+
+@pytest.mark.parametrize("spelt", ["nan", '"sNaN"'])
+def test_nan_in_a_study_is_refused_by_its_key(command, spelt):
+    Path("study.toml").write_text(f'loss = "zero_one"\nfill = {spelt}')
+    assert "fill must be a number" in command("sweep", "study.toml", status=2)

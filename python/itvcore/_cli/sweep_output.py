@@ -4,6 +4,7 @@ import argparse
 import errno
 import os
 import sys
+import tempfile
 from typing import TYPE_CHECKING
 
 from itvcore._cli.options import add_json, show
@@ -42,9 +43,20 @@ def check_output(options: argparse.Namespace, *inputs: str | None) -> None:
             raise ValueError(f"{flag} must be the path of a file, but {path!r} is a folder")
         if not os.path.isdir(os.path.dirname(os.path.abspath(path))):
             raise FileNotFoundError(errno.ENOENT, f"the folder for {flag} doesn't exist", path)
+        check_writable(path)
         taken.append(path)
     if options.out is not None:
         require("matplotlib", "plot")
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """A file is written beside its place and then moved there, so it is the folder that counts."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        return
+    try:
+        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
 def _same_file(first: str, second: str) -> bool:

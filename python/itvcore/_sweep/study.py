@@ -76,6 +76,8 @@ def _numbers(value: Any, key: str) -> Any:
     try:
         number = Decimal(str(value))
     except InvalidOperation:
-        raise ValueError(f"{key} must be a number such as 10 or 1e8, not {value!r:.60}") from None
+        number = Decimal("nan")
+    if number.is_nan():
+        raise ValueError(f"{key} must be a number such as 10 or 1e8, not {value!r:.60}")
     is_whole = number.is_finite() and number.adjusted() < 100 and number == int(number)
     return int(number) if is_whole and key != "fill" else float(number)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from itvcore._cli.options import add_json, add_progress, add_seed, count, show
+from itvcore._cli.sweep_output import check_writable
 
 HELP = "Check the published claims that itvcore rests on. The exit status is 1 if one fails."
 
@@ -28,6 +29,8 @@ def run(options: argparse.Namespace) -> int:
     out = options.out
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise ValueError(f"--out must name a file in a folder that exists, not {str(out)!r}")
+    if out:
+        check_writable(out)
     entries = verify(n_samples=options.n_samples, rng=options.seed, progress=options.progress)
     if out:
         as_page(entries).write(out)
