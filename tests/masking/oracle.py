@@ -1,5 +1,6 @@
 """scipy's answers in float64, and the error bounds of docs/masking.md."""
 
+import contextlib
 import functools
 
 import numpy as np
@@ -53,6 +54,16 @@ def assert_within(actual, expected, bound, dtype):
     assert worst <= 1, f"the error is {worst:.3g} times the bound"
 
 
+@contextlib.contextmanager
+def _whole_row_sums():
+    """numpy 1 sums pairwise only within its buffer, which costs scipy 59 eps on a long row."""
+    before = np.setbufsize(2**20)
+    try:
+        yield
+    finally:
+        np.setbufsize(before)
+
+
 def check_against_scipy(scores, allowed, given=None, *, library=itv):
     """Hold every function to its bound. `given` is the same pair in another layout or format."""
     arguments = (scores, allowed) if given is None else given
@@ -61,7 +72,7 @@ def check_against_scipy(scores, allowed, given=None, *, library=itv):
     eps, tiny = float(np.finfo(dtype).eps), float(np.finfo(dtype).tiny)
     wide = scores.astype(np.float64)
     masked = np.where(allowed, wide, -INF)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), _whole_row_sums():
         log_p = special.log_softmax(masked, axis=-1)
         p = special.softmax(masked, axis=-1)
         entropy = special.entr(p).sum(axis=-1)
