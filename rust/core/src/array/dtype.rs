@@ -1,7 +1,5 @@
 //! The element types of arrays.
 
-use crate::simd::Plain;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dtype {
     /// A byte; any but 0 is true.
@@ -35,17 +33,3 @@ impl Dtype {
         matches!(self, Self::F16 | Self::Bf16 | Self::F32)
     }
 }
-
-/// A Rust number that is an array's element type.
-pub trait Stored: Plain {
-    const DTYPE: Dtype;
-}
-
-macro_rules! stored {
-    ($($number:ty => $dtype:ident),*) => {$(
-        impl Stored for $number {
-            const DTYPE: Dtype = Dtype::$dtype;
-        }
-    )*};
-}
-stored!(u8 => Bool, u32 => U32, i64 => I64, f32 => F32, f64 => F64);

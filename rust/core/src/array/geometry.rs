@@ -67,19 +67,6 @@ impl Geometry {
         })
     }
 
-    pub(super) fn packed(n_rows: usize, row_len: usize, size: usize) -> Self {
-        Self {
-            n_rows,
-            row_len,
-            step: size as isize,
-            inner: Axis {
-                len: n_rows,
-                stride: (row_len * size) as isize,
-            },
-            outer: Vec::new(),
-        }
-    }
-
     #[inline(always)]
     pub(super) fn offset(&self, row: usize) -> isize {
         if self.outer.is_empty() {

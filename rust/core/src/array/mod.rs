@@ -10,7 +10,7 @@ mod view;
 
 pub use allowed::Allowed;
 pub use bits::Bits;
-pub use dtype::{Dtype, Stored};
+pub use dtype::Dtype;
 pub use geometry::Geometry;
 pub use target::Target;
 pub use view::View;

@@ -1,6 +1,6 @@
 //! A borrowed output array.
 
-use super::{Dtype, Geometry, Stored, View};
+use super::{Dtype, Geometry, View};
 use crate::driver::Claim;
 use crate::simd::Plain;
 use crate::{Result, ensure};
@@ -31,12 +31,6 @@ impl<'a> Target<'a> {
         Ok(Self(unsafe {
             View::from_raw(base, dtype, swapped, geometry)
         }))
-    }
-
-    pub fn from_slice<E: Stored>(values: &'a mut [E], row_len: usize) -> Self {
-        let geometry = Geometry::packed(values.len() / row_len, row_len, size_of::<E>());
-        // SAFETY: the geometry stays inside the slice, which is ours alone for `'a`.
-        Self(unsafe { View::from_raw(values.as_mut_ptr().cast(), E::DTYPE, false, geometry) })
     }
 
     pub fn dtype(&self) -> Dtype {

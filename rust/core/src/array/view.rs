@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{Dtype, Geometry, Stored};
+use super::{Dtype, Geometry};
 use crate::driver::Claim;
 use crate::simd::Plain;
 
@@ -39,12 +39,6 @@ impl<'a> View<'a> {
             geometry,
             memory: PhantomData,
         }
-    }
-
-    pub fn from_slice<E: Stored>(values: &'a [E], row_len: usize) -> Self {
-        let geometry = Geometry::packed(values.len() / row_len, row_len, size_of::<E>());
-        // SAFETY: the geometry stays inside the slice, which is borrowed for `'a`.
-        unsafe { Self::from_raw(values.as_ptr().cast(), E::DTYPE, false, geometry) }
     }
 
     #[inline(always)]
