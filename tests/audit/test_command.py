@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore._audit.npz import read_predictions
+from itvcore._cli.readers.npz import read_predictions
 from support.audit import true_probs, validation_set
 
 SCORES, LABELS, ALLOWED = validation_set(120, 4)

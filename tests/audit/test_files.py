@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import itvcore as itv
-from itvcore._audit.files import Reader, Source
+from itvcore._cli.readers.files import Reader, Source
 from support.audit import validation_set
 
 SCORES, LABELS, ALLOWED = validation_set(40, 3)

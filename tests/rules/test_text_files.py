@@ -3,8 +3,8 @@ import gzip
 import pytest
 
 import itvcore as itv
+from itvcore._cli.readers.study import read_study
 from itvcore._inputs.text_files import decode_text, read_text
-from itvcore._sweep.study import read_study
 
 TEXT = "c café\n1 -2 0\n"
 

@@ -55,8 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from itvcore._audit.files import Reader, Source
     from itvcore._audit.report import report
+    from itvcore._cli.readers.files import Reader, Source
 
     names = options.files or options.scores
     if not names or (options.files and options.scores):
@@ -90,7 +90,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _read_predictions(paths: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The scores of each file, and the other arrays, which the files must share."""
-    from itvcore._audit import npz
+    from itvcore._cli.readers import npz
 
     files = {path: npz.read_predictions(path) for path in paths}
     models = {path: arrays.pop("scores") for path, arrays in files.items()}

@@ -15,7 +15,7 @@ from itvcore._cli.options import (
     show,
     warnings_as_notes,
 )
-from itvcore._montecarlo.array_files import with_files_read
+from itvcore._cli.readers.array_files import with_files_read
 from itvcore._montecarlo.run import estimate
 from itvcore._montecarlo.settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES
 

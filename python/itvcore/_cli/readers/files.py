@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 
-from itvcore._audit import npz, tables
+from itvcore._cli.readers import npz, tables
 from itvcore._inputs.errors import suggest
 from itvcore._inputs.names import column_names, loose_name
 from itvcore._inputs.text_files import decode_text

@@ -7,10 +7,10 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
+from itvcore._cli.readers.array_files import with_files_read
 from itvcore._inputs.errors import suggest
 from itvcore._inputs.spellings import letters
 from itvcore._inputs.text_files import read_text
-from itvcore._montecarlo.array_files import with_files_read
 from itvcore._sweep.cell import ARRAY_FIELDS, Cell
 from itvcore._sweep.grid import Axis
 

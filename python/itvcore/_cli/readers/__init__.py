@@ -1,0 +1,1 @@
+"""Reading the files that the commands are given: arrays, tables and study files."""
