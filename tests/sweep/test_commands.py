@@ -207,11 +207,11 @@ def test_the_example_on_labels_and_noise(command):
     ],
 )
 def test_a_folder_that_takes_no_files_is_found_before_any_work(command, monkeypatch, arguments):
-    def refuse(**_):
+    def refuse(*_, **__):
         raise PermissionError(errno.EACCES, "Permission denied")
 
     # Permissions don't bind root, nor folders on Windows.
-    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    monkeypatch.setattr("pathlib.Path.touch", refuse)
     line = command(*arguments, "figures", status=2)
     assert "Permission denied" in line
     assert "figures" in line

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from itvcore._output.files import HTML, AnyPath
 from itvcore._output.json import dumps
+from itvcore._runtime.extras import require
 
 LOSS_HELP = "a name such as cross_entropy or 'pairwise:ramp(0.5)'; `itvcore losses` lists them"
 
@@ -64,6 +66,20 @@ def add_progress(parser: argparse.ArgumentParser) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", metavar="FILE.html", help="also write a self-contained HTML report"
+    )
+
+
+def check_report(options: argparse.Namespace, *in_use: AnyPath | None, plots: bool = True) -> None:
+    """Fails before the work, not after it, if --out can't or mustn't be written."""
+    if options.out is not None:
+        HTML.check(options.out, in_use, "--out")
+        if plots:
+            require("matplotlib", "plot")
 
 
 @contextlib.contextmanager

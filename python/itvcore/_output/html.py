@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from itvcore._output.files import write_atomically
+from itvcore._output.files import HTML
 from itvcore._output.plotting import to_svg
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class Page:
         return "\n".join(lines)
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        write_atomically(path, self.render())
+        HTML.write(path, self.render())
 
 
 def _element(tag: str, content: object, classes: str = "") -> str:

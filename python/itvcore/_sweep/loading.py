@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from itvcore._output.files import check_writable, same_file, write_atomically
+from itvcore._output.files import CHECKPOINT, same_file, write_atomically
 from itvcore._sweep.cell import Cell
 from itvcore._sweep.checkpoint import Checkpoint, Request
 from itvcore._sweep.lines import LineFile
@@ -165,7 +165,7 @@ def merge(parts: Iterable[Path], out: Path) -> Sweep:
     paths = list(parts)
     if any(same_file(out, path) for path in paths):
         raise ValueError(f"{os.fspath(out)} is one of the parts: merge into another file")
-    check_writable(out)
+    CHECKPOINT.check(out)
     if os.path.isfile(out):
         # This refuses a running sweep's file, and any that isn't a checkpoint.
         with contextlib.closing(LineFile(out, write=True)) as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 from itvcore._bench.case import Record
 from itvcore._bench.report import charts, tables
 from itvcore._bench.report.tables import Table
-from itvcore._output.files import write_atomically
+from itvcore._output.files import HTML, FileKind, write_atomically
 from itvcore._output.html import Page
 from itvcore._output.json import dumps
 from itvcore._output.plotting import to_svg
@@ -21,6 +21,26 @@ METHOD = (
     "thread, and the others on two unless their names say otherwise. A floor moves the same bytes "
     "with no arithmetic."
 )
+
+
+_KINDS = {
+    "report.json": FileKind("benchmark run", "json", rb'\{\s*"format": \d+,\s*"date"'),
+    "report.html": HTML,
+    "tables.md": FileKind("benchmark table", "md", rb"### [^\n]*\n\n\| "),
+    "headline.svg": FileKind("benchmark chart", "svg", rb"<\?xml(?!.*<metadata)"),
+}
+
+
+def prepare(folder: Path) -> None:
+    """Makes the folder, and raises if `write` would replace anything but an earlier run."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, kind in _KINDS.items():
+        if (folder / name).exists() and not (folder / "report.json").exists():
+            raise ValueError(
+                f"--out would overwrite {folder / name}, which is not from a benchmark run, as "
+                "no report.json is beside it: give another folder"
+            )
+        kind.check(folder / name, flag="--out")
 
 
 def write(report: Record, folder: Path) -> None:

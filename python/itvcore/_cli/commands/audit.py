@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itvcore._cli.options import add_json, add_seed, show
+from itvcore._cli.options import add_json, add_report, add_seed, check_report, show
 from itvcore._inputs.arrays import Array
-from itvcore._output.files import same_file
-from itvcore._runtime.extras import require
 
 if TYPE_CHECKING:
     from itvcore._audit.results import Audit, Comparison
@@ -49,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for role, meaning in _FLAGS.items():
         sources.add_argument(f"--{role.replace('_', '-')}", metavar="FILE[:KEY]", help=meaning)
     parser.add_argument("--ignore-index", metavar="LABEL", help="leave out rows with this label")
-    parser.add_argument("--out", metavar="FILE.html", help="also write an HTML report")
+    add_report(parser)
     add_seed(parser, default=0)
     add_json(parser)
 
@@ -65,11 +63,7 @@ def run(options: argparse.Namespace) -> int:
         raise ValueError(f"{max(names, key=names.count)} is given twice: name each model once")
     flags = {role: text for role in _FLAGS if (text := getattr(options, role)) is not None}
     sources = {text: Source.parse(text) for text in (*options.scores, *flags.values())}
-    if options.out is not None:
-        require("matplotlib", "plot")
-        paths = [*options.files, *(source.path for source in sources.values())]
-        if any(same_file(options.out, path) for path in paths):
-            raise ValueError(f"--out would overwrite the input {options.out}: choose another name")
+    check_report(options, *options.files, *(source.path for source in sources.values()))
 
     # Python's own form of a warning would show a line of this file.
     with warnings.catch_warnings(record=True) as caught:

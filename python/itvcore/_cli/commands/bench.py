@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from itvcore._output.files import check_writable
-
 HELP = (
     "Time itvcore against plain numpy, tuned numpy and the installed peers, and write a report. "
     "The exit status is 1 if one of them fails or gives another answer."
@@ -66,8 +64,7 @@ def report_on(
     if not (names or options.saved):
         raise ValueError(f"no case matches {options.only!r}; --list shows their names")
     saved = options.saved and _read(options.saved)
-    options.out.mkdir(parents=True, exist_ok=True)
-    check_writable(options.out / "report.json")
+    files.prepare(options.out)
     report = saved or measure(options)
     files.write(report, options.out)
     print(files.as_text(report, details=bool(options.only)))
