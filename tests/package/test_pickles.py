@@ -1,4 +1,4 @@
-"""What users pickled with the first release opens whole. The fixtures are never rewritten."""
+"""What users pickled with a release opens whole. The fixtures are never rewritten."""
 
 import json
 import pickle
@@ -7,14 +7,18 @@ from pathlib import Path
 import pytest
 
 from support.processes import output_of
-from support.stored_objects import MAKERS, contents
+from support.stored_objects import contents
 
-STORED = Path(__file__).parents[1] / "fixtures" / "pickles"
-CONTENTS = json.loads((STORED / "contents.json").read_text())
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+CONTENTS = {
+    f"{path.parent.name}/{name}": shown
+    for path in sorted(FIXTURES.glob("pickles*/contents.json"))
+    for name, shown in json.loads(path.read_text()).items()
+}
 
 
 def load(name):
-    return pickle.loads((STORED / f"{name}.pickle").read_bytes())
+    return pickle.loads((FIXTURES / f"{name}.pickle").read_bytes())
 
 
 def assert_includes(found, stored):
@@ -30,7 +34,7 @@ def assert_includes(found, stored):
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", CONTENTS)
 def test_a_stored_object_opens_whole_and_can_be_stored_again(name):
     value = load(name)
     assert_includes(contents(value), CONTENTS[name])
@@ -38,12 +42,15 @@ def test_a_stored_object_opens_whole_and_can_be_stored_again(name):
     assert contents(pickle.loads(pickle.dumps(value))) == contents(value)
 
 
-@pytest.mark.parametrize("name", ["sweep", "model-sweep", "samplers", "functions"])
+@pytest.mark.parametrize(
+    "name", ["pickles/model-sweep", "pickles/functions", "pickles-2/judged-sweep"]
+)
 def test_it_opens_before_anything_is_imported(name):
-    code = f"import pickle; print(len(pickle.load(open({str(STORED / name)!r} + '.pickle', 'rb'))))"
+    code = f"import pickle; print(len(pickle.load(open({f'{FIXTURES / name}.pickle'!r}, 'rb'))))"
     assert int(output_of(code)) == len(load(name))
 
 
 @pytest.mark.parametrize("name", ["sweep", "model-sweep"])
-def test_a_stored_sweep_still_draws_its_instances(name):
-    assert len(load(name)[-1].plot().axes) == 2
+@pytest.mark.parametrize("folder", ["pickles", "pickles-2"])
+def test_a_stored_sweep_still_draws_its_instances(folder, name):
+    assert len(load(f"{folder}/{name}")[-1].plot().axes) == 2

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import itvcore as itv
 
@@ -18,6 +19,7 @@ SCORES = np.array([[2.0, -1.0, 0.5], [0.0, 1.0, 3.0], [1.0, 0.5, 0.0], [0.3, 0.2
 PROBS = np.array([[0.5, 0.25, 0.25], [0.125, 0.125, 0.75], [0.5, 0.5, 0.0], [0.25, 0.25, 0.5]])
 ALLOWED = np.array([[0, 1, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], bool)
 LABELS = [1, 2, 0, 2]
+NAMES = ["cat", "dog", "eel"]
 
 
 def _loaded_sweep():
@@ -34,6 +36,51 @@ def _visited(sweep):
 
 def _classifier():
     return itv.sklearn.PartialLabelClassifier("nll", (2,), 0, max_iter=3).fit(SCORES, ALLOWED)
+
+
+def _judged():
+    return itv.estimate(
+        "focal(2)",
+        probs=itv.Zipf(1),
+        scores=itv.NoisyOptimum(0.5),
+        class_weights=[1, 2, 4],
+        judge="misclassification",
+        n_samples=500,
+        rng=1,
+    )
+
+
+def _merged_without_a_shard():
+    with tempfile.TemporaryDirectory() as folder:
+        itv.sweep("zero_one", n_samples=30_000, rng=3, shard=(0, 2), checkpoint=f"{folder}/part")
+        return itv.merge([f"{folder}/part"], f"{folder}/whole")
+
+
+def _named_audit():
+    labels, groups = ["dog", "eel", "cat", "?"], ["x", "y", "x", "y"]
+    return itv.audit(SCORES, labels, ALLOWED, class_names=NAMES, ignore_index="?", groups=groups)
+
+
+def _audit_parts():
+    audit = itv.audit(SCORES, LABELS, ALLOWED, probs=PROBS)
+    comparison = itv.compare({"a": SCORES, "b": -SCORES}, LABELS, ALLOWED)
+    return [
+        audit.accuracy_after,
+        audit.labels_gaining,
+        audit.relative_error,
+        comparison.models,
+        comparison.differences,
+    ]
+
+
+def _verification_parts():
+    entry = itv.verify(n_samples=10)[0]
+    return [entry, entry.other_readings, entry.evidence]
+
+
+def _public_functions():
+    modules = (itv, itv.learn, itv.reference, itv.torch)
+    return [getattr(m, name) for m in modules for name in m.__all__ if not name.isupper()]
 
 
 MAKERS = {
@@ -87,11 +134,64 @@ MAKERS = {
         *(getattr(itv.learn, name) for name in itv.learn.__all__ if name.islower()),
     ],
     "classifier": _classifier,
+    "judged-estimate": _judged,
+    "judged-parts": lambda: [
+        getattr(_judged(), name) for name in ("constrained", "gap_histogram", "judged", "transfer")
+    ],
+    "judged-sweep": lambda: _visited(
+        itv.sweep(
+            ["sparsemax", "softmax:(1-q)**2"],
+            probs=itv.Dirichlet(pd.Series([1, 2, 3], NAMES)),
+            allowed=[itv.Rows(ALLOWED), itv.WorstMask()],
+            class_weights=pd.Series([1, 2, 4], NAMES),
+            judge="misclassification",
+            n_samples=500,
+            rng=2,
+        )
+    ),
+    "custom-sweep": lambda: itv.sweep(
+        itv.CustomLoss(np.square, key="1"), n_classes=3, n_samples=5, rng=1
+    ),
+    "shard": lambda: itv.sweep("zero_one", n_samples=30_000, rng=3, shard=(1, 2)),
+    "merged-sweep": _merged_without_a_shard,
+    "brier-estimate": lambda: itv.estimate("brier", n_classes=3, n_samples=500, rng=1),
+    "keeps-label-estimate": lambda: itv.estimate(
+        "misclassification", allowed=itv.KeepsLabel(0.3), n_samples=500, rng=1
+    ),
+    "smoothing-counterexample": lambda: itv.find_counterexample("label_smoothing", rng=0),
+    "more-samplers": lambda: [
+        itv.Zipf(1, concentration=2),
+        itv.NoisySoftmax(0.5, temperature=2),
+        itv.KeepsLabel(0.5, error_rate=0.1),
+        itv.Rows(ALLOWED),
+        itv.WorstMask(),
+        itv.Dirichlet(pd.Series([1, 2, 3], NAMES)),
+    ],
+    "loss-info": lambda: [itv.loss_info("focal(2)"), itv.loss_info("brier")],
+    "chain": lambda: itv.Chain.from_tags(["O", "B-PER", "I-PER"], "BIO"),
+    "named-audit": _named_audit,
+    "audit-parts": _audit_parts,
+    "verification-parts": _verification_parts,
+    "keyed-loss": lambda: itv.CustomLoss(np.square, "square", key="1"),
+    "error": lambda: itv.InfeasibleError("nothing is allowed", 3),
+    "reference-results": lambda: [
+        itv.reference.relative_error(SCORES, PROBS, ALLOWED),
+        itv.reference.estimate("zero_one", n_classes=3, n_samples=50, rng=1),
+        itv.reference.SumRule([1, 2]),
+        itv.reference.Chain(np.ones((3, 3), bool)),
+    ],
+    "public-functions": _public_functions,
 }
 
 
 def contents(value):
     """All that users can read of a value, as JSON."""
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, Exception):
+        return [str(value), value.row]
+    if isinstance(value, itv.Chain):
+        return contents([value.tags, value.marginals(SCORES)])
     if hasattr(value, "to_records"):
         return {**value.to_dict(), "records": contents(value.to_records())}
     if hasattr(value, "to_dict"):
