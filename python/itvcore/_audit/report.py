@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from itvcore._audit import plots, wording
-from itvcore._audit.outline import Heading, add_to_page
 from itvcore._audit.results import Audit, Comparison
 from itvcore._core import VERSION
 from itvcore._output.html import Page
+from itvcore._output.outline import Heading
 
 _LISTED_ROWS = 1000
 
@@ -23,9 +23,9 @@ def report(result: Audit | Comparison, files: Sequence[str]) -> Page:
     n_introduction = next(
         (i for i, part in enumerate(parts) if isinstance(part, Heading)), len(parts)
     )
-    add_to_page(page, parts[:n_introduction])
+    page.add(parts[:n_introduction])
     page.figure(figure, "Before masking and after it. The lines are 95% intervals.")
-    add_to_page(page, parts[n_introduction:])
+    page.add(parts[n_introduction:])
     if isinstance(result, Audit) and result.n_label_forbidden:
         _add_row_numbers(page, result)
     page.heading("Source")

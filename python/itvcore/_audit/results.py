@@ -11,8 +11,8 @@ from itvcore._audit.figures import (
     LabelChange,
     Standing,
 )
-from itvcore._audit.outline import to_text
 from itvcore._output.json import jsonable
+from itvcore._output.outline import to_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,9 +6,9 @@ from typing import Any
 
 from itvcore._audit.figures import AuditFigures, ComparisonFigures, Difference
 from itvcore._audit.intervals import Interval
-from itvcore._audit.outline import Heading, Part, Table
 from itvcore._audit.true_errors import TrueErrors
 from itvcore._inputs.arrays import Array
+from itvcore._output.outline import Heading, Part, Table
 from itvcore._output.tables import one_line, percent
 
 _SHOWN_LABELS = 5

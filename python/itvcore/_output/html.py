@@ -8,10 +8,12 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from itvcore._output.files import HTML
+from itvcore._output.outline import Bullets, Code, Figure, Folded, Heading, Part, Table
 from itvcore._output.plotting import to_svg
+from itvcore._output.tables import one_line
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    import matplotlib.figure
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -39,6 +41,45 @@ summary { cursor: pointer; overflow-wrap: anywhere; }
 _LONG = 40
 
 
+def to_html(title: str, parts: Iterable[Part]) -> str:
+    lines = [
+        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        _element("title", title),
+        f"<style>{_STYLE}</style>\n</head>\n<body>",
+        _element("h1", title),
+        *map(_as_html, parts),
+        "</body>\n</html>\n",
+    ]
+    return "\n".join(lines)
+
+
+def _as_html(part: Part) -> str:
+    match part:
+        case Heading(text, level):
+            return _element(f"h{level:d}", text)
+        case Table(header, rows, n_left):
+            head = f"<thead>{_row('th', header, n_left)}</thead>" if header else ""
+            body = "\n".join(_row("td", row, n_left) for row in rows)
+            return f'<div class="table"><table>{head}<tbody>{body}</tbody></table></div>'
+        case Bullets(items):
+            return f"<ul>{''.join(_element('li', item) for item in items)}</ul>"
+        case Code(text):
+            lines = "\n".join(map(_escape, text.split("\n")))
+            return f"<pre>{lines}</pre>"
+        case Figure(draw, caption):
+            image = base64.b64encode(to_svg(draw())).decode()
+            return (
+                f'<figure><img alt="{_escape(caption)}" src="data:image/svg+xml;base64,{image}">'
+                f"{_element('figcaption', caption)}</figure>"
+            )
+        case Folded(title, parts):
+            inside = "\n".join(map(_as_html, parts))
+            return f"<details>{_element('summary', title)}\n{inside}\n</details>"
+    return _element("p", part)
+
+
 class Page:
     """Parts are added from top to bottom. Whatever isn't a string is shown as its `str`."""
 
@@ -46,6 +87,9 @@ class Page:
         self._title = title
         self._parts: list[str] = []
         self.heading(title, level=1)
+
+    def add(self, parts: Iterable[Part]) -> None:
+        self._parts += map(_as_html, parts)
 
     def heading(self, text: str, level: int = 2) -> None:
         self._parts.append(_element(f"h{level:d}", text))
@@ -55,7 +99,7 @@ class Page:
 
     def preformatted(self, text: str) -> None:
         """Text whose spaces and lines matter, such as a command."""
-        self._parts.append(_element("pre", text))
+        self.add([Code(text)])
 
     def table(
         self, header: Sequence[str], rows: Iterable[Sequence[object]], *, n_left: int = 1
@@ -69,7 +113,7 @@ class Page:
         """Names beside their values, such as settings."""
         self.table((), facts.items(), n_left=2)
 
-    def figure(self, figure: "Figure", caption: str) -> None:
+    def figure(self, figure: "matplotlib.figure.Figure", caption: str) -> None:
         image = base64.b64encode(to_svg(figure)).decode()
         self._parts.append(
             f'<figure><img alt="{escape(caption)}" src="data:image/svg+xml;base64,{image}">'
@@ -101,7 +145,11 @@ class Page:
 
 def _element(tag: str, content: object, classes: str = "") -> str:
     attribute = f' class="{classes}"' if classes else ""
-    return f"<{tag}{attribute}>{escape(str(content))}</{tag}>"
+    return f"<{tag}{attribute}>{_escape(content)}</{tag}>"
+
+
+def _escape(content: object) -> str:
+    return escape(one_line(content))
 
 
 def _row(tag: str, cells: Sequence[object], n_left: int) -> str:

@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Iterable, Sequence
 
 
-def format_table(rows: Iterable[Sequence[str]], *, n_left: int = 1) -> str:
+def format_table(rows: Iterable[Sequence[object]], *, n_left: int = 1) -> str:
     """Align the first `n_left` columns to the left, and the others to the right."""
-    table = list(rows)
+    table = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join(
         "  ".join(
