@@ -1,6 +1,5 @@
 """Losses, risks and relative errors."""
 
-# Pickles from the first release look for these in this module.
 from itvcore._losses.functions import (
     RelativeError,
     best_risk,

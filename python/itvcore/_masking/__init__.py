@@ -1,6 +1,5 @@
 """Masked scores, probabilities and predictions."""
 
-# Pickles from the first release look for these in this module.
 from itvcore._masking.functions import (
     entropy,
     log_prob_allowed,

@@ -5,10 +5,12 @@ float64, and checks its arguments less closely. Use it to read the formulas as c
 result.
 """
 
+from itvcore._stored.pickles import publish_all as _publish_all
+
 from ._audit import audit
 from ._chains import Chain
 from ._learn import descend, loss_and_grad
-from ._losses import best_risk, best_scores, loss_values, relative_error, risk
+from ._losses import RelativeError, best_risk, best_scores, loss_values, relative_error, risk
 from ._masking import (
     entropy,
     log_prob_allowed,
@@ -20,11 +22,15 @@ from ._masking import (
     softmax,
     top_k,
 )
-from ._montecarlo import estimate
+from ._montecarlo import Estimate, Instance, Mean, estimate
 from ._rules import Rules, SumRule
 
 __all__ = [
     "Chain",
+    "Estimate",
+    "Instance",
+    "Mean",
+    "RelativeError",
     "Rules",
     "SumRule",
     "audit",
@@ -46,3 +52,4 @@ __all__ = [
     "softmax",
     "top_k",
 ]
+_publish_all(globals())
