@@ -80,6 +80,11 @@ impl Loss {
         self.0.check_labels(n_classes).map_err(to_python)
     }
 
+    fn scale(&self, n_classes: usize) -> PyResult<f64> {
+        self.0.check_labels(n_classes).map_err(to_python)?;
+        self.0.scale(n_classes).map_err(to_python)
+    }
+
     fn tolerance(&self, fill: f64) -> Option<f64> {
         self.0.tolerance(fill)
     }

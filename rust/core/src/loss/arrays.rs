@@ -1,7 +1,7 @@
 //! The loss functions over arrays. A rejected row has a loss, risks and c of 0.
 
 use super::inputs::Loader;
-use super::{Errors, Evaluator, Inputs, LossTile, Quantity};
+use super::{Errors, Evaluator, Inputs, LossTile, Quantity, Threshold};
 use crate::array::{Dtype, Target, View};
 use crate::driver::{Claim, Claims, Run, Workload};
 use crate::mask::check_fill;
@@ -21,7 +21,7 @@ enum Request<'a> {
     /// With the true labels, for [`Quantity::Loss`].
     Values(Quantity, Option<&'a View<'a>>, Target<'a>),
     BestScores(Target<'a>),
-    RelativeError(&'a ErrorTargets<'a>),
+    RelativeError(&'a ErrorTargets<'a>, Threshold),
     Check,
 }
 
@@ -41,13 +41,14 @@ pub fn best_risk(run: &Run, inputs: &Inputs, out: Target) -> Result<()> {
     serve(run, inputs, &Request::Values(Quantity::BestRisk, None, out))
 }
 
-/// Writes finite scores whose risk, without a mask, is within 1e-9 of the best.
+/// Writes finite scores whose risk, without a mask, is the best to within 1e-9 of the scale.
 pub fn best_scores(run: &Run, inputs: &Inputs, out: Target) -> Result<()> {
     serve(run, inputs, &Request::BestScores(out))
 }
 
 pub fn relative_error(run: &Run, inputs: &Inputs, out: ErrorTargets) -> Result<()> {
-    serve(run, inputs, &Request::RelativeError(&out))
+    let threshold = inputs.loss.threshold(inputs.n_labels, inputs.fill)?;
+    serve(run, inputs, &Request::RelativeError(&out, threshold))
 }
 
 /// Fails where [`relative_error`] would, and computes nothing.
@@ -89,8 +90,8 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
     let mut tiles = vec![new_tile()];
     let mut loader = Loader::new(tiles[0].tiling, inputs);
     let mut evaluator: Box<dyn Evaluator<S>> = loss.evaluator();
-    let (batch_tiles, tolerance) = (loss.batch_tiles(n_labels), loss.violation_tolerance(fill));
-    let needs_unmasked = matches!(request, Request::RelativeError(_) | Request::Check);
+    let batch_tiles = loss.batch_tiles(n_labels);
+    let needs_unmasked = matches!(request, Request::RelativeError(..) | Request::Check);
     // Each tile's rows, and which of them allow a label.
     let mut batch: Vec<(Claim, Flags64<S>)> = Vec::new();
     let (mut values, mut errors): (Vec<F64<S>>, Vec<Errors<S>>) = Default::default();
@@ -127,14 +128,14 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
                     loader.transfer.store(&tile.scores[skipped..], out, claim);
                 }
             }
-            Request::RelativeError(out) => {
+            Request::RelativeError(out, threshold) => {
                 evaluator.errors(tiles, fill, &mut errors)?;
                 for ((claim, feasible), mut errors) in batch.iter_mut().zip(errors.drain(..)) {
                     errors.constrained = feasible.keep(errors.constrained);
                     out.unconstrained.write_lanes(claim, errors.unconstrained);
                     out.constrained.write_lanes(claim, errors.constrained);
                     out.gap.write_lanes(claim, errors.gap());
-                    write_flags(&out.violated, claim, errors.violated_beyond(tolerance));
+                    write_flags(&out.violated, claim, errors.violated(*threshold));
                     write_flags(&out.rejected, claim, !*feasible);
                 }
             }

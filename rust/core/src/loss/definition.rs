@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::weighted::Weighted;
-use super::{Evaluator, Properties, TILE_ROWS, VIOLATION_TOLERANCE, registry, weighted};
+use super::{Evaluator, Properties, TILE_ROWS, Threshold, registry, weighted};
 use crate::array::MAX_LABELS;
 use crate::simd::{Isa, Level};
 use crate::tile::Layout;
@@ -18,17 +18,28 @@ const MAX_BATCHED_LABELS: usize = 1024;
 pub trait Definition: Send + Sync + 'static {
     fn properties(&self) -> Properties;
 
+    /// The size of the loss, in proportion to any factor on it. Tolerances are shares of this.
+    fn scale(&self, _n_labels: usize) -> Result<f64> {
+        Ok(1.0)
+    }
+
     /// Each worker makes its own.
     fn evaluator<S: Isa>(&self) -> Box<dyn Evaluator<S>>;
 }
 
 /// A [`Definition`] behind a pointer, which rules out a generic method.
 trait AnyDefinition: Send + Sync {
+    fn scale_for(&self, n_labels: usize) -> Result<f64>;
+
     /// A boxed [`Evaluator`] for the level's instruction set.
     fn evaluator_at(&self, level: Level) -> Box<dyn Any>;
 }
 
 impl<D: Definition> AnyDefinition for D {
+    fn scale_for(&self, n_labels: usize) -> Result<f64> {
+        self.scale(n_labels)
+    }
+
     fn evaluator_at(&self, level: Level) -> Box<dyn Any> {
         fn erased<S: Isa>(_: S, definition: &impl Definition) -> Box<dyn Any> {
             Box::new(definition.evaluator::<S>())
@@ -92,7 +103,11 @@ impl Loss {
             .find_map(|level| self.definition.evaluator_at(level).downcast().ok())
             .expect("an instruction set in use is one of the supported levels");
         match &self.class_weights {
-            Some(weights) => Box::new(Weighted::new(*evaluator, weights)),
+            Some(weights) => {
+                let (plain, n_labels) = (self.split_weights().0, weights.len());
+                let threshold = Box::new(move |fill| plain.threshold(n_labels, fill));
+                Box::new(Weighted::new(*evaluator, weights, threshold))
+            }
             None => *evaluator,
         }
     }
@@ -101,14 +116,32 @@ impl Loss {
         self.properties.is_binary
     }
 
-    /// The accuracy of the best risks, if they come from an optimiser.
+    /// The accuracy of the best risks as a share of the scale, if they come from an optimiser.
     pub fn tolerance(&self, fill: f64) -> Option<f64> {
         self.properties.tolerances[usize::from(fill.is_finite())]
     }
 
-    /// A gap above this, times max(1, u), is a violation.
-    pub fn violation_tolerance(&self, fill: f64) -> f64 {
-        self.tolerance(fill).unwrap_or(VIOLATION_TOLERANCE)
+    /// The size of the loss: 1 for a built-in one, times the largest class weight.
+    pub fn scale(&self, n_labels: usize) -> Result<f64> {
+        let weight = self.class_weights.as_deref().map_or(1.0, weighted::largest);
+        let scale = self.definition.scale_for(n_labels)? * weight;
+        ensure!(
+            (1e-301..1e301).contains(&scale),
+            "with its class_weights, the loss has a size of about {scale:.0e}, at which float64 \
+             can't tell a violation from rounding: scale the weights to about 1"
+        );
+        Ok(scale)
+    }
+
+    /// Under class weights it is that of the lightest rows, so that a heavy label hides no
+    /// violation among the others. [`Weighted`] keeps the rounding of heavier rows below it.
+    pub fn threshold(&self, n_labels: usize, fill: f64) -> Result<Threshold> {
+        let tolerance = self.tolerance(fill).unwrap_or(Threshold::ROUNDING.relative);
+        let share = self
+            .class_weights
+            .as_deref()
+            .map_or(1.0, weighted::lightest_share);
+        Ok(Threshold::new(tolerance, self.scale(n_labels)? * share))
     }
 
     pub fn check_labels(&self, n_labels: usize) -> Result<()> {

@@ -3,8 +3,30 @@
 use super::tile::difference;
 use crate::simd::{F64, Flags64, Isa};
 
-/// What rounding could explain of a gap, as a share of max(1, u).
-pub const VIOLATION_TOLERANCE: f64 = 1e-9;
+/// A gap is a violation if it is above both `absolute` and `relative` · u.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Threshold {
+    pub absolute: f64,
+    pub relative: f64,
+}
+
+impl Threshold {
+    /// What rounding could explain, for a loss whose scale is 1.
+    pub const ROUNDING: Self = Self::new(1e-9, 1.0);
+
+    pub const fn new(tolerance: f64, scale: f64) -> Self {
+        Self {
+            absolute: tolerance * scale,
+            relative: tolerance,
+        }
+    }
+
+    /// The largest gap that is no violation.
+    #[inline(always)]
+    pub fn at<S: Isa>(self, unconstrained: F64<S>) -> F64<S> {
+        (unconstrained * self.relative).max(self.absolute)
+    }
+}
 
 /// The relative errors without and with the mask: u and c.
 #[derive(Clone, Copy)]
@@ -20,14 +42,8 @@ impl<S: Isa> Errors<S> {
         difference(self.constrained, self.unconstrained)
     }
 
-    /// Whether the gap is above what rounding could explain.
     #[inline(always)]
-    pub fn violated(self) -> Flags64<S> {
-        self.violated_beyond(VIOLATION_TOLERANCE)
-    }
-
-    #[inline(always)]
-    pub fn violated_beyond(self, tolerance: f64) -> Flags64<S> {
-        self.gap().gt(self.unconstrained.max(1.0) * tolerance)
+    pub fn violated(self, threshold: Threshold) -> Flags64<S> {
+        self.gap().gt(threshold.at(self.unconstrained))
     }
 }

@@ -34,7 +34,7 @@ pub use arrays::{ErrorTargets, best_risk, best_scores, check, loss_values, relat
 pub use custom::{Batch as CallbackBatch, Callback, Custom};
 pub use definition::{Definition, Loss};
 pub use entry::{Entry, Parameter};
-pub use errors::{Errors, VIOLATION_TOLERANCE};
+pub use errors::{Errors, Threshold};
 pub use evaluator::{Evaluator, Family, PROBABILITY_FLOOR, Quantity};
 pub use formula::Formula;
 pub use inputs::Inputs;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Errors, Evaluator, LossTile, Properties, Quantity, Verdict};
+use super::{Errors, Evaluator, LossTile, Properties, Quantity, Threshold, Verdict};
 use crate::simd::{F64, Isa, simd};
 use crate::{Result, ensure};
 
@@ -45,14 +45,21 @@ pub fn properties(mut properties: Properties, weights: &[f64]) -> Result<Propert
             }
         }
     }
-    for tolerance in properties.tolerances.iter_mut().flatten() {
-        *tolerance *= largest(weights).max(1.0);
-    }
     Ok(properties)
 }
 
-fn largest(weights: &[f64]) -> f64 {
+pub fn largest(weights: &[f64]) -> f64 {
     weight_range(weights).1
+}
+
+/// The lightest positive weight over the heaviest.
+pub fn lightest_share(weights: &[f64]) -> f64 {
+    let (mut lightest, heaviest) = weight_range(weights);
+    if lightest == 0.0 {
+        let positive = weights.iter().filter(|&&weight| weight > 0.0);
+        lightest = positive.fold(heaviest, |low, &weight| low.min(weight));
+    }
+    lightest / heaviest
 }
 
 /// The lightest and the heaviest weight, or +∞ and 0 of none.
@@ -74,24 +81,48 @@ pub fn weight_range(weights: &[f64]) -> (f64, f64) {
     )
 }
 
+/// From the fill. It waits until errors are asked for, as it may call the user's function.
+type InnerThreshold = Box<dyn Fn(f64) -> Result<Threshold>>;
+
 /// Shows the inner loss w · p divided by its sum, and multiplies the results by that sum.
 pub struct Weighted<S: Isa> {
     inner: Box<dyn Evaluator<S>>,
     weights: Arc<[f64]>,
     /// Weights are divided by this, so that w · p can't underflow in a whole row of positive p.
     largest: f64,
+    inner_threshold: InnerThreshold,
+    /// The latest fill, with the thresholds without the weights and with them.
+    thresholds: Option<(f64, [Threshold; 2])>,
     /// For each tile, its own probabilities and the sum of w · p.
     saved: Vec<(Vec<F64<S>>, F64<S>)>,
 }
 
 impl<S: Isa> Weighted<S> {
-    pub fn new(inner: Box<dyn Evaluator<S>>, weights: &Arc<[f64]>) -> Self {
+    pub fn new(
+        inner: Box<dyn Evaluator<S>>,
+        weights: &Arc<[f64]>,
+        inner_threshold: InnerThreshold,
+    ) -> Self {
         Self {
             inner,
             weights: weights.clone(),
             largest: largest(weights),
+            inner_threshold,
+            thresholds: None,
             saved: Vec::new(),
         }
+    }
+
+    fn thresholds(&mut self, fill: f64) -> Result<[Threshold; 2]> {
+        if let Some((_, thresholds)) = self.thresholds.filter(|&(known, _)| known == fill) {
+            return Ok(thresholds);
+        }
+        let inner = (self.inner_threshold)(fill)?;
+        let outer = Threshold {
+            absolute: inner.absolute * self.largest * lightest_share(&self.weights),
+            ..inner
+        };
+        Ok(self.thresholds.insert((fill, [inner, outer])).1)
     }
 
     fn with_weighted_probs(
@@ -138,6 +169,16 @@ fn scale<S: Isa>(factor: F64<S>, value: &mut F64<S>) {
     *value = factor.weigh(*value);
 }
 
+/// A gap that is only rounding becomes 0 where the row's weight would lift it to a violation.
+#[simd]
+fn scale_errors<S: Isa>(factor: F64<S>, errors: &mut Errors<S>, [inner, outer]: [Threshold; 2]) {
+    let is_real = errors.violated(inner);
+    errors.unconstrained = factor.weigh(errors.unconstrained);
+    errors.constrained = factor.weigh(errors.constrained);
+    let is_rounding = errors.violated(outer) & !is_real;
+    errors.constrained = is_rounding.select(errors.unconstrained, errors.constrained);
+}
+
 impl<S: Isa> Evaluator<S> for Weighted<S> {
     fn values(
         &mut self,
@@ -163,10 +204,10 @@ impl<S: Isa> Evaluator<S> for Weighted<S> {
         out: &mut Vec<Errors<S>>,
     ) -> Result<()> {
         let start = out.len();
+        let thresholds = self.thresholds(fill)?;
         self.with_weighted_probs(tiles, |inner, tiles| inner.errors(tiles, fill, out))?;
         for (errors, &(_, factor)) in out[start..].iter_mut().zip(&self.saved) {
-            scale(factor, &mut errors.unconstrained);
-            scale(factor, &mut errors.constrained);
+            scale_errors(factor, errors, thresholds);
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::plan::check_range;
 use super::source::Source;
 use super::{Draws, Summary, Transfer, block_size};
 use crate::driver::{Run, Watch};
-use crate::loss::{Errors, Evaluator, Loss, LossTile, TILE_ROWS};
+use crate::loss::{Errors, Evaluator, Loss, LossTile, TILE_ROWS, Threshold};
 use crate::simd::Isa;
 use crate::tile::Layout;
 use crate::{Result, dispatch, ensure};
@@ -155,7 +155,7 @@ fn draw_worst_instances(
 struct Reader<S: Isa> {
     evaluator: Box<dyn Evaluator<S>>,
     layout: Layout,
-    tolerance: f64,
+    threshold: Threshold,
     /// Of the block so far.
     errors: Vec<Errors<S>>,
 }
@@ -174,13 +174,15 @@ struct Worker<'a, S: Isa> {
 impl<'a, S: Isa> Worker<'a, S> {
     fn new(simd: S, job: &'a Job<'a>, watch: Watch<'a>) -> Result<Self> {
         let Draws { n_labels, fill, .. } = job.draws;
-        let reader = |loss: &Loss| Reader {
-            evaluator: loss.evaluator(),
-            layout: loss.layout(n_labels),
-            tolerance: loss.violation_tolerance(fill),
-            errors: Vec::new(),
+        let reader = |loss: &Loss| {
+            Ok(Reader {
+                evaluator: loss.evaluator(),
+                layout: loss.layout(n_labels),
+                threshold: loss.threshold(n_labels, fill)?,
+                errors: Vec::new(),
+            })
         };
-        let readers: Vec<_> = job.losses.iter().map(reader).collect();
+        let readers: Vec<_> = job.losses.iter().map(reader).collect::<Result<_>>()?;
         let is_along = readers.iter().any(|reader| reader.layout == Layout::Along);
         Ok(Self {
             simd,
@@ -220,7 +222,7 @@ impl<'a, S: Isa> Worker<'a, S> {
             transfer.add_block(self.simd, count, loss, judge);
         }
         for (reader, summary) in self.readers.iter_mut().zip(&mut outcome.summaries) {
-            summary.add_block(self.simd, first, count, &reader.errors, reader.tolerance);
+            summary.add_block(self.simd, first, count, &reader.errors, reader.threshold);
             reader.errors.clear();
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::histogram::N_BINS;
 use super::moments::Extents;
 use super::{GapCounts, Moments, moments};
-use crate::loss::{Errors, VIOLATION_TOLERANCE};
+use crate::loss::{Errors, Threshold};
 use crate::simd::{F64, Flags64, Isa, simd};
 
 #[derive(Clone, Debug)]
@@ -77,22 +77,22 @@ impl Summary {
         first: u64,
         count: usize,
         errors: &[Errors<S>],
-        tolerance: f64,
+        threshold: Threshold,
     ) {
         self.n_samples += count as u64;
         let extents = Extents::of(simd, errors);
         // Nearly every block is whole and finite, and no lane of it needs leaving out.
         if count != 8 * errors.len() || !extents.all_finite() {
-            self.find_worst_and_violations(simd, first, count, errors, tolerance);
+            self.find_worst_and_violations(simd, first, count, errors, threshold);
             return self.add_finite_lanes(simd, count, errors);
         }
         let [_, max_gap] = extents.gap_range;
         if self.is_worse(max_gap, first) {
-            self.find_worst_and_violations(simd, first, count, errors, tolerance);
-        } else if max_gap > tolerance {
+            self.find_worst_and_violations(simd, first, count, errors, threshold);
+        } else if max_gap > threshold.absolute {
             let mut n_violations = F64::splat(simd, 0.0);
             for tile in errors {
-                n_violations += tile.violated_beyond(tolerance).keep(1.0);
+                n_violations += tile.violated(threshold).keep(1.0);
             }
             self.n_violations += n_violations.sum() as u64;
         }
@@ -107,7 +107,7 @@ impl Summary {
         first: u64,
         count: usize,
         errors: &[Errors<S>],
-        tolerance: f64,
+        threshold: Threshold,
     ) {
         let [mut top, mut top_tile] = [F64::splat(simd, f64::NEG_INFINITY), F64::splat(simd, 0.0)];
         for (i, tile) in errors.iter().enumerate() {
@@ -115,7 +115,7 @@ impl Summary {
             let gap = inside.select(tile.gap(), f64::NEG_INFINITY);
             top_tile = gap.gt(top).select(i as f64, top_tile);
             top = top.max(gap);
-            self.n_violations += n_true(inside & tile.violated_beyond(tolerance));
+            self.n_violations += n_true(inside & tile.violated(threshold));
         }
         for lane in 0..count.min(8) {
             let index = first + 8 * top_tile.as_slice()[lane] as u64 + lane as u64;
@@ -172,7 +172,7 @@ impl Summary {
                 first + (i * BLOCK) as u64,
                 u.len(),
                 &tiles.collect::<Vec<_>>(),
-                VIOLATION_TOLERANCE,
+                Threshold::ROUNDING,
             );
         }
         summary

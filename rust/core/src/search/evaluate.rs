@@ -2,7 +2,7 @@
 
 use super::candidate::{Candidate, Space};
 use crate::driver::Watch;
-use crate::loss::{Errors, Evaluator, Loss, LossTile, TILE_ROWS};
+use crate::loss::{Errors, Evaluator, Loss, LossTile, TILE_ROWS, Threshold};
 use crate::simd::{F64, Flags64, Isa, simd};
 use crate::tile::Layout;
 use crate::{Error, Result};
@@ -14,16 +14,16 @@ pub struct Scorer<'a, S: Isa> {
     errors: Vec<Errors<S>>,
     space: Space,
     fill: f64,
-    tolerance: f64,
+    threshold: Threshold,
     watch: Watch<'a>,
 }
 
 impl<'a, S: Isa> Scorer<'a, S> {
-    pub fn new(simd: S, space: Space, loss: &Loss, fill: f64, watch: Watch<'a>) -> Self {
+    pub fn new(simd: S, space: Space, loss: &Loss, fill: f64, watch: Watch<'a>) -> Result<Self> {
         let mut evaluator = loss.evaluator();
         evaluator.seek_largest_gap();
         let new_tile = |_| LossTile::new(simd, Layout::Across, space.n_labels, watch);
-        Self {
+        Ok(Self {
             simd,
             evaluator,
             tiles: (0..loss.batch_tiles(space.n_labels))
@@ -32,9 +32,9 @@ impl<'a, S: Isa> Scorer<'a, S> {
             errors: Vec::new(),
             space,
             fill,
-            tolerance: loss.violation_tolerance(fill),
+            threshold: loss.threshold(space.n_labels, fill)?,
             watch,
-        }
+        })
     }
 
     /// Gives optimal scores to the trials that ask for them, and sets every merit.
@@ -97,7 +97,7 @@ impl<'a, S: Isa> Scorer<'a, S> {
         self.evaluator.errors(tiles, self.fill, &mut self.errors)?;
         for (errors, rows) in self.errors.drain(..).zip(rows.chunks_mut(TILE_ROWS)) {
             // Maximising the gap itself would chase the rounding errors of huge risks.
-            let merits = errors.gap() - errors.unconstrained.max(1.0) * self.tolerance;
+            let merits = errors.gap() - self.threshold.at(errors.unconstrained);
             for (row, &merit) in rows.iter_mut().zip(merits.as_slice()) {
                 row.merit = merit;
             }

@@ -85,7 +85,7 @@ impl Plan {
         );
         run.tasks(groups.len() as u64, groups.len(), |tasks| {
             dispatch!(level, simd => {
-                let mut scorer = Scorer::new(simd, self.space, &self.loss, self.fill, tasks.watch);
+                let mut scorer = Scorer::new(simd, self.space, &self.loss, self.fill, tasks.watch)?;
                 tasks.try_for_each(|task| {
                     let mut group = groups[task as usize].lock().unwrap_or_else(PoisonError::into_inner);
                     evolve(&mut group, n_generations, &mut |trials| scorer.score(trials))

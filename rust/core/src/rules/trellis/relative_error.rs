@@ -139,7 +139,11 @@ fn store_errors<S: Isa>(_: S, errors: Errors<S>, targets: &ErrorTargets, claim: 
     store(&[errors.unconstrained], &targets.unconstrained, claim);
     store(&[errors.constrained], &targets.constrained, claim);
     store(&[errors.gap()], &targets.gap, claim);
-    store(&[errors.violated().keep(1.0)], &targets.violated, claim);
+    store(
+        &[errors.violated(loss::Threshold::ROUNDING).keep(1.0)],
+        &targets.violated,
+        claim,
+    );
     targets
         .rejected
         .write(claim, &[0u8; ROWS][..claim.rows().len()]);
