@@ -10,7 +10,7 @@ from pathlib import Path
 
 import itvcore as itv
 from itvcore._cli import _parser
-from itvcore._losses.spec import REGISTRY
+from itvcore._losses.parsing import REGISTRY
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 NOTICE = "<!-- Written by docs/scripts/generate.py. Change the code or that script. -->"
@@ -166,14 +166,14 @@ def summary(path):
 def catalogue():
     words = {True: "yes", False: "**no**", None: "unknown"}
     verdicts, formulas, parameters = [], [], []
-    for name in sorted(itv.LOSSES, key=lambda name: name.rpartition(":")[0]):
+    for name in itv.LOSSES:
         info, filled = itv.loss_info(name), itv.loss_info(name, fill=-10)
         answers = info.preserves, info.stays_optimal, info.keeps_accuracy, filled.preserves
         verdicts.append([f"`{name}`", *(words[answer] for answer in answers)])
-        formulas.append([f"`{name}`", f"`{info.formula}`", getattr(info, "source", "")])
+        formulas.append([f"`{name}`", f"`{info.formula}`", info.source])
         parameters += [
-            [f"`{name}`", f"`{p['name']}`", p["range"], f"{p['default']:g}"]
-            for p in REGISTRY[name]["parameters"]
+            [f"`{name}`", f"`{p.name}`", p.range, f"{p.default:g}"]
+            for p in REGISTRY[name].parameters
         ]
     questions = ["preserves", "stays optimal", "keeps accuracy", "preserves, finite fill"]
     return CATALOGUE.format(

@@ -23,7 +23,7 @@ from ._losses.functions import relative_error as relative_error
 from ._losses.functions import risk as risk
 from ._losses.info import LossInfo as LossInfo
 from ._losses.info import loss_info as loss_info
-from ._losses.spec import LOSSES as LOSSES
+from ._losses.parsing import LOSSES as LOSSES
 from ._masking.functions import entropy as entropy
 from ._masking.functions import log_prob_allowed as log_prob_allowed
 from ._masking.functions import log_softmax as log_softmax

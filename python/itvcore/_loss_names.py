@@ -1,6 +1,6 @@
 """The form that a loss has in a sweep pickled by the first release."""
 
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 
 
 class Loss(tuple[str, float]):

@@ -17,8 +17,9 @@ from itvcore._cli import main
             "yyy",
         ),
         (["one_vs_rest:hinge", "one_hot:zero_one", "one_hot:sigmoid"], "yyn"),
-        (["brier", "generalized_cross_entropy"], "nyy"),
-        (["focal", "label_smoothing", "poly1", "entmax", "sparsemax"], "nny"),
+        (["label_smoothing"], "yyy"),
+        (["generalized_cross_entropy"], "nyy"),
+        (["brier", "focal", "masked_label_smoothing", "poly1", "entmax", "sparsemax"], "nny"),
         (["zero_one", "pairwise:hinge", "generalized_cross_entropy(1)"], "nnn"),
         (["softmax:1 / q"], "???"),
     ],
@@ -41,7 +42,7 @@ def test_the_catalogue(capsys):
     assert main(["losses"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [row[0].partition("(")[0] for row in rows[1 : len(itv.LOSSES) + 1]] == list(itv.LOSSES)
-    assert ["brier", "no", "yes", "yes"] in rows
+    assert ["brier", "no", "no", "yes"] in rows
     assert main(["losses", "--fill", "-10", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)[0] == itv.loss_info("cross_entropy", -10).to_dict()
 

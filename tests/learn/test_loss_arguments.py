@@ -120,7 +120,7 @@ def test_spellings(spelt, meant):
         ({"loss": "libre"}, ValueError, "Did you mean 'libra'"),
         ({"loss": "libra(2)"}, ValueError, "takes no parameter"),
         ({"loss": "merit(-1)"}, ValueError, "merit must be from 0"),
-        ({"loss": "merit(nan)"}, ValueError, "merit must be a number"),
+        ({"loss": "merit(nan)"}, ValueError, "merit must be from 0 .* not NaN"),
         ({"loss": "nll_entropy(inf)"}, ValueError, "nll_entropy must be from 0"),
         ({"loss": None}, TypeError, "loss must be a name"),
         ({"infeasible": "skip"}, ValueError, "infeasible must be"),

@@ -9,7 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 import itvcore as itv
-from itvcore._learn.losses import as_partial_loss
+from itvcore._losses.parsing import as_partial_loss
 from itvcore._torch import formulas, tensors
 from itvcore.torch import mask_, partial_label_loss
 from support.arrays import MASK_FORMATS

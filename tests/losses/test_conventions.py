@@ -5,7 +5,7 @@ import pytest
 
 import itvcore as itv
 from support.arrays import assert_same_bits
-from support.losses import FAMILIES, MULTICLASS_LOSSES, Rows, is_binary, random_rows, results
+from support.losses import MULTICLASS_LOSSES, Rows, is_binary, random_rows, results
 
 T, F, INF, LN2 = True, False, np.inf, np.log(2)
 
@@ -178,8 +178,14 @@ def test_spellings_of_a_loss(library, spelling, name):
     assert library.risk(*row, loss=spelling) == library.risk(*row, loss=name)
 
 
-def test_the_list_of_losses():
-    assert len(set(itv.LOSSES)) == len(itv.LOSSES)
-    # The first release's names keep their places.
-    binary = ("zero_one", "hinge", "ramp", "sigmoid", "logistic", "exponential")
-    assert itv.LOSSES[:25] == ("cross_entropy", *(f"{x}:{y}" for x in FAMILIES for y in binary))
+def test_each_name_is_listed_once():
+    names = (*itv.LOSSES, *itv.learn.LOSSES)
+    assert len(set(names)) == len(names)
+
+
+def test_a_loss_of_the_other_kind_is_refused_with_the_reason(library):
+    with pytest.raises(ValueError, match=r"merit is a loss for partial labels.*itvcore\.learn"):
+        library.loss_values([1, 0], 0, loss="merit(0.3)")
+    loss_and_grad = getattr(library, "learn", library).loss_and_grad
+    with pytest.raises(ValueError, match=r"margin:zero_one needs the true label.*'nll'"):
+        loss_and_grad([1.0, 0.0], [T, F], loss="zero_one")

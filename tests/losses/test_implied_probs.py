@@ -11,6 +11,7 @@ from support.losses import LOSSES, random_rows
 SMOOTH = ("logistic", "exponential", "squared_hinge")
 UNDOABLE = [
     *("cross_entropy", "brier", "focal", "focal(0.5)", "focal(1)", "label_smoothing", "poly1"),
+    "masked_label_smoothing",
     *("generalized_cross_entropy", "sparsemax", "entmax", "entmax(1.2)"),
     *(f"{family}:{binary}" for family in ("one_vs_rest", "one_hot") for binary in SMOOTH),
     *("pairwise:logistic", "pairwise:exponential", "softmax:-(1 - q)**2 * log(q)"),

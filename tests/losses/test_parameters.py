@@ -14,6 +14,7 @@ RANGES = {
     "focal": [0, 1e-9, 0.1, 1, 3, 7.5, 20],
     "poly1": [-1, -0.999, 0, 1e-9, 10, 100],
     "label_smoothing": [0, 1e-12, 0.5, 1 - 1e-9],
+    "masked_label_smoothing": [1e-12, 1 - 1e-9],
     "generalized_cross_entropy": [1e-14, 1e-4, 0.3, 0.99, 1 - 1e-12, 1],
     "entmax": [1 + 1e-13, 1.00001, 1.01, 1.75, 1.999, 2],
 }

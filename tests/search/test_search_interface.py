@@ -37,7 +37,7 @@ def test_the_seed_of_a_result_repeats_it():
 
 def test_threads_and_simd_levels_give_the_same_bits():
     code = """
-        from itvcore._losses.spec import as_loss
+        from itvcore._losses.parsing import as_loss
         from itvcore._search.problem import Problem
         for loss, k, fill in [
             ("margin:logistic", 7, float("-inf")), ("pairwise:hinge", 12, float("-inf")),
@@ -57,7 +57,7 @@ def test_threads_and_simd_levels_give_the_same_bits():
 def test_ctrl_c_stops_a_search():
     code = """
         import os, signal, threading
-        from itvcore._losses.spec import as_loss
+        from itvcore._losses.parsing import as_loss
         from itvcore._search.problem import Problem
         signal.signal(signal.SIGINT, signal.default_int_handler)
         endless = Problem(as_loss("pairwise:logistic"), 300, -10.0)

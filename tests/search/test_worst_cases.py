@@ -8,7 +8,7 @@ from scipy import optimize
 
 import itvcore as itv
 from itvcore import reference
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 from itvcore._search.problem import Problem
 from itvcore._search.run import solve
 

@@ -88,7 +88,7 @@ class Definition:
             largest = max((x for w, x in zip(weights, terms, strict=True) if w), default=0)
             if name == "best_risk" and self.binary == "squared_hinge" and fill > -INF:
                 largest = self.ell(fill)  # A tiny probability multiplies it only afterwards.
-            if self.family == "label_smoothing":
+            if self.family.endswith("label_smoothing"):
                 largest *= len(p) / self.x if self.x else 1  # So does ε / K.
             overflows = largest * len(p) > sys.float_info.max
             results[name] = (float(size - least), float(size), overflows)

@@ -31,6 +31,10 @@ def softmax(keys):
     return points
 
 
+def _entropy(weights):
+    return mp.fsum(w * mp.log(mp.fsum(weights) / w) for w in weights if w)
+
+
 class SoftmaxDefinition(Definition):
     def __init__(self, loss):
         info = itv.loss_info(loss)
@@ -60,11 +64,26 @@ class SoftmaxDefinition(Definition):
         if self.family == "brier":
             squares = [q**2 for q, _, _ in points]
             return [c**2 + mp.fsum(_without(squares, y)) for y, (_, c, _) in enumerate(points)]
-        if self.family == "label_smoothing":
+        if self.family.endswith("label_smoothing"):
             logs = [log for (_, _, log), (ok, _) in zip(points, keys, strict=True) if ok]
-            uniform = self.x * mp.fsum(logs) / len(logs) if self.x else 0
+            n_sharing = len(h if self.family == "label_smoothing" else logs)
+            uniform = self.x * mp.fsum(logs) / n_sharing if self.x else 0
             return [-(1 - self.x) * log - uniform for _, _, log in points]
         return [self.f(*point) for point in points]
+
+    def excess(self, h, p, allowed, fill):
+        """Brier and label smoothing charge a forbidden true label a finite term, which stays."""
+        if self.family == "brier":
+            return p, self.losses(h, allowed, fill), self.best_risk(p, allowed, fill)
+        if self.family == "label_smoothing" and fill == -INF:
+            points = softmax([(True, x) for x, ok in zip(h, allowed, strict=True) if ok])
+            targets = self._targets(p, allowed)
+            return targets, [-log for _, _, log in points], _entropy(targets)
+        return super().excess(h, p, allowed, fill)
+
+    def _targets(self, p, allowed):
+        share = self.x * mp.fsum(p) / len(p)
+        return [(1 - self.x) * q + share for q, ok in zip(p, allowed, strict=True) if ok]
 
     def _entmax_losses(self, h):
         beta = self.x - 1
@@ -90,6 +109,8 @@ class SoftmaxDefinition(Definition):
             return self._unconstrained(p if all(allowed) else _pooled(p, allowed))
         if self.family == "brier":
             return _dot(p, self.losses([mp.log(q + lost / len(kept)) for q in p], allowed, fill))
+        if self.family == "label_smoothing":
+            return _entropy(self._targets(p, allowed)) + _dot([lost], [INF])
         worst = self.losses([mp.zero] * len(p), allowed, fill)[list(allowed).index(False)]
         return self._unconstrained(kept) + _dot([lost], [worst])
 
@@ -102,9 +123,8 @@ class SoftmaxDefinition(Definition):
             return mass * (1 - _dot(p, p))
         if self.family == "entmax":
             return mass * (1 - mp.fsum(q**x for q in p)) / (x * (x - 1))
-        if self.family == "label_smoothing":
-            targets = [(1 - x) * q + x / len(p) for q in p]
-            return -mass * _dot(targets, [mp.log(t) for t in targets])
+        if self.family.endswith("label_smoothing"):
+            return mass * _entropy(self._targets(p, [True] * len(p)))
         if self.family == "generalized_cross_entropy":
             norm = max(p) if x == 1 else mp.fsum(q ** (1 / (1 - x)) for q in p) ** (1 - x)
             return mass * (1 - norm) / x

@@ -21,7 +21,7 @@ from itvcore._inputs.arrays import Array, as_numbers
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Rng, as_seed, core_seed
 from itvcore._losses.inputs import LossInputs, loss_inputs
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 
 _MAX_LISTED_LABELS = 10
 

@@ -10,7 +10,7 @@ from itvcore._audit.rows import take_mask, take_rows
 from itvcore._core import losses, montecarlo
 from itvcore._inputs.arrays import Array
 from itvcore._losses.inputs import ErrorArrays, LossInputs
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 from itvcore._montecarlo.summary import Summary
 
 LOSSES = ("cross_entropy", "zero_one")

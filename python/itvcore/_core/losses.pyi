@@ -1,14 +1,17 @@
 from collections.abc import Callable, Sequence
-from typing import Self, TypeAlias, TypedDict, final, type_check_only
+from typing import Self, TypeAlias, final
 
 from itvcore._inputs.arrays import Array
 from itvcore._losses.inputs import ErrorArrays, LossInputs
-from itvcore._losses.spec import Loss as SpeltLoss
+from itvcore._losses.parsing import ParsedLoss
 
 __all__ = [
     "REGISTRY",
     "AccuracyBound",
+    "Entry",
     "Loss",
+    "Parameter",
+    "Verdicts",
     "best_risk",
     "best_scores",
     "check",
@@ -19,30 +22,40 @@ __all__ = [
     "worst_mask",
 ]
 
-@type_check_only
-class Parameter(TypedDict):
-    name: str
-    default: float
-    range: str
-    hides_default: bool
+@final
+class Parameter:
+    @property
+    def name(self) -> str: ...
+    @property
+    def default(self) -> float: ...
+    @property
+    def range(self) -> str: ...
+    @property
+    def hides_default(self) -> bool: ...
 
-@type_check_only
-class Entry(TypedDict):
-    name: str
-    formula: str
-    source: str
-    parameters: list[Parameter]
+@final
+class Entry:
+    @property
+    def name(self) -> str: ...
+    @property
+    def formula(self) -> str: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def is_partial(self) -> bool: ...
+    @property
+    def parameters(self) -> list[Parameter]: ...
+    def loss(self, values: Sequence[float]) -> Loss: ...
+    def check_partial(self, values: Sequence[float]) -> None: ...
 
-@type_check_only
-class Verdicts(TypedDict):
-    preserves: bool | None
-    stays_optimal: bool | None
-    keeps_accuracy: bool | None
-
-@type_check_only
-class ParsedFormula(TypedDict):
-    text: str
-    loss: Loss
+@final
+class Verdicts:
+    @property
+    def preserves(self) -> bool | None: ...
+    @property
+    def stays_optimal(self) -> bool | None: ...
+    @property
+    def keeps_accuracy(self) -> bool | None: ...
 
 _Function: TypeAlias = Callable[[Array, Array | None, int], Array]
 
@@ -51,9 +64,7 @@ REGISTRY: list[Entry]
 @final
 class Loss:
     @staticmethod
-    def named(name: str, values: Sequence[float]) -> Loss: ...
-    @staticmethod
-    def formula(text: str) -> ParsedFormula: ...
+    def formula(text: str) -> tuple[Loss, str]: ...
     @staticmethod
     def custom(
         name: str, losses: _Function, best_risks: _Function | None, takes_mask: bool
@@ -73,8 +84,7 @@ class Loss:
     def label_cost(self) -> int: ...
     @property
     def score_scale(self) -> float: ...
-    @property
-    def revision(self) -> int: ...
+    def revision(self, fill: float) -> int: ...
 
 def loss_values(inputs: LossInputs, labels: Array, out: Array) -> None: ...
 def risk(inputs: LossInputs, out: Array) -> None: ...
@@ -87,7 +97,5 @@ def worst_mask(inputs: LossInputs, out: Array) -> None: ...
 
 @final
 class AccuracyBound:
-    def __new__(cls, loss: SpeltLoss, n_classes: int | None) -> Self: ...
-    @property
-    def is_closed_form(self) -> bool: ...
+    def __new__(cls, loss: ParsedLoss, n_classes: int | None) -> Self: ...
     def regrets(self, errors: Array, out: Array) -> None: ...

@@ -1,9 +1,19 @@
-from itvcore._core.montecarlo import Instances
+from typing import final
+
 from itvcore._search.problem import Problem
 
-__all__ = ["MAX_CLASSES", "POPULATION", "search"]
+__all__ = ["MAX_CLASSES", "POPULATION", "Instance", "search"]
 
 MAX_CLASSES: int
 POPULATION: int
 
-def search(problem: Problem, seed: int) -> Instances: ...
+@final
+class Instance:
+    @property
+    def scores(self) -> list[float]: ...
+    @property
+    def probs(self) -> list[float]: ...
+    @property
+    def allowed(self) -> list[bool]: ...
+
+def search(settings: Problem, seed: int) -> Instance: ...

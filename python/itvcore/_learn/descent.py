@@ -7,7 +7,7 @@ from itvcore._core import learn, masking
 from itvcore._inputs.arrays import FLOAT64, Array, new_array, result_dtype
 from itvcore._inputs.batch import Allowed, as_batch
 from itvcore._inputs.scalars import Infeasible, as_count, as_float
-from itvcore._learn.losses import as_partial_loss
+from itvcore._losses.parsing import as_partial_loss
 
 _MAX_STEPS = 10**8
 _MAX_LEARNING_RATE = 1e6

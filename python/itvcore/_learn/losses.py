@@ -1,41 +1,17 @@
 """The partial-label losses, with their gradients."""
 
-import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from itvcore._core import learn
 from itvcore._inputs.arrays import Array, new_array, result_dtype, unwrap
 from itvcore._inputs.batch import Allowed, as_batch, rows_out
-from itvcore._inputs.scalars import Infeasible, as_float
-from itvcore._inputs.spellings import parse_name
+from itvcore._inputs.scalars import Infeasible
+from itvcore._losses.parsing import REGISTRY, as_partial_loss
 
-LOSSES: tuple[str, ...] = ("nll", "nll_entropy", "libra", "libra_damped", "sag", "uniform", "merit")
+LOSSES: tuple[str, ...] = tuple(name for name, entry in REGISTRY.items() if entry.is_partial)
 """The names of the partial-label losses, whose formulas are given under `loss_and_grad`."""
-
-_DEFAULT_PARAMETERS = {"nll_entropy": 0.1, "merit": 0.5}
-_MAX_PARAMETER = 1e6
-
-
-class PartialLoss(NamedTuple):
-    """A name from `LOSSES`, and its λ or β."""
-
-    name: str
-    parameter: float
-
-
-def as_partial_loss(loss: object) -> PartialLoss:
-    if not isinstance(loss, str):
-        raise TypeError(f"loss must be a name such as 'libra', not {loss!r:.60}")
-    return _parse(loss)
-
-
-@functools.lru_cache(maxsize=256)
-def _parse(text: str) -> PartialLoss:
-    name, number = parse_name(text, LOSSES, _DEFAULT_PARAMETERS)
-    parameter = as_float(number, f"the parameter of the loss {name}", 0, _MAX_PARAMETER)
-    return PartialLoss(name, parameter)
 
 
 def loss_and_grad(

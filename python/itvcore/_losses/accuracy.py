@@ -11,7 +11,7 @@ from itvcore._inputs.arrays import Array, as_numbers, new_array, result_dtype, u
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Infeasible, as_count
 from itvcore._losses.inputs import loss_inputs
-from itvcore._losses.spec import Loss, as_loss
+from itvcore._losses.parsing import ParsedLoss, as_loss
 
 
 def accuracy_bound(
@@ -63,12 +63,12 @@ def accuracy_bound(
     errors = as_numbers(u, "u")
     width = None if n_classes is None else as_count(n_classes, "n_classes", 2, MAX_LABELS)
     result = new_array(errors.shape)
-    bound_of(as_loss(loss), width).regrets(errors, result)
+    _bound_of(as_loss(loss), width).regrets(errors, result)
     return unwrap(result)
 
 
 @functools.lru_cache(maxsize=256)
-def bound_of(loss: Loss, n_classes: int | None) -> losses.AccuracyBound:
+def _bound_of(loss: ParsedLoss, n_classes: int | None) -> losses.AccuracyBound:
     return losses.AccuracyBound(loss, n_classes)
 
 

@@ -12,7 +12,7 @@ from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Infeasible
 from itvcore._losses.custom import CustomLoss
 from itvcore._losses.inputs import ErrorArrays, loss_inputs
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 
 
 @dataclass(frozen=True, eq=False)

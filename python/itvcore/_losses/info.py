@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from itvcore._inputs.scalars import as_fill
 from itvcore._losses.custom import CustomLoss
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 from itvcore._output.json import jsonable
 
 DROPPED_LABELS = (
@@ -126,12 +126,15 @@ def loss_info(
     """
     parsed, checked = as_loss(loss, class_weights), as_fill(fill)
     drops_labels = parsed.custom and not parsed.custom.takes_mask and checked == -math.inf
+    verdicts = parsed.core.verdicts(checked)
     return LossInfo(
         parsed.name,
         parsed.formula,
         dict(parsed.parameters),
         checked,
-        **parsed.core.verdicts(checked),
+        verdicts.preserves,
+        verdicts.stays_optimal,
+        verdicts.keeps_accuracy,
         note=DROPPED_LABELS if drops_labels else "",
         source=parsed.source,
     )

@@ -6,7 +6,7 @@ from itvcore._inputs.arrays import Array, Shape, as_numbers, as_rows, broadcast,
 from itvcore._inputs.batch import CoreMask, as_allowed
 from itvcore._inputs.names import first_names, match_columns
 from itvcore._inputs.scalars import as_fill, rejects
-from itvcore._losses.spec import Loss
+from itvcore._losses.parsing import Loss
 
 
 class LossInputs(NamedTuple):

@@ -11,7 +11,7 @@ from itvcore._inputs.arrays import Array, as_kept_rows
 from itvcore._inputs.masks import Bitmask
 from itvcore._inputs.names import column_names, column_order, in_order
 from itvcore._inputs.scalars import as_count
-from itvcore._losses.spec import Loss, as_loss
+from itvcore._losses.parsing import Loss, as_loss
 from itvcore._montecarlo.sampler_text import parse_sampler
 from itvcore._montecarlo.samplers import SAMPLERS, Sampler
 

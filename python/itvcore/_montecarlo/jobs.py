@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from itvcore._core import montecarlo
-from itvcore._losses.spec import Loss
+from itvcore._losses.parsing import Loss
 from itvcore._montecarlo.plan import Judging, Plan
 from itvcore._montecarlo.settings import Settings
 from itvcore._montecarlo.summary import Summary, as_fraction

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from itvcore._inputs.arrays import Array
-from itvcore._losses.spec import Loss
+from itvcore._losses.parsing import Loss
 from itvcore._montecarlo.samplers import Sampler
 
 

@@ -11,7 +11,7 @@ from itvcore._core import losses, montecarlo
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.scalars import as_fill, core_seed
 from itvcore._losses.inputs import loss_inputs
-from itvcore._losses.spec import Loss, as_loss
+from itvcore._losses.parsing import Loss, as_loss
 from itvcore._montecarlo.arguments import (
     Converted,
     as_judge,
@@ -75,7 +75,8 @@ class Settings:
 
     @property
     def numerics_version(self) -> int:
-        return montecarlo.NUMERICS_VERSION + sum(loss.core.revision for loss in self._losses)
+        revisions = sum(loss.core.revision(self.fill) for loss in self._losses)
+        return montecarlo.NUMERICS_VERSION + revisions
 
     @property
     def steps(self) -> int:

@@ -9,7 +9,7 @@ from itvcore import reference
 from itvcore._core import search
 from itvcore._inputs.arrays import Array
 from itvcore._losses import RelativeError, best_risk, relative_error
-from itvcore._losses.spec import Loss
+from itvcore._losses.parsing import Loss
 
 MAX_EVALUATIONS = 3_000_000
 # The terms that a search may compute, which is what limits it for many labels.
@@ -62,7 +62,8 @@ class Problem:
 
     def explore(self, seed: int) -> Rows:
         """The instance that comes nearest to a violation, or goes farthest past it."""
-        return Rows(**search.search(self, seed))
+        best = search.search(self, seed)
+        return Rows(np.array(best.scores), np.array(best.probs), np.array(best.allowed))
 
     def gaps(self, rows: Rows) -> Array:
         """The gap of each row that is a violation, and −∞ for the others."""

@@ -8,7 +8,7 @@ from itvcore._core import search
 from itvcore._inputs.scalars import Rng, as_count, as_fill, as_seed, core_seed
 from itvcore._losses.custom import CustomLoss
 from itvcore._losses.info import loss_info
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 from itvcore._search.problem import Problem, Rows
 from itvcore._search.result import Counterexample, Outcome
 from itvcore._search.tidy import grows_at_edge, simplify

@@ -12,7 +12,8 @@ import numpy as np
 
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.scalars import as_count, as_flag, as_float
-from itvcore._learn.losses import as_partial_loss, loss_and_grad
+from itvcore._learn.losses import loss_and_grad
+from itvcore._losses.parsing import as_partial_loss
 from itvcore._output.progress import progress_bar
 from itvcore._sklearn.network import Layer, Network, forward
 from itvcore._sklearn.scaling import Scaling

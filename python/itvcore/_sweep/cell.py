@@ -10,7 +10,7 @@ import numpy as np
 
 from itvcore._inputs.arrays import Array
 from itvcore._losses.custom import CustomLoss
-from itvcore._losses.spec import Loss, as_loss
+from itvcore._losses.parsing import Loss, as_loss
 from itvcore._montecarlo.arguments import part_as_text
 from itvcore._montecarlo.samplers import Rows, Sampler
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 from itvcore._montecarlo.result import Estimate
 from itvcore._montecarlo.sampler_text import parse_sampler
 from itvcore._montecarlo.samplers import Sampler

@@ -9,7 +9,7 @@ import numpy as np
 
 from itvcore._inputs.scalars import as_fill
 from itvcore._losses.custom import CustomLoss
-from itvcore._losses.spec import Loss, as_loss
+from itvcore._losses.parsing import Loss, as_loss
 from itvcore._montecarlo.arguments import Converted, as_judge
 from itvcore._montecarlo.samplers import Sampler
 from itvcore._montecarlo.settings import Settings

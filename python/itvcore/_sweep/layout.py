@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from itvcore._inputs.errors import suggest
-from itvcore._losses.spec import as_loss
+from itvcore._losses.parsing import as_loss
 from itvcore._montecarlo.arguments import as_part
 from itvcore._sweep.cell import (
     ARRAY_FIELDS,

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from itvcore._learn.losses import PartialLoss
+from itvcore._losses.parsing import PartialLoss
 from itvcore._torch.tensors import check_feasible, first_row, result_dtype
 
 # Differences of scores are taken at this scale, at which their means can't overflow.

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from itvcore._inputs.scalars import Infeasible, rejects
-from itvcore._learn.losses import as_partial_loss, loss_and_grad
+from itvcore._learn.losses import loss_and_grad
+from itvcore._losses.parsing import as_partial_loss
 from itvcore._rules.inference import loss_name
 from itvcore._torch import arguments, constraints, formulas, operators, tensors
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from itvcore._losses.spec import LOSSES, as_loss
+from itvcore._losses.parsing import LOSSES, as_loss
 from itvcore._montecarlo.run import estimate
 from itvcore._search.problem import MAX_EVALUATIONS, Problem
 from itvcore._search.result import Outcome, describe

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from .._losses.spec import as_loss
+from .._losses.parsing import as_loss
 from . import _binary, _softmax
 from ._comparing import CrossEntropy, Margin, Misclassification
 from ._families import Binary, Family, OneHot, OneVsRest
@@ -14,6 +14,7 @@ MULTICLASS_LOSSES: dict[str, Callable[..., Family]] = {
     "brier": _softmax.Brier,
     "focal": _softmax.focal,
     "label_smoothing": _softmax.LabelSmoothing,
+    "masked_label_smoothing": _softmax.MaskedLabelSmoothing,
     "generalized_cross_entropy": _softmax.GeneralizedCrossEntropy,
     "poly1": _softmax.poly1,
     "sparsemax": lambda: _softmax.Entmax(2.0),

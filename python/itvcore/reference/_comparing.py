@@ -10,15 +10,18 @@ from ._families import Family
 
 
 class Comparing(Family):
-    """A family in which the exact mask takes a label out of the problem, at a constant loss."""
+    """A family in which the exact mask leaves only the allowed labels to compare."""
+
+    # Whether a forbidden true label costs a finite term of the scores, beside `forbidden_loss`.
+    has_forbidden_terms = False
 
     @abstractmethod
     def losses_among(self, h: Floats, present: Bools) -> Floats:
-        """The losses of the present labels, as if the others did not exist."""
+        """The losses when only the present labels compete. For the others, any finite terms."""
 
     @abstractmethod
     def forbidden_loss(self, allowed: Bools) -> Floats | float:
-        """The loss under the exact mask when the true label is a forbidden one."""
+        """The constant that a forbidden true label costs under the exact mask."""
 
     @abstractmethod
     def least(self, p: Floats) -> Floats:
@@ -29,27 +32,25 @@ class Comparing(Family):
         """The best risk when the forbidden labels are tied and no label lies below them."""
 
     def least_among(self, p: Floats, present: Bools) -> Floats:
-        """The best risk of the present labels, where `p` is 0 for the others."""
+        """The least mean of `losses_among`, where `p` is 0 for the labels without terms."""
         return self.least(p)
 
     def losses(self, h: Floats, allowed: Bools, fill: float) -> Floats:
         if fill == -np.inf:
-            return np.where(allowed, self.losses_among(h, allowed), self.forbidden_loss(allowed))
+            terms = np.where(allowed | self.has_forbidden_terms, self.losses_among(h, allowed), 0)
+            return terms + np.where(allowed, 0, self.forbidden_loss(allowed))
         return self.losses_among(np.where(allowed, h, fill), np.ones_like(allowed))
 
     def best_risk(self, p: Floats, allowed: Bools, fill: float) -> Floats:
         if fill == -np.inf:
-            return self.least_among(p * allowed, allowed) + total(
-                weigh(p * ~allowed, self.forbidden_loss(allowed))
-            )
+            constant = total(weigh(p * ~allowed, self.forbidden_loss(allowed)))
+            return self.least_among(p * (allowed | self.has_forbidden_terms), allowed) + constant
         return np.where(allowed.all(axis=1), self.least(p), self.least_above_fill(p, allowed))
 
     def excess(self, h: Floats, p: Floats, allowed: Bools, fill: float) -> Floats:
         if fill == -np.inf:
-            kept = p * allowed
-            return total(weigh(kept, self.losses_among(h, allowed))) - self.least_among(
-                kept, allowed
-            )
+            p = p * (allowed | self.has_forbidden_terms)
+            return total(weigh(p, self.losses_among(h, allowed))) - self.least_among(p, allowed)
         return self.risk(h, p, allowed, fill) - self.best_risk(p, allowed, fill)
 
 

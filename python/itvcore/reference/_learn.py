@@ -1,14 +1,12 @@
 """The partial-label losses, as their definitions read: in float64, rounded once at the end."""
 
-import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._losses.parsing import as_partial_loss
 from ._arguments import Array, broadcast, check_feasible, rounded
-
-DEFAULT_PARAMETERS = {"nll_entropy": 0.1, "merit": 0.5}
 
 
 def loss_and_grad(
@@ -101,7 +99,7 @@ def descend(
 
 def _formula(z: Array, allowed: Array, loss: str) -> tuple[Array, Array]:
     """For rows (n, K) that allow some labels but not all."""
-    name, parameter = _parse(loss)
+    name, parameter = as_partial_loss(loss)
     log_q = _log_softmax(z, True)
     q, even = np.exp(log_q), allowed / allowed.sum(axis=1, keepdims=True)
 
@@ -119,18 +117,8 @@ def _formula(z: Array, allowed: Array, loss: str) -> tuple[Array, Array]:
     if name == "sag":
         grad = ~allowed / (~allowed).sum(axis=1, keepdims=True) - even
         return (grad * z).sum(axis=1), grad
-    if name in ("uniform", "merit"):
-        weights = even if name == "uniform" else np.exp(_log_softmax(parameter * z, allowed))
-        return -(weights * log_q).sum(axis=1), q - weights
-    raise ValueError(f"loss {loss!r} is unknown; itvcore.learn.LOSSES lists the names.")
-
-
-def _parse(loss: str) -> tuple[str, float]:
-    name, _, number = re.sub(r"[\s)]", "", loss.lower()).partition("(")
-    name = name.replace("-", "_")
-    if number and name not in DEFAULT_PARAMETERS:
-        raise ValueError(f"the loss {name} takes no parameter.")
-    return name, float(number) if number else DEFAULT_PARAMETERS.get(name, 0.0)
+    weights = {"uniform": even, "merit": np.exp(_log_softmax(parameter * z, allowed))}[name]
+    return -(weights * log_q).sum(axis=1), q - weights
 
 
 def _logsumexp(x: Array, members: Array | bool) -> Array:

@@ -49,19 +49,24 @@ class Pooling(Comparing):
 
 
 class LabelSmoothing(Pooling):
-    """Cross-entropy against (1 − ε) p + ε / k, with k the number of present labels."""
+    """Cross-entropy against (1 − ε) p + ε / K, without the forbidden labels' infinite terms."""
+
+    has_forbidden_terms = True
 
     def __init__(self, epsilon: float) -> None:
         self.epsilon = epsilon
 
+    def shares(self, present: Bools) -> Floats:
+        """Each present label's share of ε."""
+        return present * (self.epsilon / present.shape[1])
+
     def losses_among(self, h: Floats, present: Bools) -> Floats:
         plain = np.where(present, CrossEntropy().losses_among(h, present), 0)
-        uniform = total(plain / present.sum(axis=1, keepdims=True))[:, None]
-        return (1 - self.epsilon) * plain + weigh(np.array(self.epsilon), uniform)
+        return (1 - self.epsilon) * plain + total(weigh(self.shares(present), plain))[:, None]
 
     def least_among(self, p: Floats, present: Bools) -> Floats:
-        share = self.epsilon * total(p) / present.sum(axis=1)
-        return CrossEntropy().least(((1 - self.epsilon) * p + share[:, None]) * present)
+        smoothing = total(p)[:, None] * self.shares(present)
+        return CrossEntropy().least((1 - self.epsilon) * p * present + smoothing)
 
     def least(self, p: Floats) -> Floats:
         return self.least_among(p, np.ones(p.shape, bool))
@@ -71,21 +76,31 @@ class LabelSmoothing(Pooling):
         return np.log(targets)
 
 
+class MaskedLabelSmoothing(LabelSmoothing):
+    """Label smoothing over the allowed labels alone. A forbidden true label costs +∞."""
+
+    has_forbidden_terms = False
+
+    def shares(self, present: Bools) -> Floats:
+        shares: Floats = present * (self.epsilon / present.sum(axis=1, keepdims=True))
+        return shares
+
+
 class Brier(Pooling):
-    """Σ_j (q_j − [j = y])². The cost of a forbidden label, 1 + Σ q², depends on the scores."""
+    """Σ_j (q_j − [j = y])². A forbidden true label costs 1 + Σ q², and no constant."""
+
+    has_forbidden_terms = True
 
     def losses_among(self, h: Floats, present: Bools) -> Floats:
         q, complement, _ = softmax_parts(h, present)
         return complement**2 + sum_of_others(q**2)
 
-    def losses(self, h: Floats, allowed: Bools, fill: float) -> Floats:
-        return super().losses(h, allowed, fill) if fill > -np.inf else self.losses_among(h, allowed)
+    def forbidden_loss(self, allowed: Bools) -> float:
+        return 0.0
 
-    def best_risk(self, p: Floats, allowed: Bools, fill: float) -> Floats:
-        if fill > -np.inf:
-            return super().best_risk(p, allowed, fill)
-        nearest = p + (total(p * ~allowed) / allowed.sum(axis=1))[:, None]
-        return self.risk(np.log(nearest), p, allowed, fill)
+    def least_among(self, p: Floats, present: Bools) -> Floats:
+        nearest = p + (total(p * ~present) / present.sum(axis=1))[:, None]
+        return total(weigh(p, self.losses_among(np.log(normalised(nearest)), present)))
 
     def best_scores(self, p: Floats) -> Floats:
         return np.log(p)

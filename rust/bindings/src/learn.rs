@@ -1,6 +1,6 @@
 //! `itvcore._core.learn`.
 
-use itvcore::learn::{self as core, PartialLoss};
+use itvcore::loss::partial::{self as core, PartialLoss};
 use itvcore::rules::{self, CovarianceRows, Graph};
 use numpy::{PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -16,7 +16,7 @@ fn loss_and_grad(
     values: Array,
     grads: Array,
 ) -> PyResult<()> {
-    let loss = PartialLoss::new(&loss.0, loss.1).map_err(to_python)?;
+    let loss = PartialLoss::new(&loss.0, &[loss.1]).map_err(to_python)?;
     let shape = values.shape();
     let (batch, size) = batch.view(shape)?;
     let targets = (values_out(&values, shape)?, rows_out(&grads, shape)?);

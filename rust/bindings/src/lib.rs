@@ -8,6 +8,7 @@ mod chains;
 mod execute;
 mod learn;
 mod loss_object;
+mod loss_registry;
 mod losses;
 mod masking;
 mod montecarlo;

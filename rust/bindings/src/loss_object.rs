@@ -1,4 +1,4 @@
-//! A loss as Python holds it, and the registry as Python reads it.
+//! A loss as Python holds it.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::execute::to_python;
 #[pyclass(frozen, module = "itvcore._core.losses")]
 pub struct Loss(pub core::Loss);
 
-/// `_losses.spec.Loss`.
+/// `_losses.parsing.ParsedLoss`.
 #[derive(FromPyObject)]
 pub struct LossArgument<'py> {
     core: Bound<'py, Loss>,
@@ -24,34 +24,21 @@ impl LossArgument<'_> {
     }
 }
 
-#[derive(IntoPyObject)]
-struct Verdicts {
+#[pyclass(frozen, get_all, module = "itvcore._core.losses")]
+pub struct Verdicts {
     preserves: Option<bool>,
     stays_optimal: Option<bool>,
     keeps_accuracy: Option<bool>,
 }
 
-#[derive(IntoPyObject)]
-struct ParsedFormula {
-    /// Canonical.
-    text: String,
-    loss: Loss,
-}
-
 #[pymethods]
 impl Loss {
+    /// The loss, and its text in canonical form.
     #[staticmethod]
-    fn named(name: &str, values: Vec<f64>) -> PyResult<Self> {
-        core::Loss::new(name, &values).map(Self).map_err(to_python)
-    }
-
-    #[staticmethod]
-    fn formula(text: &str) -> PyResult<ParsedFormula> {
+    fn formula(text: &str) -> PyResult<(Self, String)> {
         let formula = Formula::new(text).map_err(to_python)?;
-        Ok(ParsedFormula {
-            text: formula.text.clone(),
-            loss: Self(formula.into()),
-        })
+        let canonical = formula.text.clone();
+        Ok((Self(formula.into()), canonical))
     }
 
     #[staticmethod]
@@ -124,9 +111,8 @@ impl Loss {
         self.0.properties.score_scale
     }
 
-    #[getter]
-    fn revision(&self) -> u32 {
-        self.0.properties.revision
+    fn revision(&self, fill: f64) -> u32 {
+        self.0.revision(fill)
     }
 }
 
@@ -160,36 +146,4 @@ impl Callback for Functions {
             .as_ref()
             .map_or(Ok(Vec::new()), |function| call(function, probs))
     }
-}
-
-#[derive(IntoPyObject)]
-pub struct Entry {
-    name: &'static str,
-    formula: &'static str,
-    source: &'static str,
-    parameters: Vec<Parameter>,
-}
-
-#[derive(IntoPyObject)]
-struct Parameter {
-    name: &'static str,
-    default: f64,
-    range: String,
-    hides_default: bool,
-}
-
-pub fn registry() -> Vec<Entry> {
-    let parameter = |parameter: &core::Parameter| Parameter {
-        name: parameter.name,
-        default: parameter.default,
-        range: parameter.range(),
-        hides_default: parameter.hides_default,
-    };
-    let entry = |entry: &'static core::Entry| Entry {
-        name: &entry.name,
-        formula: &entry.formula,
-        source: entry.source,
-        parameters: entry.parameters.iter().map(parameter).collect(),
-    };
-    core::registry().iter().map(entry).collect()
 }

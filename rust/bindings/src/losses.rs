@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 
 use crate::arrays::{self, Array, Mask, rows, rows_out, values, values_out};
 use crate::execute::{execute, execute_long};
-use crate::loss_object::{Loss, LossArgument, registry};
+use crate::loss_object::{Loss, LossArgument, Verdicts};
+use crate::loss_registry::{Entry, Parameter, registry};
 
 /// `_losses.inputs.LossInputs`.
 #[derive(FromPyObject)]
@@ -138,11 +139,6 @@ impl AccuracyBound {
         .map(Self)
     }
 
-    #[getter]
-    fn is_closed_form(&self) -> bool {
-        self.0.is_closed_form()
-    }
-
     fn regrets(&self, errors: Array, out: Array) -> PyResult<()> {
         let (view, target) = (
             values(&errors, out.shape())?,
@@ -156,7 +152,10 @@ impl AccuracyBound {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("REGISTRY", registry())?;
+    module.add_class::<Entry>()?;
+    module.add_class::<Parameter>()?;
     module.add_class::<Loss>()?;
+    module.add_class::<Verdicts>()?;
     module.add_class::<AccuracyBound>()?;
     module.add_function(wrap_pyfunction!(implied_probs, module)?)?;
     module.add_function(wrap_pyfunction!(worst_mask, module)?)?;

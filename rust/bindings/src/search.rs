@@ -1,16 +1,14 @@
 //! `itvcore._core.search`.
 
-use itvcore::montecarlo::Instances;
 use itvcore::search::{self as core, Plan, Round, Space};
 use pyo3::prelude::*;
 
 use crate::execute::execute_long;
 use crate::loss_object::LossArgument;
-use crate::montecarlo::{InstanceArrays, instance_arrays};
 
-/// `_search.problem.Problem`.
+/// `_search.plan.SearchPlan`.
 #[derive(FromPyObject)]
-struct Problem<'py> {
+struct PlanArgument<'py> {
     loss: LossArgument<'py>,
     n_classes: usize,
     fill: f64,
@@ -25,34 +23,42 @@ struct RoundArgument {
     n_generations: usize,
 }
 
+/// The instance that comes nearest to a violation, or goes farthest past it.
+#[pyclass(frozen, get_all, module = "itvcore._core.search")]
+struct Instance {
+    scores: Vec<f64>,
+    probs: Vec<f64>,
+    allowed: Vec<bool>,
+}
+
 #[pyfunction]
-fn search<'py>(py: Python<'py>, problem: Problem, seed: u64) -> PyResult<InstanceArrays<'py>> {
+fn search(py: Python, settings: PlanArgument, seed: u64) -> PyResult<Instance> {
     let round = |round: &RoundArgument| Round {
         n_islands: round.n_islands,
         n_generations: round.n_generations,
     };
     let plan = Plan {
-        loss: problem.loss.loss(),
-        fill: problem.fill,
+        loss: settings.loss.loss(),
+        fill: settings.fill,
         space: Space {
-            n_labels: problem.n_classes,
-            low: problem.low,
-            high: problem.high,
+            n_labels: settings.n_classes,
+            low: settings.low,
+            high: settings.high,
         },
-        rounds: problem.rounds.iter().map(round).collect(),
+        rounds: settings.rounds.iter().map(round).collect(),
         seed,
     };
     let labels = execute_long(py, None, None, |run| core::search(run, &plan))?.labels;
-    let best = Instances {
+    Ok(Instance {
         scores: labels.iter().map(|label| label.score).collect(),
         probs: labels.iter().map(|label| label.prob).collect(),
         allowed: labels.iter().map(|label| label.allowed).collect(),
-    };
-    Ok(instance_arrays(py, best))
+    })
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_CLASSES", core::MAX_SEARCHED_LABELS)?;
     module.add("POPULATION", core::POPULATION)?;
+    module.add_class::<Instance>()?;
     module.add_function(wrap_pyfunction!(search, module)?)
 }

@@ -7,7 +7,6 @@ pub mod array;
 pub mod audit;
 pub mod driver;
 mod error;
-pub mod learn;
 pub mod loss;
 pub mod mask;
 pub mod math;

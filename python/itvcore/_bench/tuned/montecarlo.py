@@ -128,11 +128,12 @@ def brier(chunk: Chunk) -> None:
     e -= e.max(0)
     np.exp(e, out=e)
     for error in (chunk.u, chunk.c):
-        mass = p.sum(0)
-        np.multiply(e, mass / e.sum(0), out=miss)
+        np.multiply(e, 1 / e.sum(0), out=miss)
         miss -= p
-        np.divide(_dot(miss, miss), mass, out=error)
+        error[:] = _dot(miss, miss)
         if error is chunk.u:
+            # The best masked model shares the forbidden labels' probability out equally.
+            p += (1 - _dot(p, chunk.allowed)) / chunk.allowed.sum(0)
             p *= chunk.allowed
             e *= chunk.allowed
 

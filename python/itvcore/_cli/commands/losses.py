@@ -4,7 +4,7 @@ import argparse
 
 from itvcore._cli.options import add_fill, add_json
 from itvcore._losses.info import loss_info
-from itvcore._losses.spec import LOSSES, REGISTRY
+from itvcore._losses.parsing import LOSSES, REGISTRY
 from itvcore._output.json import dumps
 from itvcore._output.tables import format_table
 
@@ -32,8 +32,8 @@ def run(options: argparse.Namespace) -> int:
     elif options.loss:
         for info in infos:
             print(info, end="\n\n")
-            for p in REGISTRY[info.name.partition("(")[0]]["parameters"] if info.parameters else ():
-                print(f"{p['name']} is {p['range']}; the default is {p['default']:g}.\n")
+            for p in REGISTRY[info.name.partition("(")[0]].parameters if info.parameters else ():
+                print(f"{p.name} is {p.range}; the default is {p.default:g}.\n")
     else:
         rows = [
             (

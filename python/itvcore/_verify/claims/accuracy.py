@@ -46,6 +46,7 @@ _PAIRWISE = [loss for loss in family("pairwise") if loss != "pairwise:hinge"]
 
 TABLE = [
     Row("cross-entropy and pairwise", ["cross_entropy", *_PAIRWISE], Verdicts(True, True, True)),
+    Row("label smoothing", ["label_smoothing"], Verdicts(True, True, True)),
     Row(
         "smooth one-vs-rest",
         _per_label("logistic", "exponential", "squared_hinge"),
@@ -57,10 +58,10 @@ TABLE = [
         Verdicts(True, True, False),
     ),
     Row("class weights", ["cross_entropy"], Verdicts(True, True, False), (1, 2, 4, 8)),
-    Row("Brier and its like", ["brier", "generalized_cross_entropy"], Verdicts(False, True, True)),
+    Row("generalized cross-entropy", ["generalized_cross_entropy"], Verdicts(False, True, True)),
     Row(
         "focal loss and its like",
-        ["focal", "label_smoothing", "poly1", "entmax", "sparsemax"],
+        ["focal", "brier", "masked_label_smoothing", "poly1", "entmax", "sparsemax"],
         Verdicts(False, False, True),
     ),
     Row(

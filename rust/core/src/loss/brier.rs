@@ -2,7 +2,7 @@
 
 use super::inverse::{Inverses, ScaledSoftmax};
 use super::softmax::{Restrictable, Rows, Softmax, restricted};
-use super::{Definition, Entry, Evaluator, Properties, Theory, Verdict};
+use super::{Definition, Entry, Evaluator, Properties, Theory};
 use crate::Result;
 use crate::simd::{F64, Isa, simd};
 
@@ -14,12 +14,9 @@ struct Brier;
 
 impl Definition for Brier {
     fn properties(&self) -> Properties {
-        let theory = Theory {
-            preserves: Verdict::No,
-            ..Theory::HOLDS_UNDER_THE_EXACT_MASK
-        };
         Properties {
-            theory,
+            theory: Theory::ONLY_ACCURACY_HOLDS,
+            revisions: [1, 0],
             ..Properties::default()
         }
     }
@@ -27,6 +24,23 @@ impl Definition for Brier {
     fn evaluator<S: Isa>(&self) -> Box<dyn Evaluator<S>> {
         restricted(Self)
     }
+}
+
+/// `mass` · Σ (b − q)² over the set, where the best q is b = (p + `share`) / `mass`.
+#[inline(always)]
+fn distance_to_best<S: Isa>(
+    rows: &Rows<S>,
+    softmax: &Softmax<S>,
+    mass: F64<S>,
+    share: F64<S>,
+) -> F64<S> {
+    let Rows { tile, set, .. } = *rows;
+    let (scale, mut distance) = (1.0 / mass.max(1e-300), tile.tiling.splat(0.0));
+    for (j, &prob) in tile.probs.iter().enumerate() {
+        let miss = set[j].keep((prob + share) * scale) - softmax.q(j);
+        distance = miss.fma(miss, distance);
+    }
+    mass * tile.tiling.total(distance)
 }
 
 impl<S: Isa> Restrictable<S> for Brier {
@@ -45,17 +59,22 @@ impl<S: Isa> Restrictable<S> for Brier {
         Ok(())
     }
 
-    /// The set's probability, times the squared distance from q to p given the set.
     #[simd]
     fn error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
-        let Rows { tile, set, .. } = *rows;
-        let mass = tile.mass(set);
-        let (scale, mut distance) = (1.0 / mass.max(1e-300), tile.tiling.splat(0.0));
-        for (j, &prob) in tile.probs.iter().enumerate() {
-            let miss = set[j].keep(prob * scale) - softmax.q(j);
-            distance = miss.fma(miss, distance);
-        }
-        Ok(mass * tile.tiling.total(distance))
+        let (mass, zero) = (rows.tile.mass(rows.set), rows.tile.tiling.splat(0.0));
+        Ok(distance_to_best(rows, softmax, mass, zero))
+    }
+
+    #[simd]
+    fn masked_error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+        let (tile, (n_forbidden, outside)) = (rows.tile, rows.tile.forbidden());
+        let share = outside / (tile.tiling.n_labels as f64 - n_forbidden).max(1.0);
+        Ok(distance_to_best(
+            rows,
+            softmax,
+            tile.mass(rows.set) + outside,
+            share,
+        ))
     }
 
     /// A true label outside the set costs 1 + Σ q², which depends on the scores.

@@ -3,12 +3,13 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::registry::entry_named;
 use super::weighted::Weighted;
-use super::{Evaluator, Properties, TILE_ROWS, Threshold, registry, weighted};
+use super::{Evaluator, Properties, TILE_ROWS, Threshold, weighted};
 use crate::array::MAX_LABELS;
 use crate::simd::{Isa, Level};
 use crate::tile::Layout;
-use crate::{Error, Result, dispatch, ensure};
+use crate::{Result, dispatch, ensure};
 
 /// A row of a pairwise loss costs K².
 const MAX_PAIRWISE_LABELS: usize = 4096;
@@ -72,12 +73,9 @@ impl std::fmt::Debug for Loss {
 }
 
 impl Loss {
-    /// A loss of the [`registry`]. Parameters without a value take their defaults.
+    /// A loss of the registry. Parameters without a value take their defaults.
     pub fn new(name: &str, values: &[f64]) -> Result<Self> {
-        let entry = registry().iter().find(|entry| entry.name == name);
-        entry
-            .ok_or_else(|| Error::Invalid(format!("unknown loss {name:?}")))?
-            .loss(values)
+        entry_named(name)?.loss(values)
     }
 
     /// The loss w_y · L(h, y).
@@ -114,6 +112,10 @@ impl Loss {
 
     pub fn is_binary(&self) -> bool {
         self.properties.is_binary
+    }
+
+    pub fn revision(&self, fill: f64) -> u32 {
+        self.properties.revisions[usize::from(fill.is_finite())]
     }
 
     /// The accuracy of the best risks as a share of the scale, if they come from an optimiser.

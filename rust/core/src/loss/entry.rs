@@ -3,16 +3,25 @@
 use std::ops::{Bound, RangeBounds};
 
 use super::Loss;
-use crate::{Result, ensure};
+use super::partial::PartialLoss;
+use crate::{Error, Result, ensure};
 
 pub struct Entry {
     pub name: String,
-    /// L(h, y) as text, for the scores h, q = softmax(h) and the true label y.
+    /// The loss as text, for the scores h, q = softmax(h), the true label y and the allowed set A.
     pub formula: String,
     pub parameters: &'static [Parameter],
     /// Where the loss is defined, as authors and year. Empty for a loss with no one source.
     pub source: &'static str,
-    define: Box<Define>,
+    constructor: Constructor,
+}
+
+/// Takes a value in range for each parameter.
+enum Constructor {
+    /// For a loss of the scores and the true label.
+    Supervised(Box<Define>),
+    /// For a loss of the scores and the mask alone.
+    Partial(fn(&[f64]) -> PartialLoss),
 }
 
 type Define = dyn Fn(&[f64]) -> Loss + Send + Sync;
@@ -39,7 +48,22 @@ impl Entry {
             formula: formula.into(),
             parameters,
             source: "",
-            define: Box::new(move |values| define(values).into()),
+            constructor: Constructor::Supervised(Box::new(move |values| define(values).into())),
+        }
+    }
+
+    pub fn partial(
+        name: &str,
+        formula: &str,
+        parameters: &'static [Parameter],
+        define: fn(&[f64]) -> PartialLoss,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            formula: formula.into(),
+            parameters,
+            source: "",
+            constructor: Constructor::Partial(define),
         }
     }
 
@@ -47,8 +71,34 @@ impl Entry {
         Self { source, ..self }
     }
 
-    /// Parameters without a value take their defaults.
+    pub fn is_partial(&self) -> bool {
+        matches!(self.constructor, Constructor::Partial(_))
+    }
+
     pub fn loss(&self, values: &[f64]) -> Result<Loss> {
+        match &self.constructor {
+            Constructor::Supervised(define) => Ok(define(&self.checked(values)?)),
+            Constructor::Partial(_) => Err(Error::Invalid(format!(
+                "{} is a loss for partial labels, which itvcore.learn computes. Here, pass a loss \
+                 of the true label, such as 'cross_entropy'",
+                self.name
+            ))),
+        }
+    }
+
+    pub fn partial_loss(&self, values: &[f64]) -> Result<PartialLoss> {
+        match &self.constructor {
+            Constructor::Partial(define) => Ok(define(&self.checked(values)?)),
+            Constructor::Supervised(_) => Err(Error::Invalid(format!(
+                "the loss {} needs the true label. Here, pass a loss for partial labels from \
+                 itvcore.learn.LOSSES, such as 'nll' or 'libra'",
+                self.name
+            ))),
+        }
+    }
+
+    /// Parameters without a value take their defaults.
+    fn checked(&self, values: &[f64]) -> Result<Vec<f64>> {
         let mut checked = Vec::new();
         for (i, parameter) in self.parameters.iter().enumerate() {
             let value = values.get(i).copied().unwrap_or(parameter.default);
@@ -61,7 +111,7 @@ impl Entry {
             );
             checked.push(value);
         }
-        Ok((self.define)(&checked))
+        Ok(checked)
     }
 }
 

@@ -1,4 +1,7 @@
-//! Cross-entropy against the targets t = (1 − ε) p + ε / k, for the k labels in the problem.
+//! Cross-entropy against the targets t = (1 − ε) p + ε / K.
+//!
+//! Under the exact mask `label_smoothing` keeps the allowed labels' targets as they are, and
+//! `masked_label_smoothing` spreads ε over those labels alone. Otherwise the two are equal.
 
 use std::ops::Bound::{Excluded, Included};
 
@@ -11,30 +14,48 @@ use crate::Result;
 use crate::simd::{F64, Isa, Lanes, Real, simd};
 
 pub fn entry() -> Entry {
+    let formula = "-(1 - epsilon) ln q_y - epsilon mean_j ln q_j";
+    spread_over(Spread::AllLabels, "label_smoothing", formula).citing("Szegedy et al. (2016)")
+}
+
+pub fn masked() -> Entry {
+    let formula =
+        "-(1 - epsilon) ln q_y - epsilon mean_j ln q_j, over the j that the exact mask allows";
+    spread_over(Spread::AllowedLabels, "masked_label_smoothing", formula)
+}
+
+fn spread_over(spread: Spread, name: &str, formula: &str) -> Entry {
     const PARAMETERS: &[Parameter] =
         &[Parameter::new("epsilon", 0.1, Included(0.0), Excluded(1.0))];
-    let formula = "-(1 - epsilon) ln q_y - epsilon mean_j ln q_j";
-    Entry::new(
-        "label_smoothing",
-        formula,
-        PARAMETERS,
-        |values| match values[0] {
-            0.0 => Loss::from(CrossEntropy),
-            epsilon => Loss::from(LabelSmoothing { epsilon }),
-        },
-    )
-    .citing("Szegedy et al. (2016)")
+    Entry::new(name, formula, PARAMETERS, move |values| match values[0] {
+        0.0 => Loss::from(CrossEntropy),
+        epsilon => Loss::from(LabelSmoothing { epsilon, spread }),
+    })
+}
+
+/// The labels that share ε.
+#[derive(Clone, Copy, PartialEq)]
+enum Spread {
+    AllLabels,
+    /// A forbidden true label then has no targets, and its whole loss is +∞.
+    AllowedLabels,
 }
 
 #[derive(Clone, Copy)]
 struct LabelSmoothing {
     epsilon: f64,
+    spread: Spread,
 }
 
 impl Definition for LabelSmoothing {
     fn properties(&self) -> Properties {
+        let (theory, revisions) = match self.spread {
+            Spread::AllLabels => (Theory::HOLDS_UNDER_THE_EXACT_MASK, [1, 0]),
+            Spread::AllowedLabels => (Theory::ONLY_ACCURACY_HOLDS, [0, 0]),
+        };
         Properties {
-            theory: Theory::ONLY_ACCURACY_HOLDS,
+            theory,
+            revisions,
             label_cost: 2,
             bound_depends_on_labels: true,
             ..Properties::default()
@@ -46,24 +67,37 @@ impl Definition for LabelSmoothing {
     }
 }
 
-/// The targets given a set, which has the probability `mass`.
+/// The targets of a set's labels, divided by their sum `mass`.
 struct Targets<S: Isa> {
     mass: F64<S>,
     scale: F64<S>,
     floor: F64<S>,
 }
 
-impl<S: Isa> Targets<S> {
+impl LabelSmoothing {
     #[inline(always)]
-    fn of(rows: &Rows<S>, epsilon: f64) -> Self {
-        let mass = rows.tile.mass(rows.set);
-        Self {
+    fn targets<S: Isa>(self, rows: &Rows<S>) -> Targets<S> {
+        let (tile, epsilon) = (rows.tile, self.epsilon);
+        let (mut mass, count) = (tile.mass(rows.set), tile.count(rows.set));
+        let mut floor = epsilon / count.max(1.0);
+        let n_labels = tile.tiling.n_labels as f64;
+        // A row that forbids nothing gets the same bits from both losses.
+        let is_masked = count.lt(n_labels);
+        if self.spread == Spread::AllLabels && is_masked.any() {
+            // The row's probabilities sum to 1.
+            let share = epsilon / n_labels;
+            mass = is_masked.select(count.fma(share, mass * (1.0 - epsilon)), mass);
+            floor = is_masked.select(share / mass.max(1e-300), floor);
+        }
+        Targets {
             mass,
             scale: (1.0 - epsilon) / mass.max(1e-300),
-            floor: (epsilon / rows.tile.count(rows.set).max(1.0)).max(f64::MIN_POSITIVE),
+            floor: floor.max(f64::MIN_POSITIVE),
         }
     }
+}
 
+impl<S: Isa> Targets<S> {
     #[inline(always)]
     fn at(&self, rows: &Rows<S>, j: usize) -> F64<S> {
         rows.set[j]
@@ -86,7 +120,7 @@ impl<S: Isa> Targets<S> {
 impl<S: Isa> Restrictable<S> for LabelSmoothing {
     #[simd]
     fn risk(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
-        Ok(Targets::of(rows, self.epsilon).expect(
+        Ok(self.targets(rows).expect(
             rows,
             #[inline(always)]
             |j, _| -softmax.log(j),
@@ -95,7 +129,7 @@ impl<S: Isa> Restrictable<S> for LabelSmoothing {
 
     #[simd]
     fn best_risk(&self, rows: &mut Rows<S>) -> Result<F64<S>> {
-        Ok(Targets::of(rows, self.epsilon).expect(
+        Ok(self.targets(rows).expect(
             rows,
             #[inline(always)]
             |_, target| -target.ln_normal(),
@@ -104,7 +138,7 @@ impl<S: Isa> Restrictable<S> for LabelSmoothing {
 
     #[simd]
     fn error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
-        let targets = Targets::of(rows, self.epsilon);
+        let targets = self.targets(rows);
         Ok(targets.expect(
             rows,
             #[inline(always)]
@@ -114,7 +148,7 @@ impl<S: Isa> Restrictable<S> for LabelSmoothing {
 
     #[simd]
     fn best_scores(&self, rows: &mut Rows<S>, scores: &mut [F64<S>]) -> Result<()> {
-        let targets = Targets::of(rows, self.epsilon);
+        let targets = self.targets(rows);
         for (j, score) in scores.iter_mut().enumerate() {
             *score = targets.at(rows, j).ln_normal();
         }

@@ -1,5 +1,5 @@
-//! Losses, risks, best risks and relative errors, all in `f64`. Only a loss's inverse also runs in
-//! `f32`.
+//! Losses, risks, best risks and relative errors, all in `f64`. A loss's inverse and the [`partial`]
+//! losses also run in `f32`.
 //!
 //! A loss is a [`Definition`] in a file of its own, and a line in [`registry`].
 
@@ -22,6 +22,7 @@ mod inputs;
 mod inverse;
 mod label_smoothing;
 mod misclassification;
+pub mod partial;
 mod poly1;
 mod pooling;
 mod properties;

@@ -16,8 +16,9 @@ pub struct Properties {
     pub score_scale: f64,
     /// Whether the bound on the accuracy regret differs among three or more labels.
     pub bound_depends_on_labels: bool,
-    /// Rises whenever the bits of this loss's results change.
-    pub revision: u32,
+    /// Under the exact mask and under a finite fill. Each rises whenever this loss's results
+    /// change there, even in their last bits.
+    pub revisions: [u32; 2],
     /// For a loss that calls back: the values, K² to a row, to evaluate at once. Otherwise 0.
     pub batch_values: usize,
     /// The accuracy of the best risks under the exact mask and under a finite fill, where they
@@ -35,7 +36,7 @@ impl Default for Properties {
             is_symmetric: true,
             score_scale: 1.0,
             bound_depends_on_labels: false,
-            revision: 0,
+            revisions: [0; 2],
             batch_values: 0,
             tolerances: [None; 2],
         }

@@ -1,43 +1,53 @@
-//! The losses that have a name. Python, the command line and the tests all read this list.
+//! The losses that have a name. Python, the command line, the manual and the tests read this list.
 
 use std::sync::LazyLock;
 
 use super::binary::{Exponential, Hinge, Logistic, Ramp, Sigmoid, SquaredHinge, ZeroOne};
 use super::family::Kind::{self, Binary, Margin, OneHot, OneVsRest, Pairwise};
-use super::*;
+use super::{
+    Entry, brier, cross_entropy, entmax, focal, generalized_cross_entropy, label_smoothing,
+    misclassification, partial, poly1,
+};
+use crate::{Error, Result};
 
 pub fn registry() -> &'static [Entry] {
     static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-        let mut entries = vec![cross_entropy::entry()];
-        entries.extend(
-            [OneVsRest, Pairwise, Margin, Binary, OneHot]
-                .into_iter()
-                .flat_map(in_every_family),
-        );
-        entries.extend([OneVsRest, Margin, Binary, OneHot].map(Kind::of::<SquaredHinge>));
-        entries.extend([
+        let mut entries = vec![
+            cross_entropy::entry(),
+            label_smoothing::entry(),
+            label_smoothing::masked(),
             brier::entry(),
             focal::entry(),
-            label_smoothing::entry(),
             generalized_cross_entropy::entry(),
             poly1::entry(),
             entmax::sparsemax(),
             entmax::entry(),
             misclassification::entry(),
-        ]);
+        ];
+        let families = [OneVsRest, OneHot, Pairwise, Margin, Binary];
+        entries.extend(families.into_iter().flat_map(members));
+        entries.extend(partial::entries());
         entries
     });
     &ENTRIES
 }
 
-/// The binary losses that every family has.
-fn in_every_family(family: Kind) -> [Entry; 6] {
+pub(super) fn entry_named(name: &str) -> Result<&'static Entry> {
+    let entry = registry().iter().find(|entry| entry.name == name);
+    entry.ok_or_else(|| Error::Invalid(format!("unknown loss {name:?}")))
+}
+
+fn members(family: Kind) -> impl Iterator<Item = Entry> {
     [
-        family.of::<ZeroOne>(),
-        family.of::<Hinge>(),
-        family.of::<Ramp>(),
-        family.of::<Sigmoid>(),
-        family.of::<Logistic>(),
-        family.of::<Exponential>(),
+        Some(family.of::<ZeroOne>()),
+        Some(family.of::<Hinge>()),
+        // Its pairs have no best risk in closed form.
+        (family != Pairwise).then(|| family.of::<SquaredHinge>()),
+        Some(family.of::<Ramp>()),
+        Some(family.of::<Sigmoid>()),
+        Some(family.of::<Logistic>()),
+        Some(family.of::<Exponential>()),
     ]
+    .into_iter()
+    .flatten()
 }

@@ -24,5 +24,5 @@ pub use summary::Summary;
 pub use transfer::{Transfer, transfer_edges};
 
 /// Rises whenever the bits that a seed gives change, in instances or in summaries. A change in
-/// one loss raises only its [`crate::loss::Properties::revision`].
+/// one loss raises only its [`crate::loss::Properties::revisions`].
 pub const NUMERICS_VERSION: u32 = 1;

@@ -5,7 +5,7 @@
 //! least of that over the p with p_i − p_j = r. The bound inverts the largest convex function below
 //! ψ, so by Jensen's inequality it holds for means too.
 
-use super::envelope::Envelope;
+use super::envelope::{Envelope, no_known_bound};
 use crate::array::{MAX_LABELS, Target, View};
 use crate::driver::{Claims, Run, Workload};
 use crate::loss::{Loss, TILE_ROWS};
@@ -37,7 +37,7 @@ impl Bound {
         let envelopes = run.tasks(1, 1, |tasks| {
             dispatch!(level, simd => {
                 let evaluator = loss.evaluator();
-                let family = evaluator.family().ok_or_else(unknown)?;
+                let family = evaluator.family().ok_or_else(no_known_bound)?;
                 match family.least_error(F64::splat(simd, 0.5), n_labels) {
                     Some(_) => Ok(None),
                     None => Envelope::find(simd, family, &loss.properties, n_labels, tasks.watch).map(Some),
@@ -49,10 +49,6 @@ impl Bound {
             n_labels,
             envelope: envelopes.into_iter().flatten().next(),
         })
-    }
-
-    pub fn is_closed_form(&self) -> bool {
-        self.envelope.is_none()
     }
 
     /// Writes the bound for each value of `errors`.
@@ -81,7 +77,7 @@ impl Bound {
     ) -> Result<()> {
         let mut transfer = Transfer::new(Tiling::<f64, S>::new(simd, Layout::Across, 1));
         let evaluator = self.loss.evaluator::<S>();
-        let family = evaluator.family().ok_or_else(unknown)?;
+        let family = evaluator.family().ok_or_else(no_known_bound)?;
         for mut claim in claims {
             let u = transfer.load_per_row(errors, &claim);
             if let Some(i) = (!u.ge(0.0)).first() {
@@ -101,7 +97,7 @@ impl Bound {
                     bit /= 2.0;
                     let least = family
                         .least_error(regret + bit, self.n_labels)
-                        .ok_or_else(unknown)?;
+                        .ok_or_else(no_known_bound)?;
                     regret += least.le(u).keep(bit);
                 }
                 regret = u.gt(0.0).keep(regret + bit);
@@ -110,12 +106,4 @@ impl Bound {
         }
         Ok(())
     }
-}
-
-pub(super) fn unknown() -> Error {
-    Error::Invalid(
-        "no accuracy bound is known for this loss. A bound needs a loss that treats all labels \
-         alike, which a CustomLoss or class weights need not do"
-            .to_owned(),
-    )
 }

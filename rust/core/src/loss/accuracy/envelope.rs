@@ -4,7 +4,6 @@
 //! For a fixed m and n, the difference of best risks is convex in r and 0 at 0. So ψ(r) / r never
 //! falls, and from each grid point on, the ray from the origin lies below ψ.
 
-use super::bound::unknown;
 use crate::driver::Watch;
 use crate::loss::{Family, LossTile, Properties, Verdict};
 use crate::simd::{F64, Isa, simd};
@@ -97,6 +96,14 @@ impl Envelope {
             _ => 1.0,
         }
     }
+}
+
+pub fn no_known_bound() -> Error {
+    Error::Invalid(
+        "no accuracy bound is known for this loss. A bound needs a loss that treats all labels \
+         alike, which a CustomLoss or class weights need not do"
+            .to_owned(),
+    )
 }
 
 /// The values of n: all small ones, then rising by a ratio, up to K − 2.
@@ -249,6 +256,6 @@ impl<S: Isa> Search<'_, S> {
             .family
             .grouped_best_risk(&mut self.tile, n_alike, self.n_labels);
         self.tile.take_failure()?;
-        risk.ok_or_else(unknown)
+        risk.ok_or_else(no_known_bound)
     }
 }

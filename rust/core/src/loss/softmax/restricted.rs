@@ -1,7 +1,8 @@
 //! Both conventions of the mask, for a symmetric loss that ignores a common shift of the scores.
 //!
-//! The exact mask restricts the problem to the allowed labels. A finite fill leaves all labels in
-//! it, and pools the probabilities of those that sink to the fill.
+//! The exact mask restricts the softmax to the allowed labels. The terms that it makes infinite are
+//! constants, and every finite term stays. A finite fill leaves all labels in the problem, and pools
+//! the probabilities of those that sink to the fill.
 
 use super::Softmax;
 use crate::Result;
@@ -32,7 +33,10 @@ impl<S: Isa> crate::simd::ExtractToken for Rows<'_, '_, S> {
     }
 }
 
-/// A loss for the labels of a set, as if the others did not exist.
+/// A loss whose softmax runs over a set of labels.
+///
+/// By default a true label outside the set costs the constant `worst_loss`. If its loss has a finite
+/// term that depends on the scores, `risk` or the three `masked_` methods must count that term.
 pub trait Restrictable<S: Isa> {
     /// Whether `risk` reads the softmax.
     const USES_SOFTMAX: bool = true;
@@ -87,6 +91,13 @@ pub trait Restrictable<S: Isa> {
     #[simd]
     fn masked_best_risk(&self, rows: &mut Rows<S>, outside: F64<S>) -> Result<F64<S>> {
         Ok(self.best_risk(rows)? + outside.weigh(rows.tile.tiling.splat(self.worst_loss())))
+    }
+
+    /// `masked_risk` less `masked_best_risk`, with the constants cancelled. The set is the allowed
+    /// labels.
+    #[inline(always)]
+    fn masked_error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+        self.error(rows, softmax)
     }
 }
 
@@ -228,7 +239,11 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
                         Softmax::exponentiate(tile, near.select(highest, top), exponentials);
                     }
                     let softmax = Softmax::new(tile, set, top, exponentials);
-                    errors[i] = self.0.error(&mut Rows { tile, set, scratch }, &softmax)?;
+                    let rows = &mut Rows { tile, set, scratch };
+                    errors[i] = match i {
+                        0 => self.0.error(rows, &softmax)?,
+                        _ => self.0.masked_error(rows, &softmax)?,
+                    };
                 }
                 Ok(errors)
             },

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from itvcore._core import losses
 from itvcore._inputs.arrays import Array, as_numbers
@@ -11,8 +11,8 @@ from itvcore._inputs.names import column_names, column_order
 from itvcore._inputs.spellings import letters, parse_call
 from itvcore._losses.custom import CustomLoss, for_core
 
-REGISTRY = {entry["name"]: entry for entry in losses.REGISTRY}
-LOSSES: tuple[str, ...] = tuple(REGISTRY)
+REGISTRY = {entry.name: entry for entry in losses.REGISTRY}
+LOSSES: tuple[str, ...] = tuple(name for name, entry in REGISTRY.items() if not entry.is_partial)
 """The names of the built-in losses. `loss_info` gives each one's formula and properties.
 
 A name may have a parameter, as in `"focal(2)"` or `"focal(gamma=2)"`. `"pairwise:hinge"` is the
@@ -21,15 +21,11 @@ pairwise family over the binary hinge loss, and `"zero_one"` is short for `"marg
 case, spaces and `-` for `_` don't matter.
 """
 
-_ALIASES = {"zero_one": "margin:zero_one"}
-_DEFAULTS: dict[str, dict[str, float]] = {
-    name: {parameter["name"]: parameter["default"] for parameter in entry["parameters"]}
-    for name, entry in REGISTRY.items()
-} | {alias: {} for alias in _ALIASES}
+_SPELLINGS = REGISTRY | {"zero_one": REGISTRY["margin:zero_one"]}
 
 
 @dataclass(frozen=True, eq=False)
-class Loss:
+class ParsedLoss:
     # Canonical for a built-in loss, so it identifies the loss in a checkpoint.
     name: str
     formula: str
@@ -53,7 +49,7 @@ class Loss:
         """The rough cost of an instance, in labels of cross-entropy."""
         return n_classes * self.core.label_cost + self.core.is_pairwise * n_classes**2 // 8
 
-    def for_columns(self, names: Sequence[Any] | None) -> "Loss":
+    def for_columns(self, names: Sequence[Any] | None) -> "ParsedLoss":
         """With the class weights in the order of these columns, if they have the same names."""
         order = column_order(self.weight_names, "class_weights", names, "the other arguments")
         if order is None or self.class_weights is None:
@@ -67,13 +63,23 @@ class Loss:
         return as_loss, (self.custom or self.name, self.class_weights)
 
 
-def as_loss(loss: object, class_weights: object = None) -> Loss:
+Loss = ParsedLoss
+
+
+class PartialLoss(NamedTuple):
+    """A name from `itvcore.learn.LOSSES`, and its λ or β."""
+
+    name: str
+    parameter: float
+
+
+def as_loss(loss: object, class_weights: object = None) -> ParsedLoss:
     if isinstance(loss, str):
         parsed = _parse(loss)
-    elif isinstance(loss, Loss):
+    elif isinstance(loss, ParsedLoss):
         parsed = loss
     elif isinstance(loss, CustomLoss):
-        parsed = Loss(loss.name, "a function of your own", {}, for_core(loss), loss)
+        parsed = ParsedLoss(loss.name, "a function of your own", {}, for_core(loss), loss)
     elif callable(loss):
         raise TypeError(f"loss is a function: pass itvcore.CustomLoss(function), not {loss!r:.60}")
     else:
@@ -93,22 +99,47 @@ def as_loss(loss: object, class_weights: object = None) -> Loss:
 
 
 @functools.lru_cache(maxsize=256)
-def _parse(text: str) -> Loss:
+def _parse(text: str) -> ParsedLoss:
     family, colon, rest = text.partition(":")
     if colon and family.strip().lower() == "softmax":
-        parsed = losses.Loss.formula(rest.encode(errors="replace").decode())
-        return Loss(f"softmax:{parsed['text']}", f"{parsed['text']} at q = q_y", {}, parsed["loss"])
+        core, formula = losses.Loss.formula(rest.encode(errors="replace").decode())
+        return ParsedLoss(f"softmax:{formula}", f"{formula} at q = q_y", {}, core)
     _check_family_has_loss(family, rest)
-    name, values = parse_call(text, _DEFAULTS)
-    entry = REGISTRY[_ALIASES.get(name, name)]
-    core = losses.Loss.named(entry["name"], values)
+    entry, values = _look_up(text)
     # Adding 0 turns −0 into 0.
-    given = {p["name"]: value + 0.0 for p, value in zip(entry["parameters"], values, strict=True)}
-    is_bare = all(
-        p["hides_default"] and given[p["name"]] == p["default"] for p in entry["parameters"]
-    )
-    arguments = "" if is_bare else f"({', '.join(map(repr, given.values()))})"
-    return Loss(entry["name"] + arguments, entry["formula"], given, core, source=entry["source"])
+    given = {p.name: value + 0.0 for p, value in zip(entry.parameters, values, strict=True)}
+    is_bare = all(p.hides_default and given[p.name] == p.default for p in entry.parameters)
+    name = entry.name if is_bare else f"{entry.name}({', '.join(map(repr, given.values()))})"
+    return ParsedLoss(name, entry.formula, given, entry.loss(values), source=entry.source)
+
+
+def as_partial_loss(loss: object) -> PartialLoss:
+    if not isinstance(loss, str):
+        raise TypeError(f"loss must be a name such as 'libra', not {loss!r:.60}")
+    return _parse_partial(loss)
+
+
+@functools.lru_cache(maxsize=256)
+def _parse_partial(text: str) -> PartialLoss:
+    entry, values = _look_up(text, partial=True)
+    entry.check_partial(values)
+    return PartialLoss(entry.name, values[0] if values else 0.0)
+
+
+def _look_up(text: str, *, partial: bool = False) -> tuple[losses.Entry, list[float]]:
+    """The registry's entry for a name, and the values of its parameters.
+
+    A name of the other kind is found too, and its entry says why it doesn't fit. For an unknown
+    name, only those of the wanted kind are suggested.
+    """
+    written = letters(text.partition("(")[0])
+    known = {
+        name: {parameter.name: parameter.default for parameter in entry.parameters}
+        for name, entry in _SPELLINGS.items()
+        if entry.is_partial == partial or letters(name) == written
+    }
+    name, values = parse_call(text, known)
+    return _SPELLINGS[name], values
 
 
 def _check_family_has_loss(family: str, binary: str) -> None:

@@ -1,0 +1,44 @@
+"""Stored results about losses, and the definitions that have been corrected since."""
+
+import math
+from typing import Any
+
+_CORRECTIONS = {
+    "brier": "brier left out the cost of a forbidden true label under the exact mask",
+    "label_smoothing": "label_smoothing meant what is now masked_label_smoothing",
+}
+
+
+def correction(name: str, fill: float) -> str:
+    """Why an unnumbered result's c and verdicts for this built-in loss are wrong, or ""."""
+    reason = _CORRECTIONS.get(name.partition("(")[0])
+    if not reason or fill != -math.inf or name == "label_smoothing(0.0)":
+        return ""
+    return f"It was computed when {reason}."
+
+
+def _counterexample(state: dict[str, Any]) -> dict[str, Any]:
+    is_built_in = state["tolerance"] is None
+    stale = correction(state["loss"], state["fill"]) if is_built_in else ""
+    return {"class_weights": None, "note": "", **state, "stale": stale}
+
+
+def _loss_info(state: dict[str, Any]) -> dict[str, Any]:
+    is_built_in = state["preserves"] is not None
+    return {**state, "stale": correction(state["name"], state["fill"]) if is_built_in else ""}
+
+
+def _evidence(state: dict[str, Any]) -> dict[str, Any]:
+    """Of these two losses' experiments, only those behind their verdicts measured c."""
+    has_c = "max_constrained" in state["figures"]
+    return {**state, "stale": correction(state["subject"], -math.inf) if has_c else ""}
+
+
+UPGRADES = {
+    ("Counterexample", 0): _counterexample,
+    ("Evidence", 0): _evidence,
+    ("LossInfo", 0): _loss_info,
+    ("RelativeError", 0): lambda state: {"tolerance": None, **state},
+    ("Verdict", 0): dict,
+    ("Verification", 0): dict,
+}
