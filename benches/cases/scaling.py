@@ -15,9 +15,12 @@ def cases(quick: bool) -> Iterator[Case]:
         "estimate": ("estimate for cross_entropy", partial(montecarlo.ours, "cross_entropy")),
         "log_softmax": (
             "float32 log_softmax with out=",
-            partial(data.writing_out, itv.log_softmax),
+            lambda k, n: data.on_batch(k, itv.log_softmax, n),
         ),
-        "libra": ("float32 Libra with out=", partial(data.writing_out, itv.learn.loss_and_grad)),
+        "libra": (
+            "float32 Libra with out=",
+            lambda k, n: data.on_batch(k, itv.learn.loss_and_grad, n),
+        ),
     }
     for name, (work, setup) in works.items():
         yield Case(

@@ -83,4 +83,4 @@ def _masking(
 
 
 def _learning(loss: str, n_classes: int, n_rows: int) -> Call:
-    return data.writing_out(partial(itv.learn.loss_and_grad, loss=loss), n_classes, n_rows)
+    return data.on_batch(n_classes, partial(itv.learn.loss_and_grad, loss=loss), n_rows)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from benches import tuned_losses
 from itvcore._bench import totals
 from itvcore._bench.case import NUMPY, OURS, OURS_ALONE, Case, Contender
 from itvcore._bench.cases.montecarlo import ours
@@ -27,13 +28,13 @@ def cases(quick: bool) -> Iterator[Case]:
             unit="instance",
             agree=None,
         )
-    for loss in ("focal", "brier"):
+    for loss in tuned_losses.LOSSES:
         yield _against_numpy(loss, n_scores // 10)
 
 
 def _against_numpy(loss: str, n: int) -> Case:
     setup, options = partial(ours, loss, 10, 4 * n), {"answer": totals.figures}
-    numpy = partial(partial, tuned.estimate, loss, 10, n)
+    numpy = partial(partial, tuned.estimate, tuned_losses.LOSSES[loss], 10, n)
     return Case(
         f"estimate/{loss}/K=10",
         f"estimate for {loss} at K = 10 with the default samplers. numpy uses the same method.",

@@ -48,7 +48,7 @@ def test_a_bad_peer_is_reported_and_not_timed(report, name, status, reason):
     record = named(named(report["cases"], "peers")["contenders"], name)
     assert record["status"] == status
     assert "seconds" not in record
-    assert reason in files.as_page(report).render()
+    assert reason in " ".join(files.as_text(report, details=False).split())
 
 
 def test_the_run_goes_on(report):
@@ -106,7 +106,15 @@ def test_a_case_is_lost_to_a_peer_but_not_to_a_floor():
     ]
     report = {"cases": [{"name": "case", "unit": "row", "contenders": contenders}]}
     assert tables.losses(report).rows == [["case", "a", "2×"]]
-    assert tables.speeds(report).rows == [["case", "row", "2 s", "", "", "", "0.5×", "a"]]
+    assert tables.speeds(report).rows == [["case", "row", "2 s", "", "", "", "0.5×", "a", "2 of 2"]]
+
+
+def test_no_peer_is_called_the_fastest_where_another_was_skipped(report, tmp_path):
+    files.write(report, tmp_path, None)
+    for name in ("tables.md", "report.html"):
+        text = (tmp_path / name).read_text("utf-8")
+        assert "fastest peer" not in text
+        assert "1 of 7" in text
 
 
 @pytest.mark.parametrize("quick", [False, True])

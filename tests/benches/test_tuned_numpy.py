@@ -4,18 +4,21 @@ import numpy as np
 import pytest
 
 import itvcore as itv
+from benches import tuned_losses
 from itvcore._bench import totals
 from itvcore._bench.cases import data
 from itvcore._bench.tuned import learning, masking, montecarlo
 
+LOSSES = montecarlo.LOSSES | tuned_losses.LOSSES
+
 
 @pytest.mark.parametrize("n_classes", [3, 10, 100])
-@pytest.mark.parametrize("loss", montecarlo.LOSSES)
+@pytest.mark.parametrize("loss", LOSSES)
 def test_relative_errors_of_the_same_instances(loss, n_classes):
     chunk = montecarlo.Chunk(n_classes, 200)
     chunk.draw(np.random.default_rng(0))
     expected = itv.relative_error(chunk.h.T, chunk.p.T, chunk.allowed.T, loss=loss)
-    montecarlo.LOSSES[loss](chunk)
+    LOSSES[loss](chunk)
     atol = 1e-10 if loss == "focal" else 1e-12  # Both solve for its best risk.
     np.testing.assert_allclose(chunk.u, expected.unconstrained, atol=atol)
     np.testing.assert_allclose(chunk.c, expected.constrained, atol=atol)
@@ -25,7 +28,7 @@ def test_the_check_of_a_run_tells_samplers_apart():
     def ours(**settings):
         return totals.figures(itv.estimate("zero_one", n_samples=100_000, rng=0, **settings))
 
-    tuned = totals.figures(montecarlo.estimate("zero_one", 10, 100_000))
+    tuned = totals.figures(montecarlo.estimate(LOSSES["zero_one"], 10, 100_000))
     totals.agree(ours(), tuned)
     for other in ({"scores": itv.NoisyLogProbs(1.1)}, {"allowed": itv.RandomMask(0.6)}):
         with pytest.raises(AssertionError):

@@ -25,6 +25,10 @@ class Skip(Exception):
     """Raise this, with the reason, where a contender lacks something that it needs."""
 
 
+class Failure(Exception):
+    """A contender raised, crashed or hung."""
+
+
 @dataclass(frozen=True)
 class Contender:
     """One way of doing a case's work."""
@@ -57,7 +61,7 @@ class Contender:
 
 
 def close(expected: Any, got: Any, *, rtol: float = 1e-5, atol: float = 1e-5) -> None:
-    """Compare arrays, or tuples of them. Who is given less work answers for the first rows."""
+    """Compare arrays, or tuples of them. A slow contender runs on the first rows only."""
     if isinstance(expected, tuple):
         for pair in zip(expected, got, strict=True):
             close(*pair, rtol=rtol, atol=atol)
@@ -107,15 +111,10 @@ def ours_at_every_level(
     unless the work isn't `fused`.
     """
     whole, few = partial(setup, items), min(items, max(items // 16, 4)) if fused else items
+    ours: Callable[..., Contender] = partial(Contender, **options)
     return [
-        Contender(OURS, whole, **options),
-        Contender(OURS_ALONE, whole, threads=1, **options),
-        Contender("itvcore, avx2", whole, simd="avx2", **options),
-        Contender(
-            "itvcore, baseline",
-            partial(setup, few),
-            simd="baseline",
-            items=few * per_row,
-            **options,
-        ),
+        ours(OURS, whole),
+        ours(OURS_ALONE, whole, threads=1),
+        ours("itvcore, avx2", whole, simd="avx2"),
+        ours("itvcore, baseline", partial(setup, few), simd="baseline", items=few * per_row),
     ]

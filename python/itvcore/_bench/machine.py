@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,16 @@ def chosen_cpus() -> list[int]:
     cpus = sorted(os.sched_getaffinity(0))
     one_per_core = {_core_of(cpu): cpu for cpu in reversed(cpus)}
     return sorted(one_per_core.values() if len(one_per_core) >= THREADS else cpus)[:THREADS]
+
+
+@contextlib.contextmanager
+def pinned() -> Iterator[None]:
+    """Keeps this thread, and the processes that it starts, on the chosen CPUs."""
+    with contextlib.ExitStack() as undo:
+        if cpus := chosen_cpus():
+            undo.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+            os.sched_setaffinity(0, cpus)
+        yield
 
 
 def describe() -> dict[str, Any]:

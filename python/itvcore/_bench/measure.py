@@ -1,20 +1,22 @@
 """Checking and timing each case's contenders in turn. The results are plain data, fit for JSON."""
 
+import collections
 import contextlib
 import dataclasses
 import datetime
+import functools
 import importlib
 import math
 import re
 import statistics
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import itvcore as itv
-from itvcore._bench import machine
-from itvcore._bench.case import OTHER_RELEASE, Case, Contender, Record, Skip, load
-from itvcore._bench.processes import Failure, Worker, Workers
+from itvcore._bench import machine, worker
+from itvcore._bench.case import OTHER_RELEASE, Case, Contender, Failure, Record, Skip, load
+from itvcore._bench.processes import Workers
 
 FORMAT = 1
 ROUNDS = 9
@@ -22,6 +24,11 @@ ROUNDS = 9
 FEWEST_ROUNDS, ALLOWANCE = 3, 0.5
 # A quick call is repeated for this many seconds to make one timing.
 SHORTEST_TIMING = 0.02
+_CASE_FACTS = "name", "work", "items", "unit", "bytes_moved"
+
+
+class WrongAnswer(Exception):
+    """A contender's answer differs from the first one's."""
 
 
 def run(
@@ -47,17 +54,22 @@ def run(
         "sizes": [],
         "problems": [],
     }
-    with contextlib.closing(Workers()) as workers:
+    with Workers() as workers:
         try:
             for module in modules:
                 area = str(importlib.import_module(module).__doc__).splitlines()[0].rstrip(".")
                 for name, case in load(module, quick).items():
                     if isinstance(case, Case) and re.search(only, name):
                         print(name, file=sys.stderr, flush=True)
-                        trial = _Trial(module, quick, case, workers, start + compile_until)
-                        record = trial.measure(_chosen(case, contenders, against))
-                        report["cases"].append({**record, "area": area})
+                        chosen = _chosen(case, contenders, against)
+                        found = _measure(
+                            module, quick, case, chosen, workers, start + compile_until
+                        )
+                        workers.run_on_all(worker.end_case)
+                        facts = {key: getattr(case, key) for key in _CASE_FACTS}
+                        report["cases"].append({**facts, "contenders": found, "area": area})
         except KeyboardInterrupt:
+            workers.run_on_all(worker.end_case)
             report["problems"].append("The run was interrupted, so cases are missing.")
     return {**report, "seconds": time.monotonic() - start}
 
@@ -69,81 +81,69 @@ def _chosen(case: Case, pattern: str, against: str | None) -> list[Contender]:
     return chosen + [dataclasses.replace(c, release=against) for c in repeated]
 
 
-@dataclasses.dataclass
-class _Trial:
-    module: str
-    quick: bool
-    case: Case
-    workers: Workers
-    compile_until: float
+def _measure(
+    module: str, quick: bool, case: Case, contenders: list[Contender], workers: Workers, late: float
+) -> list[Record]:
+    """From the time `late` on, no contender is compiled."""
+    records: list[Record] = []
     expected: tuple[str, object] | None = None
-
-    def measure(self, contenders: list[Contender]) -> Record:
-        case = self.case
-        entries: list[tuple[Contender, Record]] = []
-        try:
-            for c in contenders:
-                name = c.name + OTHER_RELEASE if c.release else c.name
-                record: Record = {"name": name, "role": c.role, "items": c.items or case.items}
-                entries.append((c, record))
-                with _noting(record):
-                    self._check(c, record)
-            rounds = case.long_runs - 1 if case.long_runs else 1 if self.quick else ROUNDS
-            for turn in range(rounds if entries else 0):
-                # Each round starts with another contender, so that drift favours none.
-                first = turn % len(entries)
-                for c, record in entries[first:] + entries[:first]:
-                    if record["status"] == "ok":
-                        with _noting(record):
-                            self._time(self.workers.of(c), c.name, record["seconds"])
-        finally:
-            self.workers.release()
-        for _, record in entries:
+    for c in contenders:
+        name = c.name + OTHER_RELEASE if c.release else c.name
+        record: Record = {"name": name, "role": c.role, "items": c.items or case.items}
+        records.append(record)
+        with _noting(record, c):
+            c.require_packages()
+            if c.compiles and time.monotonic() > late:
+                raise Skip("no time to compile it: choose fewer cases with --only, without --quick")
+            checked = bool(case.agree) and c.role != "floor"
+            arguments = module, quick, case.name, c.name, checked
+            seconds, answer = workers.of(c).run(worker.first_call, *arguments)
+            if checked:
+                expected = expected or (c.name, answer)
+                _compare(case, expected, answer)
+            record["seconds"] = [seconds] if case.long_runs else []
+    entries = collections.deque(zip(contenders, records, strict=True))
+    for _ in range(case.long_runs - 1 if case.long_runs else 1 if quick else ROUNDS):
+        for c, record in entries:
             if record["status"] == "ok":
-                record["seconds_per_item"] = statistics.median(record["seconds"]) / record["items"]
-        keys = ("name", "work", "items", "unit", "bytes_moved")
-        return {key: getattr(case, key) for key in keys} | {"contenders": [r for _, r in entries]}
+                with _noting(record, c):
+                    timer = functools.partial(workers.of(c).run, worker.seconds_per_call, c.name)
+                    record["seconds"] += [timer()] if case.long_runs else _time(timer, record)
+        # Each round starts with another contender, so that drift favours none.
+        entries.rotate(-1)
+    for record in records:
+        if record["status"] == "ok":
+            record["seconds_per_item"] = statistics.median(record["seconds"]) / record["items"]
+    return records
 
-    def _check(self, contender: Contender, record: Record) -> None:
-        """Set the contender up, call it once, which compiles it, and compare its answer."""
-        contender.require_packages()
-        if contender.compiles and time.monotonic() > self.compile_until:
-            raise Skip("no time to compile it: choose few cases with --only, and without --quick")
-        worker, agree = self.workers.of(contender), self.case.agree
-        checked = bool(agree) and contender.role != "floor"
-        try:
-            worker.ask("prepare", self.module, self.quick, self.case.name, contender.name)
-            seconds, answer = worker.ask("first_call", contender.name, checked)
-        except Failure as failure:
-            # Another release may well lack the feature.
-            raise (Skip(failure) if contender.release else failure) from None
-        if agree and checked:
-            self.expected = self.expected or (contender.name, answer)
-            try:
-                agree(self.expected[1], answer)
-            except Exception as error:
-                raise Failure(f"its answer differs from {self.expected[0]}'s: {error}") from None
-        record["seconds"] = [seconds] if self.case.long_runs else []
 
-    def _time(self, worker: Worker, name: str, timings: list[float]) -> None:
-        if not self.case.long_runs:
-            if len(timings) >= FEWEST_ROUNDS and sum(timings) > ALLOWANCE:
-                return
-            guess = min(timings) if timings else worker.ask("time", name, 1, False)
-            if guess < SHORTEST_TIMING:
-                loops = math.ceil(SHORTEST_TIMING / max(guess, 1e-7))
-                return timings.append(worker.ask("time", name, loops, True))
-            if not timings:
-                return timings.append(guess)
-        timings.append(worker.ask("time", name, 1, False))
+def _compare(case: Case, expected: tuple[str, object], answer: object) -> None:
+    assert case.agree
+    try:
+        case.agree(expected[1], answer)
+    except Exception as error:
+        raise WrongAnswer(f"its answer differs from {expected[0]}'s: {error}") from None
+
+
+def _time(timer: Callable[..., float], record: Record) -> list[float]:
+    """One more timing, or none if the contender has had its allowance."""
+    timings = record["seconds"]
+    if len(timings) >= FEWEST_ROUNDS and sum(timings) > ALLOWANCE:
+        return []
+    guess = min(timings) if timings else timer()
+    if guess < SHORTEST_TIMING:
+        return [timer(math.ceil(SHORTEST_TIMING / max(guess, 1e-7)))]
+    return [timer() if timings else guess]
 
 
 @contextlib.contextmanager
-def _noting(record: Record) -> Iterator[None]:
+def _noting(record: Record, contender: Contender) -> Iterator[None]:
     """Write success, a skip or a failure into the record, and carry on."""
     try:
         yield
         record["status"] = "ok"
-    except (Skip, Failure) as error:
-        record["status"] = "skipped" if isinstance(error, Skip) else "failed"
+    except (Skip, Failure, WrongAnswer) as error:
+        # Another release may well lack the feature.
+        is_absent = isinstance(error, (Skip, Failure) if contender.release else Skip)
+        record["status"] = "skipped" if is_absent else "failed"
         record["reason"] = " ".join(str(error).split())[:400]

@@ -1,6 +1,6 @@
 """The contenders that several areas share. Peers are imported only when they are set up."""
 
-import importlib
+import pkgutil
 from collections.abc import Callable, Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from itvcore._bench.case import THREADS, Call, Contender
+from itvcore._bench.case import NUMPY, REFERENCE, THREADS, Call, Contender, ours_at_every_level
 
 
 def as_numpy(result: Any) -> Any:
@@ -16,6 +16,32 @@ def as_numpy(result: Any) -> Any:
     if isinstance(result, tuple):
         return tuple(map(as_numpy, result))
     return np.asarray(result).copy()
+
+
+def ours_and_numpy(
+    setup: Callable[[Any, int], Call], functions: tuple[Any, Any, Any], n_rows: int, **options: Any
+) -> list[Contender]:
+    """itvcore, tuned numpy and the reference, each from `setup(function, n_rows)`."""
+    (ours, tuned, reference), few = functions, max(n_rows // 8, 1)
+    fused = options.pop("fused", True)
+    baseline: Callable[..., Contender] = partial(Contender, role="baseline", **options)
+    return [
+        *ours_at_every_level(partial(setup, ours), n_rows, fused=fused, **options),
+        baseline(NUMPY, partial(setup, tuned, n_rows)),
+        baseline(REFERENCE, partial(setup, reference, few), items=few),
+    ]
+
+
+def peer(
+    name: str, maker: str, arguments: Callable[[], tuple[Any, ...]], *needs: str, **options: Any
+) -> Contender:
+    """`maker` names a function in `peers`, such as "with_jax.libra", which returns the call."""
+
+    def setup() -> Call:
+        call: Call = pkgutil.resolve_name(f"itvcore._bench.peers.{maker}")(*arguments())
+        return call
+
+    return Contender(name, setup, needs=needs, **{"role": "peer", "answer": as_numpy, **options})
 
 
 def peers(
@@ -26,24 +52,16 @@ def peers(
     numba_module: str = "with_numba",
     **options: Any,
 ) -> list[Contender]:
-    """numba, JAX and torch, each through the function of this name in `itvcore._bench.peers`."""
-
-    def setup(module: str, **keywords: Any) -> Call:
-        make = getattr(importlib.import_module(f"itvcore._bench.peers.{module}"), function)
-        call: Call = make(*arguments(), **keywords)
-        return call
-
-    options = {"role": "peer", "answer": as_numpy, **options}
-    return [
-        Contender(name, made, needs=(package,), compiles=name != "torch eager", **options)
-        for name, package, made in (
-            ("numba", "numba", partial(setup, numba_module)),
-            ("JAX", "jax", partial(setup, "with_jax")),
-            ("torch eager", "torch", partial(setup, "with_torch", compiled=False)),
-            ("torch compiled", "torch", partial(setup, "with_torch", compiled=True)),
-        )
-        if only is None or name in only
+    """numba, JAX and torch, each through its function of this name."""
+    compiled: Callable[..., Contender] = partial(peer, compiles=True, **options)
+    torch = f"with_torch.{function}"
+    every = [
+        compiled("numba", f"{numba_module}.{function}", arguments, "numba"),
+        compiled("JAX", f"with_jax.{function}", arguments, "jax"),
+        peer("torch eager", torch, arguments, "torch", **options),
+        compiled("torch compiled", torch, lambda: (*arguments(), True), "torch"),
     ]
+    return [contender for contender in every if only is None or contender.name in only]
 
 
 def on_two_threads(work: Callable[..., Any], *arrays: np.ndarray) -> Iterator[Call]:

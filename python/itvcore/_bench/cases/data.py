@@ -1,5 +1,6 @@
 """Seeded inputs, the same in every process. Fewer rows are the first rows of more."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -31,7 +32,8 @@ def batch(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     return scores(n_rows, n_classes), allowed(n_rows, n_classes)
 
 
-def writing_out(function: Callable[..., Any], n_classes: int, n_rows: int) -> Callable[[], Any]:
-    """A call of function(scores, allowed, out=), with the output's pages already in memory."""
+def on_batch(n_classes: int, function: Callable[..., Any], n_rows: int) -> Callable[[], Any]:
+    """A call of function(scores, allowed). One that takes `out` gets pages that are in memory."""
     values, mask = batch(n_rows, n_classes)
-    return partial(function, values, mask, out=np.ones_like(values))
+    takes_out = "out" in inspect.signature(function).parameters
+    return partial(function, values, mask, **{"out": np.ones_like(values)} if takes_out else {})

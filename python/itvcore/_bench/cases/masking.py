@@ -1,23 +1,14 @@
 """Masking."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 import itvcore as itv
-from itvcore._bench.case import (
-    NUMPY,
-    OURS,
-    REFERENCE,
-    Call,
-    Case,
-    Contender,
-    close,
-    ours_at_every_level,
-)
+from itvcore._bench.case import NUMPY, OURS, Call, Case, Contender, close
 from itvcore._bench.cases import data
-from itvcore._bench.cases.contenders import as_numpy, copy_floor, on_two_threads, peers
+from itvcore._bench.cases.contenders import copy_floor, on_two_threads, ours_and_numpy, peer, peers
 from itvcore._bench.cases.data import VOCABULARY
 from itvcore._bench.tuned import masking as tuned
 
@@ -35,20 +26,13 @@ def cases(quick: bool) -> Iterator[Case]:
 
 
 def _predict(name: str, n_rows: int, n_classes: int) -> Case:
-    def setup(predict: Callable[..., object], n_rows: int) -> Call:
-        return partial(predict, *data.batch(n_rows, n_classes))
-
-    few = max(n_rows // 8, 1)
+    functions = itv.predict, tuned.predict, itv.reference.predict
     return Case(
         name,
         f"predict on {n_rows:,} × {n_classes:,} float32 scores. A boolean mask allows half the "
         "labels at random.",
         [
-            *ours_at_every_level(partial(setup, itv.predict), n_rows, fused=False),
-            Contender(NUMPY, partial(setup, tuned.predict, n_rows), role="baseline"),
-            Contender(
-                REFERENCE, partial(setup, itv.reference.predict, few), role="baseline", items=few
-            ),
+            *ours_and_numpy(partial(data.on_batch, n_classes), functions, n_rows, fused=False),
             *peers("predict", partial(data.batch, n_rows, n_classes), only=["JAX", "torch eager"]),
         ],
         items=n_rows,
@@ -58,24 +42,14 @@ def _predict(name: str, n_rows: int, n_classes: int) -> Case:
 
 
 def _log_softmax(name: str, n_rows: int, n_classes: int) -> Case:
-    batch, few = partial(data.batch, n_rows, n_classes), max(n_rows // 8, 1)
+    batch = partial(data.batch, n_rows, n_classes)
+    functions = itv.log_softmax, tuned.log_softmax, itv.reference.log_softmax
     return Case(
         name,
         f"Masked log_softmax of {n_rows:,} × {n_classes:,} float32 scores into an existing array. "
         "A boolean mask allows half the labels at random.",
         [
-            *ours_at_every_level(partial(data.writing_out, itv.log_softmax, n_classes), n_rows),
-            Contender(
-                NUMPY,
-                partial(data.writing_out, tuned.log_softmax, n_classes, n_rows),
-                role="baseline",
-            ),
-            Contender(
-                REFERENCE,
-                lambda: partial(itv.reference.log_softmax, *data.batch(few, n_classes)),
-                role="baseline",
-                items=few,
-            ),
+            *ours_and_numpy(partial(data.on_batch, n_classes), functions, n_rows),
             *peers("log_softmax", batch),
             copy_floor(batch),
         ],
@@ -95,66 +69,29 @@ def bitmask(percent: int, quick: bool) -> Case:
         words = np.packbits(allowed, axis=1, bitorder="little").view(np.int32)
         return data.scores(n_rows, VOCABULARY), words
 
-    def ours(n_rows: int) -> Call:
-        scores, words = batch(n_rows)
-        return partial(itv.mask, scores, itv.Bitmask(words, VOCABULARY), out=scores)
+    def ours(scores: np.ndarray, words: np.ndarray) -> object:
+        return itv.mask(scores, itv.Bitmask(words, VOCABULARY), out=scores)
 
-    def reference() -> Call:
-        scores, words = batch(few)
-        return partial(itv.reference.mask, scores, itv.Bitmask(words, VOCABULARY))
-
-    def xgrammar() -> Call:
-        from xgrammar import apply_token_bitmask_inplace
-
-        from itvcore._bench.peers import with_torch
-
-        return with_torch.applying(apply_token_bitmask_inplace, *batch())
-
-    def llguidance() -> Call:
-        # Its torch version is compiled, and so faster than its numpy one.
-        from llguidance.torch import apply_token_bitmask_inplace
-
-        from itvcore._bench.peers import with_torch
-
-        with_torch.require_compiler()
-        return with_torch.applying(apply_token_bitmask_inplace, *batch())
+    def reference(scores: np.ndarray, words: np.ndarray) -> object:
+        return itv.reference.mask(scores, itv.Bitmask(words, VOCABULARY))
 
     def numpy_floor() -> Iterator[Call]:
         return on_two_threads(lambda scores: np.negative(scores, out=scores), batch()[0])
 
-    def numba_floor() -> Call:
-        from itvcore._bench.peers import with_numba
-
-        return with_numba.rewrite(batch()[0])
-
-    few = max(n_rows // 8, 1)
+    functions = ours, tuned.mask_in_place, reference
+    compiled = partial(peer, compiles=True)
     return Case(
         f"bitmask/64x{VOCABULARY}/{percent}% allowed",
         f"mask in place on {n_rows} × {VOCABULARY:,} float32 scores, with a Bitmask that allows "
         f"{percent}% of the labels at random.",
         [
-            *ours_at_every_level(ours, n_rows, fused=False),
-            Contender(NUMPY, lambda: partial(tuned.mask_in_place, *batch()), role="baseline"),
-            Contender(REFERENCE, reference, role="baseline", items=few),
+            *ours_and_numpy(lambda f, n: partial(f, *batch(n)), functions, n_rows, fused=False),
             *peers("mask_in_place", batch),
-            *(
-                Contender(
-                    name,
-                    setup,
-                    role="peer",
-                    needs=("torch", name),
-                    compiles=name == "llguidance",
-                    answer=as_numpy,
-                )
-                for name, setup in (("xgrammar", xgrammar), ("llguidance", llguidance))
-            ),
+            peer("xgrammar", "with_torch.xgrammar_mask", batch, "torch", "xgrammar"),
+            compiled("llguidance", "with_torch.llguidance_mask", batch, "torch", "llguidance"),
             Contender("floor: rewrite with numpy", numpy_floor, role="floor"),
-            Contender(
-                "floor: rewrite with numba",
-                numba_floor,
-                role="floor",
-                needs=("numba",),
-                compiles=True,
+            compiled(
+                "floor: rewrite with numba", "with_numba.rewrite", batch, "numba", role="floor"
             ),
         ],
         items=n_rows,
@@ -165,16 +102,16 @@ def bitmask(percent: int, quick: bool) -> Case:
 
 
 def _one_row() -> Case:
-    def ours() -> Call:
-        (scores,), (allowed,) = data.batch(1, 10)
-        return lambda: itv.predict(scores, allowed)
+    (scores,), (allowed,) = data.batch(1, 10)
 
-    def plain() -> Call:
-        (scores,), (allowed,) = data.batch(1, 10)
-        return lambda: np.where(allowed, scores, -np.inf).argmax()
+    def plain() -> object:
+        return np.where(allowed, scores, -np.inf).argmax()
 
     return Case(
         "predict/1x10",
         "predict on one row of 10 float32 scores: the cost of a call. numpy is where and argmax.",
-        [Contender(OURS, ours), Contender(NUMPY, plain, role="baseline")],
+        [
+            Contender(OURS, lambda: lambda: itv.predict(scores, allowed)),
+            Contender(NUMPY, lambda: plain, role="baseline"),
+        ],
     )

@@ -35,7 +35,10 @@ def estimate(loss: str, n_classes: int, quick: bool) -> Case:
         return partial(itv.reference.estimate, loss, n_classes=n_classes, n_samples=n // 4, rng=0)
 
     def numpy() -> Call:
-        return partial(tuned.estimate, loss, n_classes, n)
+        return partial(tuned.estimate, tuned.LOSSES[loss], n_classes, n)
+
+    def job() -> tuple[str, int, int]:
+        return loss, n_classes, n
 
     options: dict[str, Any] = {"answer": totals.figures}
     return Case(
@@ -46,13 +49,7 @@ def estimate(loss: str, n_classes: int, quick: bool) -> Case:
             *ours_at_every_level(partial(ours, loss, n_classes), 4 * n, **options),
             Contender(NUMPY, numpy, role="baseline", items=n, **options),
             Contender(REFERENCE, reference, role="baseline", items=n // 4, **options),
-            *peers(
-                "estimate",
-                lambda: (loss, n_classes, n),
-                numba_module="with_numba_montecarlo",
-                items=n,
-                **options,
-            ),
+            *peers("estimate", job, numba_module="with_numba_montecarlo", items=n, **options),
         ],
         items=4 * n,
         unit="instance",

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import itvcore as itv
-from itvcore._bench.case import NUMPY, REFERENCE, Call, Case, Contender, ours_at_every_level
+from itvcore._bench.case import Call, Case
 from itvcore._bench.cases import data
-from itvcore._bench.cases.contenders import peers
+from itvcore._bench.cases.contenders import ours_and_numpy, peer
 from itvcore._bench.totals import SIGMAS
 from itvcore._bench.tuned import masking as tuned
 
@@ -43,28 +43,24 @@ def _sample(name: str, n_rows: int, n_classes: int, spread: float, **filters: An
         assert not np.isnan(difference), "a forbidden label was drawn"
         assert abs(difference) < SIGMAS * spread / math.sqrt(len(got)), "the mean score differs"
 
-    options: dict[str, Any] = {"answer": drawn_scores}
+    def for_torch() -> tuple[Any, ...]:
+        return *batch(few), *filters.values()
+
+    functions = itv.sample, tuned.sample, itv.reference.sample
     settings = "".join(f", {key}={value}" for key, value in filters.items())
     return Case(
         name,
         f"sample from {n_rows:,} × {n_classes:,} float32 scores with a standard deviation of "
         f"{spread}{settings}. A boolean mask allows half the labels at random.",
         [
-            *ours_at_every_level(partial(setup, itv.sample), n_rows, **options),
-            Contender(NUMPY, partial(setup, tuned.sample, n_rows), role="baseline", **options),
-            Contender(
-                REFERENCE,
-                partial(setup, itv.reference.sample, few),
-                role="baseline",
+            *ours_and_numpy(setup, functions, n_rows, answer=drawn_scores),
+            peer(
+                "torch eager",
+                "with_torch.sample",
+                for_torch,
+                "torch",
                 items=few,
-                **options,
-            ),
-            *peers(
-                "sample",
-                lambda: (*batch(few), *filters.values()),
-                only=["torch eager"],
-                items=few,
-                **options,
+                answer=drawn_scores,
             ),
         ],
         items=n_rows,

@@ -101,7 +101,7 @@ def _mask_in_place(scores, mask_bytes, limits):
     return scores
 
 
-def rewrite(scores: ndarray) -> Call:
+def rewrite(scores: ndarray, words: ndarray) -> Call:
     return partial(_rewrite, scores.reshape(-1))
 
 

@@ -15,6 +15,7 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
+import itvcore as itv
 from itvcore._bench.case import THREADS, Call, Skip
 from itvcore._bench.peers import formulas
 from itvcore._bench.totals import N_BINS, Totals
@@ -25,7 +26,7 @@ torch.set_num_threads(THREADS)
 VALUES_PER_CHUNK = 200_000
 
 
-def require_compiler() -> None:
+def _require_compiler() -> None:
     if not any(map(shutil.which, (os.environ.get("CXX", "g++"), "clang++", "cl"))):
         raise Skip("torch.compile needs a C++ compiler")
 
@@ -33,12 +34,12 @@ def require_compiler() -> None:
 def _compiled_if(compiled: bool, function: Callable[..., Any]) -> Callable[..., Any]:
     if not compiled:
         return function
-    require_compiler()
+    _require_compiler()
     torch.compiler.reset()  # Or a few shapes would use up the limit on recompiling.
     return torch.compile(function, dynamic=False, fullgraph=True, options={"compile_threads": 1})
 
 
-def estimate(loss: str, n_classes: int, n_samples: int, *, compiled: bool) -> Call:
+def estimate(loss: str, n_classes: int, n_samples: int, compiled: bool = False) -> Call:
     n = formulas.chunk_size(n_classes, n_samples, VALUES_PER_CHUNK)
     errors, shape = formulas.LOSSES[loss], (n_classes, n)
     if compiled and loss == "pairwise:sigmoid" and n_classes > formulas.MOST_UNROLLED:
@@ -91,12 +92,12 @@ def _by_chunks(work: Callable[[Tensor, Tensor], object], z: Tensor, a: Tensor, o
     return call
 
 
-def predict(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
+def predict(scores: ndarray, allowed: ndarray) -> Call:
     z, a, labels = torch.from_numpy(scores), torch.from_numpy(allowed), torch.empty(len(scores))
     return _by_chunks(lambda masked, part: torch.argmax(masked, 1, out=part), z, a, labels.long())
 
 
-def sample(scores: ndarray, allowed: ndarray, top_p: float = 1, *, compiled: bool) -> Call:
+def sample(scores: ndarray, allowed: ndarray, top_p: float = 1) -> Call:
     """`top_p` sorts each row, as transformers does. `multinomial` is slower than a search."""
     rng = torch.Generator().manual_seed(0)
 
@@ -114,7 +115,7 @@ def sample(scores: ndarray, allowed: ndarray, top_p: float = 1, *, compiled: boo
     return _by_chunks(draw, z, a, torch.empty(len(z), dtype=torch.long))
 
 
-def log_softmax(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
+def log_softmax(scores: ndarray, allowed: ndarray, compiled: bool = False) -> Call:
     z, a = torch.from_numpy(scores), torch.from_numpy(allowed).view(torch.uint8)
     out = torch.empty_like(z)
     if not compiled:
@@ -127,7 +128,7 @@ def log_softmax(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
     return partial(_compiled_if(True, fused), z, a, out)
 
 
-def libra(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
+def libra(scores: ndarray, allowed: ndarray, compiled: bool = False) -> Call:
     """The gradient in closed form."""
     z, a = torch.from_numpy(scores), torch.from_numpy(allowed).view(torch.uint8)
     values, out = torch.empty(len(z)), torch.empty_like(z)
@@ -148,14 +149,23 @@ def libra(scores: ndarray, allowed: ndarray, *, compiled: bool) -> Call:
     return call
 
 
-def plain_libra(z: Tensor, allowed: Tensor) -> Tensor:
+def our_libra(scores: ndarray, allowed: ndarray) -> Call:
+    loss = partial(itv.torch.partial_label_loss, loss="libra", reduction="none")
+    return _forward_and_backward(loss, scores, allowed)
+
+
+def autograd_libra(scores: ndarray, allowed: ndarray) -> Call:
+    return _forward_and_backward(_plain_libra, scores, allowed)
+
+
+def _plain_libra(z: Tensor, allowed: Tensor) -> Tensor:
     a = allowed.view(torch.uint8).float()
     count = a.sum(1)
     values = torch.add(z, a, alpha=-1e30).logsumexp(1) - (z * a).sum(1) / count
     return values * (count < z.shape[1])
 
 
-def forward_and_backward(loss: Callable[..., Tensor], scores: ndarray, allowed: ndarray) -> Call:
+def _forward_and_backward(loss: Callable[..., Tensor], scores: ndarray, allowed: ndarray) -> Call:
     z, a = torch.from_numpy(scores).requires_grad_(), torch.from_numpy(allowed)
 
     def call() -> tuple[Tensor, ...]:
@@ -165,7 +175,7 @@ def forward_and_backward(loss: Callable[..., Tensor], scores: ndarray, allowed: 
     return call
 
 
-def mask_in_place(scores: ndarray, words: ndarray, *, compiled: bool) -> Call:
+def mask_in_place(scores: ndarray, words: ndarray, compiled: bool = False) -> Call:
     def apply(z: Tensor, w: Tensor) -> None:
         bits = w[:, :, None] & (1 << torch.arange(32, dtype=w.dtype))
         z.view(bits.shape).masked_fill_(bits == 0, -math.inf)
@@ -178,11 +188,24 @@ def mask_in_place(scores: ndarray, words: ndarray, *, compiled: bool) -> Call:
         ):
             part.clamp_(max=torch.embedding(limits_of_byte, mask_bytes.int()).view(part.shape))
 
-    return applying(_compiled_if(True, apply) if compiled else look_up, scores, words)
+    return _applying(_compiled_if(True, apply) if compiled else look_up, scores, words)
 
 
-def applying(apply: Callable[[Tensor, Tensor], None], scores: ndarray, words: ndarray) -> Call:
-    """For the `apply_token_bitmask_inplace` of xgrammar and llguidance, and its like."""
+def xgrammar_mask(scores: ndarray, words: ndarray) -> Call:
+    from xgrammar import apply_token_bitmask_inplace
+
+    return _applying(apply_token_bitmask_inplace, scores, words)
+
+
+def llguidance_mask(scores: ndarray, words: ndarray) -> Call:
+    """Its torch version is compiled, and so faster than its numpy one."""
+    from llguidance.torch import apply_token_bitmask_inplace
+
+    _require_compiler()
+    return _applying(apply_token_bitmask_inplace, scores, words)
+
+
+def _applying(apply: Callable[[Tensor, Tensor], None], scores: ndarray, words: ndarray) -> Call:
     z, w = torch.from_numpy(scores), torch.from_numpy(words)
 
     def call() -> Tensor:

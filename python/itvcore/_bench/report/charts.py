@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from itvcore._bench.case import NUMPY, OURS, Record
-from itvcore._bench.report.tables import duration, fastest_peer, timed
+from itvcore._bench.report.tables import best_peer, duration, timed, who_ran
 from itvcore._output.plotting import CALM, COLOURS, MUTED, literal, new_figure
 
 if TYPE_CHECKING:
@@ -23,27 +23,27 @@ ROLE_COLOURS = {"ours": CALM, "peer": COLOURS[4], "baseline": MUTED, "floor": CO
 
 
 def headline(report: Record) -> "Figure | None":
-    """The speed of itvcore and of the fastest peer, as multiples of tuned numpy's."""
-    cases = {c["name"]: timed(c) for c in report["cases"] if c["name"] in HEADLINES}
-    cases = {name: found for name, found in cases.items() if {OURS, NUMPY} <= found.keys()}
+    """The speed of itvcore and of the best peer that ran, as multiples of tuned numpy's."""
+    cases = [c for c in report["cases"] if c["name"] in HEADLINES and {OURS, NUMPY} <= {*timed(c)}]
     if not cases:
         return None
     chart, (ax,) = new_figure(size=(7, 1.1 + 0.62 * len(cases)))
     legend = {}
-    for row, contenders in enumerate(cases.values()):
+    for row, case in enumerate(cases):
+        contenders = timed(case)
         shown = {
             f"{OURS}, 2 threads": contenders[OURS],
-            "the fastest peer, 2 threads": fastest_peer(contenders),
+            "the best peer that ran, 2 threads": best_peer(contenders),
             f"{NUMPY}, 1 thread": contenders[NUMPY],
         }
         for place, (label, c) in enumerate(shown.items()):
             if c:
                 speed = contenders[NUMPY]["seconds_per_item"] / c["seconds_per_item"]
                 bar = ax.barh(row + 0.27 * (place - 1), speed, 0.25, color=ROLE_COLOURS[c["role"]])
-                who = f" {c['name']}" if c["role"] == "peer" else ""
+                who = f" {c['name']} ({who_ran(case)} ran)" if c["role"] == "peer" else ""
                 ax.bar_label(bar, [literal(f"{speed:.1f}×{who}")], padding=3, fontsize=8)
                 legend[label] = bar[0]
-    _label_rows(ax, [HEADLINES[name] for name in cases])
+    _label_rows(ax, [HEADLINES[case["name"]] for case in cases])
     machine = report["machine"]
     note = "; a quick run" if report["quick"] else ""
     ax.set_xlabel(f"speed over tuned numpy, on {machine['cpu']}, {machine['simd']}{note}", size=9)

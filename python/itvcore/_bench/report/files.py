@@ -2,16 +2,17 @@
 
 import importlib.util
 import itertools
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from itvcore._bench.case import Record
 from itvcore._bench.report import charts, tables
-from itvcore._bench.report.tables import Table
-from itvcore._output.files import HTML, FileKind, write_atomically
-from itvcore._output.html import Page
+from itvcore._output.files import HTML, FileKind, same_file, write_atomically
+from itvcore._output.html import to_html
 from itvcore._output.json import dumps
+from itvcore._output.outline import Figure, Heading, Part, Table, to_text
 from itvcore._output.plotting import to_svg
-from itvcore._output.tables import format_table
 
 METHOD = (
     "Every contender is set up and called once, which compiles it, and its answer is compared with "
@@ -43,10 +44,13 @@ def prepare(folder: Path) -> None:
         kind.check(folder / name, flag="--out")
 
 
-def write(report: Record, folder: Path) -> None:
-    write_atomically(folder / "report.json", dumps(report))
-    write_atomically(folder / "tables.md", as_markdown(report))
-    as_page(report).write(folder / "report.html")
+def write(report: Record, folder: Path, source: Path | None) -> None:
+    """`source` is the file that the report was read from, which stays as it is."""
+    if not (source and same_file(source, folder / "report.json")):
+        write_atomically(folder / "report.json", dumps(report))
+    markdown = "\n".join(itertools.starmap(_as_markdown, tables.overview(report).items()))
+    write_atomically(folder / "tables.md", markdown)
+    write_atomically(folder / "report.html", to_html("itvcore benchmarks", _page(report)))
     if _can_plot() and (chart := charts.headline(report)):
         write_atomically(folder / "headline.svg", to_svg(chart).decode())
     else:  # An earlier run's chart would pass for this one's.
@@ -54,47 +58,37 @@ def write(report: Record, folder: Path) -> None:
 
 
 def as_text(report: Record, *, details: bool) -> str:
-    shown = [tables.details(case) for case in report["cases"] if details] + tables.overview(report)
-    parts = [
-        f"{table.title}\n{format_table([table.header, *table.rows], n_left=table.n_left)}"
-        for table in shown
-        if table.rows
-    ]
-    return "\n\n".join([*parts, tables.summary(report)])
+    cases = {case["name"]: tables.details(case) for case in report["cases"] if details}
+    return to_text([*_titled(cases | tables.overview(report)), tables.summary(report)])
 
 
-def as_markdown(report: Record) -> str:
-    def lines(table: Table) -> str:
-        rule = ["---" if i < table.n_left else "---:" for i in range(len(table.header))]
-        rows = ([c.replace("|", "\\|") for c in row] for row in (table.header, rule, *table.rows))
-        return f"### {table.title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-    return "\n".join(map(lines, tables.overview(report)))
+def _titled(shown: dict[str, Table]) -> Iterator[Part]:
+    for title, table in shown.items():
+        yield from (Heading(title, in_text=True), table) if table.rows else ()
 
 
-def as_page(report: Record) -> Page:
-    page = Page("itvcore benchmarks")
-    page.paragraph(tables.summary(report))
+def _as_markdown(title: str, table: Table) -> str:
+    rule = ["---" if i < table.n_left else "---:" for i in range(len(table.header))]
+    rows = ([str(c).replace("|", "\\|") for c in row] for row in (table.header, rule, *table.rows))
+    return f"### {title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _page(report: Record) -> Iterator[Part]:
+    yield tables.summary(report)
     if not _can_plot():
-        page.paragraph("There are no charts, as matplotlib is not installed.")
+        yield "There are no charts, as matplotlib is not installed."
     elif chart := charts.headline(report):
-        page.figure(chart, "Speed as a multiple of tuned numpy's. Longer is faster.")
-    for table in tables.overview(report):
-        page.heading(table.title)
-        page.table(table.header, table.rows, n_left=table.n_left)
-    page.heading("Method")
-    page.paragraph(METHOD)
+        yield Figure(lambda: chart, "Speed as a multiple of tuned numpy's. Longer is faster.")
+    yield from (*_titled(tables.overview(report)), Heading("Method"), METHOD)
     for area, cases in itertools.groupby(report["cases"], key=lambda case: case["area"]):
-        page.heading(area)
+        yield Heading(area)
         for case in cases:
-            page.heading(case["name"], level=3)
-            page.paragraph(case["work"])
+            yield from (Heading(case["name"], level=3), case["work"])
             table = tables.details(case)
             if _can_plot() and len(table.rows) > 1 and not report["quick"]:
                 caption = f"Median time per {case['unit']}, with a line from fastest to slowest."
-                page.figure(charts.bars(case), caption)
-            page.table(table.header, table.rows)
-    return page
+                yield Figure(partial(charts.bars, case), caption)
+            yield table
 
 
 def _can_plot() -> bool:

@@ -1,17 +1,9 @@
-"""The report's tables, as rows of text, for the terminal, Markdown and HTML alike."""
+"""The report's tables."""
 
 import statistics
-from typing import NamedTuple
 
 from itvcore._bench.case import NUMPY, OTHER_RELEASE, OURS, OURS_ALONE, REFERENCE, Record
-
-
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    n_left: int = 1
-    """How many columns hold words, not numbers."""
+from itvcore._output.outline import Table
 
 
 def figure(value: float) -> str:
@@ -30,9 +22,15 @@ def timed(case: Record) -> dict[str, Record]:
     return {c["name"]: c for c in case["contenders"] if c["status"] == "ok"}
 
 
-def fastest_peer(contenders: dict[str, Record]) -> Record | None:
+def best_peer(contenders: dict[str, Record]) -> Record | None:
+    """Of those that ran. `who_ran` says whether that was all of them."""
     peers = (c for c in contenders.values() if c["role"] == "peer")
     return min(peers, key=lambda c: c["seconds_per_item"], default=None)
+
+
+def who_ran(case: Record) -> str:
+    ran = [c["status"] == "ok" for c in case["contenders"] if c["role"] == "peer"]
+    return f"{sum(ran)} of {len(ran)}" if ran else ""
 
 
 def _ratio(slower: Record | None, faster: Record) -> str:
@@ -46,17 +44,29 @@ def _time(contender: Record | None) -> str:
 def summary(report: Record) -> str:
     lost = {row[0] for row in losses(report).rows}
     text = f"Cases: {len(report['cases'])}. Lost: {len(lost)}. Failed: {len(failures(report))}."
+    if any(row[0] == "skipped" for row in absences(report).rows):
+        text += " Some contenders were skipped, and may be faster than those that ran."
     warning = " This was a quick run on little work, so its figures are rough."
     return text + warning if report["quick"] else text
 
 
-def failures(report: Record) -> list[list[str]]:
+def failures(report: Record) -> list[object]:
     return [row for row in absences(report).rows if row[0] == "failed"]
 
 
-def overview(report: Record) -> list[Table]:
-    parts = (machine, speeds, other_times, releases, losses, floors, sizes, absences)
-    return [table for part in parts if (table := part(report)).rows]
+def overview(report: Record) -> dict[str, Table]:
+    """The tables that have rows, by their titles."""
+    parts = {
+        "Machine": machine,
+        "Our time, and the others' as multiples of it": speeds,
+        "Other times": other_times,
+        "Against the other release": releases,
+        "Cases that itvcore loses": losses,
+        "Distance from the memory floor": floors,
+        "Memory and sizes": sizes,
+        "Failed and skipped": absences,
+    }
+    return {title: table for title, part in parts.items() if (table := part(report)).rows}
 
 
 def speeds(report: Record) -> Table:
@@ -64,12 +74,13 @@ def speeds(report: Record) -> Table:
     for case in report["cases"]:
         found = timed(case)
         if ours := found.get(OURS):
-            peer = fastest_peer(found)
+            peer = best_peer(found)
             times = _time(ours), _time(found.get(OURS_ALONE))
             ratios = (_ratio(c, ours) for c in (found.get(NUMPY), found.get(REFERENCE), peer))
-            rows.append([case["name"], case["unit"], *times, *ratios, peer["name"] if peer else ""])
-    header = ["case", "per", OURS, "on 1 thread", NUMPY, "reference", "fastest peer", "which is"]
-    return Table("Our time, and the others' as multiples of it", header, rows, 2)
+            who = peer["name"] if peer else "", who_ran(case)
+            rows.append([case["name"], case["unit"], *times, *ratios, *who])
+    peers = "best peer that ran", "which is", "peers that ran"
+    return Table(["case", "per", OURS, "on 1 thread", NUMPY, "reference", *peers], rows, 2)
 
 
 def other_times(report: Record) -> Table:
@@ -82,7 +93,7 @@ def other_times(report: Record) -> Table:
         for name, c in timed(case).items()
         if c["role"] in ("ours", "baseline") and name not in shown and OTHER_RELEASE not in name
     ]
-    return Table("Other times", ["case", "what", "per", "time"], rows, 3)
+    return Table(["case", "what", "per", "time"], rows, 3)
 
 
 def releases(report: Record) -> Table:
@@ -92,7 +103,7 @@ def releases(report: Record) -> Table:
         for name, c in timed(case).items()
         if (other := timed(case).get(name + OTHER_RELEASE))
     ]
-    return Table("Against the other release", ["case", "what", "this", "other", "gain"], rows, 2)
+    return Table(["case", "what", "this", "other", "gain"], rows, 2)
 
 
 def losses(report: Record) -> Table:
@@ -103,7 +114,7 @@ def losses(report: Record) -> Table:
         for name, c in timed(case).items()
         if c["role"] in ("peer", "baseline") and c["seconds_per_item"] < ours["seconds_per_item"]
     ]
-    return Table("Cases that itvcore loses", ["case", "to", "by"], rows, 2)
+    return Table(["case", "to", "by"], rows, 2)
 
 
 def floors(report: Record) -> Table:
@@ -116,7 +127,7 @@ def floors(report: Record) -> Table:
             rates = [figure(case["bytes_moved"] / case["items"] / cost / 1e9) for cost in costs]
             rows.append([case["name"], *rates, f"{figure(costs[0] / costs[1])}×"])
     header = ["case", "itvcore, GB/s", "floor, GB/s", "time over the floor"]
-    return Table("Distance from the memory floor", header, rows)
+    return Table(header, rows)
 
 
 def sizes(report: Record) -> Table:
@@ -125,7 +136,7 @@ def sizes(report: Record) -> Table:
         for size in report["sizes"]
         if size["status"] == "ok"
     ]
-    return Table("Memory and sizes", ["case", "what", "measured"], rows, 2)
+    return Table(["case", "what", "measured"], rows, 2)
 
 
 def absences(report: Record) -> Table:
@@ -139,7 +150,7 @@ def absences(report: Record) -> Table:
     for (status, name, reason), where in sorted(places.items()):
         others = f" and {len(where) - 1} more" if len(where) > 1 else ""
         rows.append([status, name, where[0] + others, reason])
-    return Table("Failed and skipped", ["status", "who", "where", "reason"], rows, 4)
+    return Table(["status", "who", "where", "reason"], rows, 4)
 
 
 def machine(report: Record) -> Table:
@@ -157,7 +168,7 @@ def machine(report: Record) -> Table:
         ["versions", ", ".join(f"{name} {version}" for name, version in m["versions"].items())],
         ["run", f"{report['date']}, for {duration(report['seconds'])}"],
     ]
-    return Table("Machine", ["what", "value"], rows, 2)
+    return Table(["what", "value"], rows, 2)
 
 
 def details(case: Record) -> Table:
@@ -179,4 +190,4 @@ def details(case: Record) -> Table:
         if ours:
             columns["over itvcore"] = _ratio(c, ours)
         rows.append(columns)
-    return Table(case["name"], list(rows[0]) if rows else [], [list(row.values()) for row in rows])
+    return Table(list(rows[0]) if rows else [], [list(row.values()) for row in rows])

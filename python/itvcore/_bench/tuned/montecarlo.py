@@ -1,5 +1,6 @@
 """`estimate` with the default samplers and the exact mask. Arrays are (K, n), in float64."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,15 @@ VALUES_PER_CHUNK = 150_000
 
 
 @unbuffered()
-def estimate(loss: str, n_classes: int, n_samples: int, seed: int = 0) -> Totals:
+def estimate(
+    errors: "Callable[[Chunk], None]", n_classes: int, n_samples: int, seed: int = 0
+) -> Totals:
     rng, totals, chunk = np.random.Generator(np.random.SFC64(seed)), Totals(), None
     while n := min(VALUES_PER_CHUNK // n_classes, n_samples - totals.n_samples):
         if chunk is None or chunk.n != n:
             chunk = Chunk(n_classes, n)
         chunk.draw(rng)
-        LOSSES[loss](chunk)
+        errors(chunk)
         chunk.add_to(totals)
     return totals
 
@@ -28,8 +31,7 @@ class Chunk:
 
     def __init__(self, n_classes: int, n: int) -> None:
         self.n = n
-        self.p, self.log_p, self.h, self.allowed, *self.spare = np.empty((7, n_classes, n))
-        self.newton = np.empty((4, n_classes, n))
+        self.p, self.log_p, self.h, self.allowed, *self.spare = np.empty((11, n_classes, n))
         self.errors = np.empty((3, n))
         self.u, self.c, self.gap = self.errors
 
@@ -62,7 +64,7 @@ def _coin_flips(rng: np.random.Generator, n_classes: int, n: int) -> ndarray:
     return np.unpackbits(words.view(np.uint8), count=n_classes * n).view(bool).reshape(-1, n)
 
 
-def _dot(a: ndarray, b: ndarray) -> Any:
+def dot(a: ndarray, b: ndarray) -> Any:
     return np.einsum("kn,kn->n", a, b)
 
 
@@ -73,15 +75,15 @@ def cross_entropy(chunk: Chunk) -> None:
     terms *= p
     np.exp(h, out=h)
     np.add(terms.sum(0), np.log(h.sum(0)), out=chunk.u)
-    kept = _dot(p, allowed)
-    np.add(_dot(terms, allowed), kept * np.log(_dot(h, allowed) / kept), out=chunk.c)
+    kept = dot(p, allowed)
+    np.add(dot(terms, allowed), kept * np.log(dot(h, allowed) / kept), out=chunk.c)
 
 
 def zero_one(chunk: Chunk) -> None:
     p, h, allowed, chosen = chunk.p, chunk.h, chunk.allowed, chunk.spare[0]
     for error in (chunk.u, chunk.c):
         np.equal(h, h.max(0), out=chosen)
-        np.subtract(p.max(0), _dot(p, chosen), out=error)
+        np.subtract(p.max(0), dot(p, chosen), out=error)
         if error is chunk.u:
             p *= allowed
             allowed -= 1
@@ -94,7 +96,7 @@ def pairwise_sigmoid(chunk: Chunk) -> None:
     p, e, allowed, u, c = chunk.p, chunk.h, chunk.allowed, chunk.u, chunk.c
     e -= e.max(0)
     np.exp(e, out=e)
-    allowed_e, sums, ratios = chunk.spare
+    allowed_e, sums, ratios = chunk.spare[:3]
     np.multiply(e, allowed, out=allowed_e)
     allowed_p = np.multiply(p, allowed, out=chunk.log_p)
     chunk.errors[:2] = 0
@@ -112,94 +114,18 @@ def pairwise_sigmoid(chunk: Chunk) -> None:
         else:
             np.minimum(ratio, 0, out=total)
             u -= total.sum(0)
-            masked = -_dot(total, allowed[later])
+            masked = -dot(total, allowed[later])
         np.add(e[y], e[later], out=total)
         ratio /= total
-        u += _dot(ratio, e[later])
-        c += allowed[y] * (masked + _dot(ratio, allowed_e[later]))
+        u += dot(ratio, e[later])
+        c += allowed[y] * (masked + dot(ratio, allowed_e[later]))
     if by_sorting:
         ranks = np.arange(len(p), dtype=float)
         u += ranks @ p - ranks[::-1] @ np.sort(p, axis=0)
         c -= ranks[::-1] @ np.sort(allowed_p, axis=0)
 
 
-def brier(chunk: Chunk) -> None:
-    p, e, miss = chunk.p, chunk.h, chunk.spare[0]
-    e -= e.max(0)
-    np.exp(e, out=e)
-    for error in (chunk.u, chunk.c):
-        np.multiply(e, 1 / e.sum(0), out=miss)
-        miss -= p
-        error[:] = _dot(miss, miss)
-        if error is chunk.u:
-            # The best masked model shares the forbidden labels' probability out equally.
-            p += (1 - _dot(p, chunk.allowed)) / chunk.allowed.sum(0)
-            p *= chunk.allowed
-            e *= chunk.allowed
-
-
-def focal(chunk: Chunk) -> None:
-    """γ = 2. The best q comes from Newton's method in ln q, to about the core's accuracy."""
-    p, h = chunk.p, chunk.h
-    h -= h.max(0)
-    np.subtract(_focal_risk(p, h, 1.0, chunk.spare), _best_focal_risk(chunk, 1.0), out=chunk.u)
-    p *= chunk.allowed
-    risk = _focal_risk(p, h, chunk.allowed, chunk.spare)
-    np.subtract(risk, _best_focal_risk(chunk, chunk.allowed), out=chunk.c)
-
-
-def _softmax(logits: ndarray, allowed: Any, q: ndarray, c: ndarray, surprise: ndarray) -> None:
-    """Writes q, 1 - q and -ln q. A forbidden label gets q = 0."""
-    np.exp(logits, out=q)
-    q *= allowed
-    partition = q.sum(0)
-    q *= 1 / partition
-    np.subtract(1 + 1e-15, q, out=c)
-    np.subtract(np.log(partition), logits, out=surprise)
-
-
-def _focal_risk(p: ndarray, logits: ndarray, allowed: Any, spare: list[ndarray]) -> Any:
-    q, c, surprise = spare
-    _softmax(logits, allowed, q, c, surprise)
-    return np.einsum("kn,kn,kn,kn->n", p, c, c, surprise)
-
-
-def _best_focal_risk(chunk: Chunk, allowed: Any) -> Any:
-    (q, c, surprise), (logits, lead, residual, stride) = chunk.spare, chunk.newton
-    # As in the core, start with the likeliest label lowered by the power law near q = 1.
-    top = chunk.p.max(0)
-    odds = np.clip(chunk.p.sum(0) / top - 1, 1e-300, 1)
-    np.equal(chunk.p, top, out=logits)
-    logits *= np.log(odds) * (2 / 3)
-    logits += chunk.log_p
-    while True:
-        _softmax(logits, allowed, q, c, surprise)
-        np.multiply(q, surprise, out=lead)
-        lead *= 2
-        np.add(c, lead, out=residual)
-        residual *= c
-        lead += np.multiply(c, 4, out=stride)
-        lead *= q
-        lead += np.multiply(c, c, out=stride)
-        np.divide(residual, lead, out=stride)
-        np.log(residual, out=residual)
-        residual += surprise
-        residual += chunk.log_p
-        q *= stride
-        level = _dot(q, residual) / q.sum(0)
-        residual -= level
-        q *= residual
-        gain = _dot(q, residual)
-        if gain.max() < 1e-8:
-            return np.einsum("kn,kn,kn,kn->n", chunk.p, c, c, surprise) - np.exp(level) * gain / 2
-        residual *= stride
-        residual *= allowed
-        logits += residual
-
-
 LOSSES = {
-    "brier": brier,
-    "focal": focal,
     "cross_entropy": cross_entropy,
     "zero_one": zero_one,
     "pairwise:sigmoid": pairwise_sigmoid,

@@ -66,7 +66,7 @@ def report_on(
     saved = options.saved and _read(options.saved)
     files.prepare(options.out)
     report = saved or measure(options)
-    files.write(report, options.out)
+    files.write(report, options.out, options.saved)
     print(files.as_text(report, details=bool(options.only)))
     print(f"The report is {options.out / 'report.html'}")
     return 1 if tables.failures(report) else 0
