@@ -8,9 +8,9 @@ from ._audit import Comparison as Comparison
 from ._audit import audit as audit
 from ._audit import compare as compare
 from ._inputs.errors import InfeasibleError as InfeasibleError
+from ._inputs.label_lists import allow as allow
+from ._inputs.label_lists import forbid as forbid
 from ._inputs.masks import Bitmask as Bitmask
-from ._inputs.masks import allow as allow
-from ._inputs.masks import forbid as forbid
 from ._losses.accuracy import accuracy_bound as accuracy_bound
 from ._losses.accuracy import implied_probs as implied_probs
 from ._losses.accuracy import worst_mask as worst_mask

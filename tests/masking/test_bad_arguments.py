@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import itvcore as itv
 from masking.oracle import FUNCTIONS, INF, NAN, WITH_INFEASIBLE, T, every_function
@@ -36,11 +35,6 @@ def test_too_many_labels(function):
 def test_objects_that_numpy_would_turn_into_other_numbers(scores):
     with pytest.raises(TypeError, match="scores must hold real numbers"):
         itv.mask_binary(scores, [T, T])
-
-
-def test_a_sparse_mask_is_told_how_to_convert():
-    with pytest.raises(TypeError, match=r"allowed.*csr_array.*toarray"):
-        itv.predict([1, 2], sparse.csr_array([[0, 1]]))
 
 
 def test_a_score_too_large_for_float64():

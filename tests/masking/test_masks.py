@@ -15,7 +15,7 @@ from support.arrays import LAYOUTS, MASK_FORMATS, assert_same_bits, odd_bytes, p
     ("labels", "expected"),
     [
         ([0, 2], [T, F, T]),
-        ([2, 2, 0], [T, F, T]),
+        ([2, 2, 0, 0], [T, F, T]),
         ([], [F, F, F]),
         ((1,), [F, T, F]),
         (range(2), [T, T, F]),

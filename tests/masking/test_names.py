@@ -1,7 +1,6 @@
 """Columns that carry the same names are matched by name."""
 
 import functools
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -89,12 +88,6 @@ def test_a_sweep_matches_each_cell(frame):
     assert found == run([SCORES, -SCORES], PROBS, ALLOWED)
 
 
-def test_the_series_of_a_binary_loss_are_rows_and_go_by_position():
-    scores, probs = pd.Series([1.0, -2.0]), pd.Series([0.1, 0.7], [1, 0])
-    expected = itv.risk(scores.to_numpy(), probs.to_numpy(), loss="binary:logistic")
-    np.testing.assert_array_equal(itv.risk(scores, probs, loss="binary:logistic"), expected)
-
-
 def test_a_series_is_one_row(frame):
     allowed = pd.Series({"fox": False, "cat": False, "dog": True, "émeu": False})
     assert set(itv.predict(frame(SCORES), allowed)) == {1}
@@ -111,23 +104,6 @@ def test_a_series_is_one_row(frame):
 )
 def test_spellings_of_the_same_names(frame, names, spelt):
     found = itv.mask(pd.DataFrame(SCORES, columns=names), frame(ALLOWED, ORDER, spelt))
-    np.testing.assert_array_equal(found, itv.mask(SCORES, ALLOWED))
-
-
-def test_a_partial_overlap_warns_at_the_callers_line(frame):
-    allowed = frame(ALLOWED, names=["dog", "cat", "émeu", "wolf"])
-    with pytest.warns(UserWarning, match="in allowed: 'wolf'; only in scores: 'fox'") as caught:
-        found = itv.mask(frame(SCORES), allowed)
-    assert [warning.filename for warning in caught] == [__file__]
-    np.testing.assert_array_equal(found, itv.mask(SCORES, ALLOWED))
-
-
-@pytest.mark.parametrize(
-    ("names", "others"), [(NAMES, list("wxyz")), (None, [1, 2, 3, 4]), (list("aabb"), list("aabb"))]
-)
-def test_other_names_go_by_position_silently(names, others):
-    with warnings.catch_warnings(action="error"):
-        found = itv.mask(pd.DataFrame(SCORES, columns=names), pd.DataFrame(ALLOWED, columns=others))
     np.testing.assert_array_equal(found, itv.mask(SCORES, ALLOWED))
 
 

@@ -111,12 +111,3 @@ def test_a_chain_matches_its_rows_ends_and_scores_to_its_columns(module):
             assert chain.predict(scores).tolist() == [0, 1, 2]
             expected = SCORES[:3].trace() - np.log(np.exp(SCORES[:3]).sum(axis=1)).sum()
             assert chain.log_prob_allowed(scores) == pytest.approx(expected, rel=1e-12)
-
-
-def test_frames_are_matched_to_each_other_where_the_constraint_has_other_names():
-    scores, allowed = frame(SCORES), frame(ALLOWED, ORDER)
-    chain = itv.Chain.from_tags(["O", "B-a", "B-b", "B-c"])
-    assert_array_equal(chain.predict(scores, allowed), np.where(ALLOWED, SCORES, -9).argmax(1))
-    rules, probs = itv.Rules.parse("a -> b", list("abcd")), np.ones(30) / 30
-    expected = rules.relative_error(SCORES, ALLOWED, probs).gap
-    assert_array_equal(rules.relative_error(scores, allowed, probs).gap, expected)

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from itvcore._core import masking
 from itvcore._inputs.arrays import Array, Shape, as_numbers, as_rows, broadcast
-from itvcore._inputs.masks import Bitmask, n_words
-from itvcore._inputs.names import aligned, match_columns
+from itvcore._inputs.masks import Bitmask, SparseMask, n_words, sparse_as_bitmask
+from itvcore._inputs.names import aligned, match
 from itvcore._inputs.out import as_out
 from itvcore._inputs.scalars import rejects
 
@@ -17,11 +17,20 @@ Allowed: TypeAlias = ArrayLike | Bitmask | None
 CoreMask: TypeAlias = Array | tuple[Array, int] | None
 CoreBatch: TypeAlias = tuple[Array, CoreMask, bool]
 
+_PLAIN_MASKS = {np.ndarray, Bitmask, type(None)}
+
 
 def as_allowed(allowed: object, n_classes: int) -> tuple[CoreMask, Shape]:
     """The mask and its leading shape. The core checks that numbers are all 0 or 1."""
     if allowed is None:
         return None, ()
+    if type(allowed) not in _PLAIN_MASKS:
+        allowed = sparse_as_bitmask(aligned(allowed, "allowed"))
+    if isinstance(allowed, SparseMask) and allowed.n_classes != n_classes:
+        raise ValueError(
+            f"allowed is a sparse matrix of {allowed.n_classes} columns, but there are {n_classes} "
+            f"labels: pass itvcore.allow(matrix, {n_classes})"
+        )
     if isinstance(allowed, Bitmask):
         if allowed.n_classes > n_classes:
             raise ValueError(
@@ -31,7 +40,7 @@ def as_allowed(allowed: object, n_classes: int) -> tuple[CoreMask, Shape]:
         # The core may copy whole rows of words, however many of them are spare.
         words = allowed.words[..., : n_words(n_classes)]
         return (words, allowed.n_classes), words.shape[:-1]
-    flags = as_numbers(aligned(allowed, "allowed"), "allowed", booleans=True)
+    flags = as_numbers(allowed, "allowed", booleans=True)
     shape = flags.shape
     if not shape or shape[-1] != n_classes:
         raise ValueError(
@@ -46,8 +55,8 @@ def as_batch(scores: object, allowed: object, infeasible: object) -> tuple[CoreB
     """The batch and its leading shape."""
     if (usual := masking.usual_shape(scores, allowed)) is not None:
         return (scores, allowed, rejects(infeasible)), usual  # type: ignore[return-value]
-    if type(scores) is not np.ndarray:
-        scores, allowed = match_columns(scores=scores, allowed=allowed)
+    if type(scores) is not np.ndarray or type(allowed) not in _PLAIN_MASKS:
+        (scores, allowed), _ = match({"scores": scores, "allowed": allowed})
     rows = as_rows(scores, "scores")
     shape = rows.shape
     mask, mask_shape = as_allowed(allowed, shape[-1])

@@ -1,7 +1,9 @@
-"""The library's exception, and the pieces that its messages share."""
+"""The library's exceptions, and the pieces that its messages share."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
+
+Axis: TypeAlias = Literal["rows", "columns"]
 
 
 class InfeasibleError(ValueError):
@@ -35,6 +37,17 @@ class InfeasibleError(ValueError):
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         return type(self), (str(self), self.row)
+
+
+class MismatchError(ValueError):
+    """Two inputs' names don't line up. A command replaces the advice by one about its flags."""
+
+    def __init__(self, cause: str, axis: Axis, advice: str) -> None:
+        super().__init__(cause, axis, advice)
+        self.cause, self.axis, self.advice = cause, axis, advice
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.advice}"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

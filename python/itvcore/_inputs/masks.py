@@ -1,6 +1,7 @@
-"""Making masks: from label numbers, and from packed bits."""
+"""Masks other than arrays of booleans: packed bits, and sparse matrices."""
 
-from collections.abc import Iterable
+import functools
+import sys
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import Array, as_array, as_numbers, new_array
-from itvcore._inputs.names import aligned
+from itvcore._inputs.names import in_order
 from itvcore._inputs.scalars import as_count
 from itvcore._inputs.tensors import is_tensor
+from itvcore._stored.pickles import Stored
 
 
 def n_words(n_classes: int) -> int:
@@ -23,7 +25,7 @@ def _is_word(dtype: Any) -> bool:
     return str(dtype) in ("torch.int32", "torch.uint32")
 
 
-class Bitmask:
+class Bitmask(Stored):
     """A mask packed into 32-bit words, as xgrammar, llguidance and outlines fill it.
 
     Pass it as `allowed`. Score columns past `n_classes`, as in a padded vocabulary, are forbidden.
@@ -79,7 +81,7 @@ class Bitmask:
 
         Parameters
         ----------
-        allowed : array-like of bool of shape (..., K)
+        allowed : array-like of bool or sparse matrix of shape (..., K)
             True, or 1, where a label is allowed.
 
         Returns
@@ -93,7 +95,10 @@ class Bitmask:
         >>> itv.Bitmask.from_bool([[True, False, True]]).words.tolist()
         [[5]]
         """
-        flags = as_numbers(aligned(allowed, "allowed"), "allowed", booleans=True)
+        if is_sparse(allowed):
+            mask = SparseMask(allowed, "allowed")
+            return cls(mask.words, mask.n_classes)
+        flags = as_numbers(in_order(allowed, "allowed", None, ""), "allowed", booleans=True)
         if flags.ndim == 0 or flags.shape[-1] == 0:
             raise ValueError(f"allowed must have labels on its last axis, not shape {flags.shape}")
         n_classes = flags.shape[-1]
@@ -130,113 +135,58 @@ class Bitmask:
         packed = words.astype("<u4", order="C").view(np.uint8)
         return np.unpackbits(packed, axis=-1, count=self._n_classes, bitorder="little").view(bool)
 
+    def _state(self) -> dict[str, Any]:
+        return {"words": self._words, "n_classes": self._n_classes}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        Bitmask.__init__(self, **state)
+
     def __repr__(self) -> str:
         return f"Bitmask(words of shape {tuple(self._words.shape)}, n_classes={self._n_classes})"
 
 
-def allow(labels: Iterable[Any], n_classes: int) -> NDArray[np.bool_]:
-    """Make a mask that allows the listed labels and no others.
+class SparseMask(Bitmask):
+    """A scipy sparse matrix's non-zero entries, or their complement, packed when first read."""
 
-    Parameters
-    ----------
-    labels : list of int, or list of lists of int
-        Label numbers from 0: one list for all rows, or a list of any length for each row. -1, with
-        which `top_k` pads its rows, is ignored.
-    n_classes : int
-        The number of labels, K.
-
-    Returns
-    -------
-    ndarray of bool of shape (K,) or (n_rows, K)
-        True where a label is allowed.
-
-    Raises
-    ------
-    ValueError
-        If a label is outside -1 to K - 1.
-
-    Examples
-    --------
-    >>> import itvcore as itv
-    >>> itv.allow([[0, 2], [1]], 3).tolist()
-    [[True, False, True], [False, True, False]]
-    """
-    n_classes = as_count(n_classes, "n_classes", 1, MAX_LABELS)
-    if isinstance(labels, str | bytes) or not np.iterable(labels):
-        raise TypeError(f"labels must be a list of label numbers, not {labels!r:.60}")
-    listed: Any = as_array(labels, "labels") if hasattr(labels, "__array__") else list(labels)
-    if isinstance(listed, np.ndarray) and listed.dtype.kind != "O":
-        if listed.ndim > 2:
-            raise ValueError(f"labels must have one or two axes, not the shape {listed.shape}")
-        shape, flat = listed.shape[:-1], listed.reshape(-1)
-        lengths = np.full(shape, listed.shape[-1])
-    elif any(map(_is_list, listed)):
-        if not all(map(_is_list, listed)):
+    def __init__(
+        self, matrix: Any, name: str, n_classes: int | None = None, *, complement: bool = False
+    ) -> None:
+        width = matrix.shape[-1]
+        self._n_classes = as_count(n_classes or width, "n_classes", 1, MAX_LABELS)
+        if width > self._n_classes:
             raise ValueError(
-                "labels mixes numbers and lists: give one list, or a list for each row"
+                f"{name} is a sparse matrix of {width} columns, but n_classes is {n_classes}: it "
+                "needs a column for each label, non-zero in the rows that list it"
             )
-        rows = [_as_list(row) for row in listed]
-        shape, lengths = (len(rows),), np.array([len(row) for row in rows])
-        flat = as_array([label for row in rows for label in row], "labels")
-    else:
-        shape, lengths, flat = (), np.array(len(listed)), as_array(list(listed), "labels")
+        self._entries, self._maker = matrix.tocoo(copy=True), "forbid" if complement else "allow"
+        self._entries.sum_duplicates()
+        if np.isnan(self._entries.data).any():
+            raise ValueError(f"{name} is a sparse matrix that holds NaN: replace it by 0 or 1")
 
-    row_numbers = np.repeat(np.arange(lengths.size), lengths.reshape(-1))
-    _check_labels(flat, row_numbers, n_classes)
-    allowed = new_array((lengths.size, n_classes), bool, "the mask", "pass fewer rows at a time")
-    allowed.fill(False)
-    is_label = flat != -1
-    allowed[row_numbers[is_label], flat[is_label].astype(np.intp)] = True
-    return allowed.reshape(*shape, n_classes)
+    @functools.cached_property
+    def _words(self) -> Array:  # type: ignore[override]
+        entries = self._entries
+        shape = (*entries.shape[:-1], n_words(self._n_classes))
+        words = new_array(shape, np.uint32, "the mask, packed,", "pass fewer rows at a time")
+        words.fill(0)
+        # scipy has `coords` from 1.13, the first release with other than two axes.
+        coords = (entries.row, entries.col) if len(shape) == 2 else entries.coords
+        *rows, labels = (axis[entries.data != 0] for axis in coords)
+        np.bitwise_or.at(words, (*rows, labels // 32), (1 << labels % 32).astype(np.uint32))
+        return (np.invert(words, out=words) if self._maker == "forbid" else words).view(np.int32)
 
+    def __repr__(self) -> str:
+        return f"{self._maker}(sparse matrix of shape {self._entries.shape}, {self._n_classes})"
 
-def _is_list(item: object) -> bool:
-    return np.iterable(item) and not isinstance(item, str | bytes)
-
-
-def _as_list(row: Iterable[Any]) -> list[Any]:
-    """An array gives Python ints, as numpy would join uint64 and signed rows into floats."""
-    return list(as_array(row, "labels").tolist() if hasattr(row, "__array__") else row)
-
-
-def _check_labels(flat: Array, row_numbers: Array, n_classes: int) -> None:
-    if flat.size and (flat.dtype.kind not in "iu" or flat.ndim != 1):
-        hint = "; booleans are a mask already" if flat.dtype.kind == "b" else ""
-        raise TypeError(f"labels must be lists of integers, not of {flat.dtype}{hint}")
-    outside = np.flatnonzero((flat < -1) | (flat >= n_classes))
-    if outside.size:
-        raise ValueError(
-            f"labels holds {flat[outside[0]]} in row {row_numbers[outside[0]]}, but with "
-            f"n_classes = {n_classes} a label must be from 0 to {n_classes - 1}, or -1 for none"
-        )
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr(sys.modules["itvcore"], self._maker), (self._entries, self._n_classes)
 
 
-def forbid(labels: Iterable[Any], n_classes: int) -> NDArray[np.bool_]:
-    """Make a mask that allows all labels except the listed ones.
+def is_sparse(value: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
 
-    Parameters
-    ----------
-    labels : list of int, or list of lists of int
-        Label numbers from 0: one list for all rows, or a list of any length for each row. -1, with
-        which `top_k` pads its rows, is ignored.
-    n_classes : int
-        The number of labels, K.
 
-    Returns
-    -------
-    ndarray of bool of shape (K,) or (n_rows, K)
-        True where a label is allowed.
-
-    Raises
-    ------
-    ValueError
-        If a label is outside -1 to K - 1.
-
-    Examples
-    --------
-    >>> import itvcore as itv
-    >>> itv.forbid([0], 3).tolist()
-    [False, True, True]
-    """
-    allowed = allow(labels, n_classes)
-    return np.logical_not(allowed, out=allowed)
+def sparse_as_bitmask(allowed: Any) -> Any:
+    """Any other mask passes through."""
+    return SparseMask(allowed, "allowed") if is_sparse(allowed) else allowed

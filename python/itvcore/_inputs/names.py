@@ -1,101 +1,145 @@
-"""Matching the columns of data frames by name. pandas and polars are never imported here."""
+"""Puts the rows and columns of a call's inputs in one order, by the rule in `orders.py`."""
 
-import re
 import sys
-import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence
 from types import FrameType
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
 from itvcore._inputs.arrays import as_array
+from itvcore._inputs.frames import (
+    Named,
+    are_names,
+    as_list,
+    as_permutation,
+    axis_names,
+    column_names,
+    first_named,
+    loose_name,
+)
+from itvcore._inputs.orders import (
+    are_same_names,
+    column_order,
+    no_order_to_follow,
+    renamed,
+    row_order,
+)
+from itvcore._inputs.rows import match_rows
 
-# numpy's limit, which also ends the search in a list that holds itself.
-_MAX_AXES = 64
-_INTEGER = re.compile(r"[-+]?\d{1,100}")
-_DECIMAL = re.compile(r"[-+]?(\d+[.,]?|\d*[.,]\d+)(e[-+]?\d+)?")
+__all__ = [
+    "BY_NUMBER",
+    "NAMELESS",
+    "aligned",
+    "are_names",
+    "column_names",
+    "column_order",
+    "in_order",
+    "loose_name",
+    "match",
+    "match_transitions",
+    "names_by_number",
+    "row_order",
+]
+
+# As `columns`: where a column's name is a label number, it goes to that place.
+BY_NUMBER = range(0)
+NAMELESS = {np.ndarray, type(None), float, int}
 
 
-def column_names(value: object) -> Sequence[Any] | None:
-    """The names along the last axis: a data frame's columns, or the index of a pandas Series.
+def match(
+    inputs: Mapping[str, Any],
+    *,
+    per_row: Collection[str] = (),
+    inner: Mapping[str, int] | None = None,
+    columns: Sequence[Any] | None = None,
+    owner: str = "",
+    class_names: Sequence[Any] | None = None,
+    models: Collection[str] = (),
+) -> tuple[list[Any], Sequence[Any] | None]:
+    """The inputs in the order of the first, and the names of their columns, if any has some.
 
-    A list of those has the names of the first, into whose order `aligned` puts the others.
+    An input without names follows the first. Tables that had names come back as arrays.
+
+    Parameters
+    ----------
+    inputs
+        The values by the names that messages give them. None passes through.
+    per_row
+        The inputs that have no axis of labels. They keep their types.
+    inner
+        Per-row inputs that lack this many of the last axes of rows too, as a chain's lengths do.
+    columns, owner
+        A constraint's names, which then set the order of the columns; or `BY_NUMBER`.
+    class_names, models
+        New names for the columns of the first input, and of these others.
     """
-    if type(value) is np.ndarray:
-        return None
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if isinstance(value, list | tuple) and (pandas or polars):
-        value = _first_named(value)
-    if pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series):
-        axis = value.axes[-1]
-        is_default = isinstance(axis, pandas.RangeIndex) and (axis.start, axis.step) == (0, 1)
-        return range(len(axis)) if is_default else list(axis.tolist())
-    if polars is not None and isinstance(value, polars.DataFrame):
-        return list(value.columns)
-    return None
+    values = dict(inputs)
+    is_plain = NAMELESS.issuperset(map(type, values.values()))
+    if named := [] if is_plain else [x for x in values if first_named(values[x]) is not None]:
+        lacking = dict.fromkeys(per_row, 1) | {x: 1 + n for x, n in (inner or {}).items()}
+        values = match_rows(values, lacking)
+        tables = {x: value for x, value in values.items() if value is not None and x not in lacking}
+        if not tables.keys().isdisjoint(named):
+            if class_names is not None:
+                tables = _with_class_names(tables, class_names, models)
+            tables, columns = _match_columns(
+                tables, columns, owner, next(x for x in values if values[x] is not None)
+            )
+            values |= tables
+    return list(values.values()), columns if are_names(columns) else class_names
 
 
-def _first_named(rows: Any) -> object:
-    for _ in range(_MAX_AXES):
-        if not (isinstance(rows, list | tuple) and rows and isinstance(rows[0], Sized)):
-            break
-        kinds = {x for x in set(map(type, rows)) if hasattr(x, "axes") or hasattr(x, "columns")}
-        rows = next(row for row in rows if type(row) in kinds) if kinds else rows[0]
-    return rows
+def _match_columns(
+    tables: dict[str, Any], fixed: Sequence[Any] | None, owner: str, scores: str
+) -> tuple[dict[str, Any], Sequence[Any] | None]:
+    names = {name: column_names(value) for name, value in tables.items()}
+    first = next(iter(tables))
+    wanted = names[first]
+    if are_names(fixed) or (fixed is not None and wanted and as_permutation(wanted) is not None):
+        # An input without names could be in the order of either.
+        for name, own in names.items():
+            is_bare = own is None or (are_names(fixed) and not are_names(own))
+            if is_bare and first == scores and column_order(wanted, first, fixed, owner):
+                raise no_order_to_follow(name, first, owner or "the label numbers", "columns")
+        wanted = fixed
+    else:
+        owner = first
+    if not are_names(wanted):
+        real = [x for x, own in names.items() if are_names(own) and as_permutation(own) is None]
+        for name in real[1:]:
+            if column_order(names[name], name, names[real[0]], real[0]):
+                raise no_order_to_follow(first, real[0], name, "columns")
+    matched = {
+        name: value if names[name] is None else as_array(in_order(value, name, wanted, owner), name)
+        for name, value in tables.items()
+    }
+    return matched, wanted if are_names(wanted) or not real else names[real[0]]
 
 
-def are_names(names: Sequence[Any] | None) -> TypeGuard[Sequence[Any]]:
-    """A default index only numbers the columns."""
-    return names is not None and not isinstance(names, range)
-
-
-def first_names(*values: object) -> Sequence[Any] | None:
-    """The names into whose order `match_columns` puts these values."""
-    return next((names for names in map(column_names, values) if names is not None), None)
-
-
-def match_columns(**arguments: Any) -> list[Any]:
-    """The arguments, with the columns of each in the order of the first one that has names."""
-    wanted, owner, matched = None, "", []
-    for name, value in arguments.items():
-        if wanted is None:
-            wanted, owner, value = column_names(value), name, aligned(value, name)
-        else:
-            value = in_order(value, name, wanted, owner)
-        matched.append(value)
-    return matched
-
-
-def match_columns_to(wanted: Sequence[Any] | None, owner: str, **arguments: Any) -> list[Any]:
-    """The arguments in the order `wanted`, or matched to each other if none has such names."""
-    if any(share_names(column_names(value), wanted) for value in arguments.values()):
-        return [in_order(value, name, wanted, owner) for name, value in arguments.items()]
-    return match_columns(**arguments)
-
-
-def match_transitions(transitions: Any, start: Any, end: Any) -> tuple[list[str] | None, list[Any]]:
-    """A chain's tags, if its arguments name them, and those arguments in the tags' order."""
-    names, index = first_names(transitions, start, end), None
-    if hasattr(transitions, "iloc"):
-        index = column_names(transitions.T)
-    matched = match_columns(transitions=transitions, start=start, end=end)
-    if are_names(index) and (order := column_order(index, "transitions.index", names, "columns")):
-        matched[0] = as_array(matched[0], "transitions")[order]
-    tags = list(map(str, names)) if are_names(names) else []
-    return tags if tags and len(set(tags)) == len(tags) else None, matched
-
-
-def share_names(names: Sequence[Any] | None, others: Sequence[Any] | None) -> bool:
-    if names is None or others is None:
-        return False
-    return not set(map(loose_name, names)).isdisjoint(map(loose_name, others))
-
-
-def aligned(value: Any, name: str) -> Any:
-    """`value`, with all its rows in one order if it is a list of rows that have names."""
-    return in_order(value, name, None, "") if isinstance(value, list | tuple) else value
+def _with_class_names(
+    tables: dict[str, Any], class_names: Sequence[Any], models: Collection[str]
+) -> dict[str, Any]:
+    """Renames the scores' columns, and those of every input that has the scores' own names."""
+    first = next(iter(tables))
+    original, result = column_names(tables[first]), {}
+    for name, value in tables.items():
+        names = column_names(value)
+        is_like_first = are_names(original) and are_same_names(names, original)
+        if name != first and is_like_first and not are_same_names(names, class_names):
+            value, names = in_order(value, name, original, first), original
+        if name == first or name in models or is_like_first:
+            array = as_array(aligned(value, name), name)
+            if array.shape[-1:] != (len(class_names),):
+                raise ValueError(
+                    f"class_names has {len(class_names)} names, but {name} has the shape "
+                    f"{array.shape}, with the labels on its last axis"
+                )
+            new = renamed(names, name, class_names) if are_names(names) else class_names
+            value = Named(array, columns=new)
+        result[name] = value
+    return result
 
 
 def in_order(value: Any, name: str, wanted: Sequence[Any] | None, owner: str) -> Any:
@@ -109,39 +153,22 @@ def in_order(value: Any, name: str, wanted: Sequence[Any] | None, owner: str) ->
     return value if order is None else np.take(as_array(value, name), order, axis=-1)
 
 
-def column_order(
-    names: Sequence[Any] | None, name: str, wanted: Sequence[Any] | None, owner: str
-) -> list[int] | None:
-    """The index of each of `wanted` in `names`, or None to match the columns by position.
+def aligned(value: Any, name: str) -> Any:
+    """`value`, with all its rows in one order if it is a list of rows that have names."""
+    is_list = isinstance(value, list | tuple)
+    return in_order(value, name, column_names(value), "") if is_list else value
 
-    That is so if either has no names, if the order is the same, or if the names differ.
-    `name` and `owner` say in messages whose names these are.
-    """
-    if names is None or wanted is None:
-        return None
-    for key in (str, loose_name):
-        own, others = list(map(key, names)), list(map(key, wanted))
-        if own == others:
-            return None
-        places = {text: place for place, text in enumerate(own)}
-        if len(own) == len(others) and places.keys() == set(others):
-            if len(places) == len(own):
-                return [places[text] for text in others]
-            raise ValueError(
-                f"{name} and {owner} have the same column names in another order, but "
-                f"{max(own, key=own.count)!r:.60} is repeated: give each column its own name"
-            )
-    # A default index numbers the columns, and says nothing about other numbers.
-    if isinstance(names, range) or isinstance(wanted, range) or set(own).isdisjoint(others):
-        return None
-    overlap = (
-        f"{name} and {owner} share only some column names. Only in {name}: "
-        f"{_missing(names, wanted)}; only in {owner}: {_missing(wanted, names)}"
-    )
-    if len(own) != len(others):
-        raise ValueError(f"{overlap}. Give both the same labels")
-    warn_caller(f"{overlap}. They are matched by position: rename them, or pass {name}.to_numpy()")
-    return None
+
+def match_transitions(transitions: Any, start: Any, end: Any) -> tuple[list[str] | None, list[Any]]:
+    """A chain's tags, if its arguments name them, and those arguments in the tags' order."""
+    matched, names = match({"transitions": transitions, "start": start, "end": end})
+    axes = axis_names(transitions)
+    if len(axes) == 2 and axes[0] is not None:
+        index = as_list(axes[0])
+        if order := column_order(index, "transitions.index", names, "its columns"):
+            matched[0] = as_array(matched[0], "transitions")[order]
+    tags = list(map(str, names or ()))
+    return tags if tags and len(set(tags)) == len(tags) else None, matched
 
 
 def names_by_number(names: Mapping[Any, Any], argument: str) -> list[Any]:
@@ -156,21 +183,26 @@ def names_by_number(names: Mapping[Any, Any], argument: str) -> list[Any]:
     return [by_number[number] for number in numbers]
 
 
-def loose_name(name: object) -> str:
-    """Normalises the letter case, outer spaces, accents and the spelling of a number."""
-    # numpy.savetxt puts "# " before the first name of a header.
-    text = unicodedata.normalize("NFC", str(name).strip().removeprefix("# ").casefold())
-    if _INTEGER.fullmatch(text):
-        return str(int(text))
-    if _DECIMAL.fullmatch(text):
-        return str(float(text.replace(",", ".")) + 0.0).removesuffix(".0")
-    return text
+def first_names(*values: object) -> Sequence[Any] | None:
+    return next((names for names in map(column_names, values) if names is not None), None)
 
 
-def _missing(names: Sequence[Any], others: Sequence[Any]) -> str:
-    known = set(map(loose_name, others))
-    missing = [f"{name!r:.40}" for name in names if loose_name(name) not in known]
-    return ", ".join(missing[:5]) + ", ..." * (len(missing) > 5) or "none"
+def match_columns(**arguments: Any) -> list[Any]:
+    return match(arguments)[0]
+
+
+def match_columns_to(wanted: Sequence[Any] | None, owner: str, **arguments: Any) -> list[Any]:
+    return (
+        [in_order(x, name, wanted, owner) for name, x in arguments.items()]
+        if wanted
+        else match(arguments)[0]
+    )
+
+
+def share_names(names: Sequence[Any] | None, others: Sequence[Any] | None) -> bool:
+    if names is None or others is None:
+        return False
+    return not set(map(loose_name, names)).isdisjoint(map(loose_name, others))
 
 
 def warn_caller(message: str) -> None:

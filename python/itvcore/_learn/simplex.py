@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from itvcore._inputs.arrays import as_rows
 from itvcore._inputs.batch import Allowed
-from itvcore._inputs.names import match_columns
+from itvcore._inputs.names import match
 from itvcore._learn.descent import descend
 from itvcore._masking import softmax
 from itvcore._output.plotting import COLOURS, MUTED, literal, new_figure
@@ -61,7 +61,7 @@ def plot_descent(
     if scores is None:
         share = np.linspace(0.15, 0.85, 8)
         scores = np.log(np.stack([0.3 * share, 0.3 * (1 - share), np.full(8, 0.7)], axis=-1))
-    scores, allowed = match_columns(scores=scores, allowed=allowed)
+    (scores, allowed), _ = match({"scores": scores, "allowed": allowed})
     starts = as_rows(scores, "scores")
     if starts.shape[-1] != 3:
         raise ValueError(f"scores must have 3 labels to be drawn, not the shape {starts.shape}")

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from itvcore._core import losses
-from itvcore._inputs.arrays import as_numbers, new_array, unwrap
+from itvcore._inputs.arrays import new_array, unwrap
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Infeasible
 from itvcore._losses.custom import CustomLoss
@@ -108,10 +108,10 @@ def loss_values(
     0.6931
     """
     parsed = as_loss(loss, class_weights)
-    truth = as_numbers(labels, "labels", booleans=parsed.is_binary)
-    inputs = loss_inputs(parsed, allowed, fill, infeasible, truth.shape, scores=scores)
+    inputs = loss_inputs(parsed, allowed, fill, infeasible, scores=scores, labels=labels)
+    assert inputs.labels is not None
     result = new_array(inputs.shape)
-    losses.loss_values(inputs, truth, result)
+    losses.loss_values(inputs, inputs.labels, result)
     return unwrap(result)
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 from itvcore._inputs.arrays import Array, Shape, as_numbers, as_rows, broadcast, new_array
 from itvcore._inputs.batch import CoreMask, as_allowed
-from itvcore._inputs.names import first_names, match_columns
+from itvcore._inputs.frames import Named
+from itvcore._inputs.names import BY_NUMBER, match
 from itvcore._inputs.scalars import as_fill, rejects
 from itvcore._losses.parsing import Loss
 
@@ -20,6 +21,7 @@ class LossInputs(NamedTuple):
     allowed: CoreMask
     fill: float
     reject: bool
+    labels: Array | None = None
 
 
 class ErrorArrays(NamedTuple):
@@ -44,11 +46,22 @@ def loss_inputs(
     labels_shape: Shape = (),
     **arrays: object,
 ) -> LossInputs:
-    """Check `scores`, `probs` or both, given by keyword, against each other and the mask."""
-    # A binary loss's scores have no axis of labels.
-    if not loss.is_binary and (names := first_names(*arrays.values(), allowed)) is not None:
-        *matched, allowed = match_columns(**arrays, allowed=allowed)
-        loss, arrays = loss.for_columns(names), dict(zip(arrays, matched, strict=True))
+    """Check `scores`, `probs` and `labels`, given by keyword, against each other and the mask."""
+    weights = loss.weight_array
+    if loss.weight_names is not None:
+        weights = Named(weights, columns=loss.weight_names)  # type: ignore[assignment]
+    (*matched, allowed, ordered), _ = match(
+        arrays | {"allowed": allowed, "class_weights": weights},
+        # A binary loss's scores have no axis of labels.
+        per_row=arrays if loss.is_binary else ["labels"],
+        columns=BY_NUMBER if loss.is_binary or "labels" in arrays else None,
+    )
+    if loss.weight_names is not None:
+        loss = loss.with_weights(ordered)
+    arrays, labels = dict(zip(arrays, matched, strict=True)), None
+    if "labels" in arrays:
+        labels = as_numbers(arrays.pop("labels"), "labels", booleans=loss.is_binary)
+        labels_shape = labels.shape
     rows = {
         name: as_numbers(value, name)[..., None] if loss.is_binary else as_rows(value, name)
         for name, value in arrays.items()
@@ -72,4 +85,5 @@ def loss_inputs(
         mask,
         as_fill(fill),
         rejects(infeasible),
+        labels,
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from itvcore._core import losses
 from itvcore._inputs.arrays import Array, as_numbers
-from itvcore._inputs.names import column_names, column_order
+from itvcore._inputs.names import column_names
 from itvcore._inputs.spellings import letters, parse_call
 from itvcore._losses.custom import CustomLoss, for_core
 
@@ -49,12 +49,9 @@ class ParsedLoss:
         """The rough cost of an instance, in labels of cross-entropy."""
         return n_classes * self.core.label_cost + self.core.is_pairwise * n_classes**2 // 8
 
-    def for_columns(self, names: Sequence[Any] | None) -> "ParsedLoss":
-        """With the class weights in the order of these columns, if they have the same names."""
-        order = column_order(self.weight_names, "class_weights", names, "the other arguments")
-        if order is None or self.class_weights is None:
-            return self
-        return as_loss(self.custom or self.name, [self.class_weights[j] for j in order])
+    def with_weights(self, weights: Array) -> "ParsedLoss":
+        """With these class weights in the place of its own."""
+        return as_loss(self.custom or self.name, weights)
 
     def __str__(self) -> str:
         return self.name

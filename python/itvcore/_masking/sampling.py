@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike
 from itvcore._core import masking
 from itvcore._inputs.arrays import INT64, Array, Shape, as_array, as_numbers, new_array, unwrap
 from itvcore._inputs.batch import Allowed, as_batch
+from itvcore._inputs.names import NAMELESS, match
 from itvcore._inputs.scalars import Infeasible, Rng, as_float, as_seed, core_seed
+
+_INPUTS = ("scores", "allowed", "temperature", "top_k", "top_p", "min_p", "seeds")
 
 
 def sample(
@@ -78,6 +81,12 @@ def sample(
     >>> itv.sample(scores, top_p=[0.5, 1.0], top_k=[3, 1], seeds=[7, 8]).tolist()
     [1, 2]
     """
+    settings = (temperature, top_k, top_p, min_p, seeds)
+    # Rows can disagree only if a setting has names. This test keeps small calls quick.
+    if not NAMELESS.issuperset(map(type, settings)):
+        inputs = dict(zip(_INPUTS, (scores, allowed, *settings), strict=True))
+        matched, _ = match(inputs, per_row=_INPUTS[2:])
+        scores, allowed, temperature, top_k, top_p, min_p, seeds = matched
     batch, shape = as_batch(scores, allowed, infeasible)
     if seeds is not None and rng is not None:
         raise ValueError("rng and seeds both say where the draws come from: pass only one")

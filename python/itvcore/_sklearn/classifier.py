@@ -14,15 +14,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.batch import Allowed, as_allowed
 from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.names import column_names, in_order
+from itvcore._inputs.frames import as_permutation, axis_names, column_names
+from itvcore._inputs.names import in_order
+from itvcore._inputs.rows import match_rows
 from itvcore._masking import predict, softmax
 from itvcore._sklearn.network import forward
 from itvcore._sklearn.scaling import feature_precision
 from itvcore._sklearn.targets import as_targets, classes_and_candidates
 from itvcore._sklearn.training import Training
+from itvcore._stored.pickles import Stored
 
 
-class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A linear model or small ReLU network that learns from sets of candidate labels.
 
     Adam minimises the summed partial-label loss plus `alpha / 2` times the sum of the squared
@@ -93,7 +96,7 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     __module__ = "itvcore.sklearn"
 
     # The names by which a data frame's columns are matched to the classes.
-    _mask_columns: Sequence[Any] | None = None
+    _mask_columns: Sequence[Any] | None
 
     def __init__(
         self,
@@ -147,7 +150,11 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             If a label is a candidate in no row, or if every row allows every label.
         """
         training = Training.checked(self)
-        targets = as_targets(y)
+        X, y = _in_rows_of(X, y=y)
+        names = column_names(y) if _is_mask(y) else None
+        # Columns that are label numbers go to their places, and then need no names.
+        columns = names if names and as_permutation(names) is None else None
+        targets = as_targets(in_order(y, "y", columns, "its first row") if names else y)
         features = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C")
         check_consistent_length(features, targets)
         classes, candidates = classes_and_candidates(targets)
@@ -155,7 +162,7 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             warnings.warn("y allows every label in every row, so nothing is learnt", stacklevel=2)
         rng = _generator(self.random_state)
         layers, self.loss_curve_ = training.run(features, feature_precision(X), candidates, rng)
-        self._mask_columns = column_names(y) if targets.ndim == 2 else None
+        self._mask_columns = columns
         self.classes_, self.n_iter_ = classes, len(self.loss_curve_)
         self.coefs_ = [weights for weights, _ in layers]
         self.intercepts_ = [bias for _, bias in layers]
@@ -242,11 +249,11 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         float
             The weighted fraction, from 0 to 1.
         """
-        targets = as_targets(y)
+        X, y, sample_weight = _in_rows_of(X, y=y, sample_weight=sample_weight)
+        targets = as_targets(self._in_class_order(y, "y") if _is_mask(y) else y)
         if targets.ndim == 1:
             return float(super().score(X, targets, sample_weight))
         numbers = predict(self._scores(X))
-        targets = as_targets(self._in_class_order(y, "y"))
         if targets.shape != (len(numbers), len(self.classes_)):
             raise ValueError(
                 f"y has the shape {targets.shape}, but there are {len(numbers)} rows and "
@@ -265,6 +272,7 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         return in_order(mask, name, self._mask_columns or self.classes_.tolist(), "the fitted y")
 
     def _masked(self, function: Callable[..., Array], X: Any, allowed: Allowed) -> Array:
+        X, allowed = match_rows({"X": X, "allowed": allowed}, {}).values()
         scores, allowed = self._scores(X), self._in_class_order(allowed, "allowed")
         if as_allowed(allowed, scores.shape[1])[1] not in ((), (1,), (len(scores),)):
             raise ValueError(f"allowed must be one mask, or one for each of {len(scores)} rows")
@@ -279,6 +287,17 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _is_mask(y: object) -> bool:
+    """Whether `y` is a table of candidates with names, not a column of labels."""
+    is_table = isinstance(y, list | tuple) or len(axis_names(y)) == 2
+    return is_table and len(column_names(y) or ()) > 1
+
+
+def _in_rows_of(X: Any, y: Any, **per_row: Any) -> list[Any]:
+    lacking = dict.fromkeys(per_row, 1) | {"y": int(not _is_mask(y))}
+    return list(match_rows({"X": X, "y": y} | per_row, lacking).values())
 
 
 def _generator(random_state: Any) -> np.random.Generator:

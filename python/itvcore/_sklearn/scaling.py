@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from itvcore._inputs.arrays import Array
-from itvcore._inputs.names import column_names
+from itvcore._inputs.frames import axis_names
 
 # In units of epsilon: what a few operations leave, as in a sum of shares that should be 1.
 _ROUNDING_ERRORS = 4
@@ -42,9 +42,10 @@ class Scaling(NamedTuple):
 
 def feature_precision(X: Any) -> Array:
     """The machine epsilon of X, or of each column of a data frame; 0 where it isn't a float."""
-    if hasattr(X, "shape") and column_names(X) is not None:
-        cells = X.iloc if hasattr(X, "iloc") else X
-        dtypes = [np.asarray(cells[:1, j]).dtype for j in range(X.shape[1])]
+    if hasattr(X, "iloc"):
+        dtypes = [np.asarray(X.iloc[:1, j]).dtype for j in range(X.shape[1])]
+    elif hasattr(X, "schema"):  # polars or pyarrow
+        dtypes = [np.asarray(X[name][:1]).dtype for name in axis_names(X)[-1] or ()]
     else:
         dtypes = [X.dtype if sparse.issparse(X) else np.asarray(X).dtype]
     return np.array([np.finfo(dtype).eps if dtype.kind == "f" else 0.0 for dtype in dtypes], float)

@@ -4,14 +4,12 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from itvcore._inputs.arrays import Array, as_array, as_numbers
 from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.masks import Bitmask
-from itvcore._inputs.names import aligned
+from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
 
 _HOW_TO_CONVERT = "For lists of label numbers, pass itvcore.allow(labels, n_classes)"
 
@@ -20,10 +18,10 @@ def as_targets(y: Any) -> Array:
     """Booleans of shape (n, K), or labels of shape (n,)."""
     if y is None:
         raise ValueError("this classifier requires y to be passed, but the target y is None")
-    if isinstance(y, Bitmask):
+    if isinstance(y := sparse_as_bitmask(y), Bitmask):
         y = y.to_bool()
     try:
-        targets = y.toarray() if sparse.issparse(y) else as_array(aligned(y, "y"), "y")
+        targets = as_array(y, "y")
     except ValueError as error:
         raise ValueError(f"{error}. {_HOW_TO_CONVERT}") from None
     if targets.ndim not in (1, 2):

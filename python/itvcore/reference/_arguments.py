@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.names import aligned, match_columns
+from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
+from itvcore._inputs.names import aligned, match
 
 Array = NDArray[Any]
 
@@ -26,7 +27,7 @@ def unpacked(allowed: Any, n_labels: int) -> Array:
     """None allows all labels, and a Bitmask forbids those past its `n_classes`."""
     if allowed is None:
         return np.ones(n_labels, dtype=bool)
-    if hasattr(allowed, "words"):
+    if isinstance(allowed := sparse_as_bitmask(allowed), Bitmask):
         label = np.arange(allowed.n_classes)
         bits = (allowed.words[..., label // 32].astype(np.int64) >> (label % 32)) & 1
         padding = np.zeros((*bits.shape[:-1], n_labels - allowed.n_classes), dtype=np.int64)
@@ -50,7 +51,7 @@ def as_fill(fill: float, dtype: np.dtype[Any]) -> Array:
 
 
 def broadcast(scores: ArrayLike, allowed: Any) -> tuple[Array, Array]:
-    scores, allowed = match_columns(scores=scores, allowed=allowed)
+    (scores, allowed), _ = match({"scores": scores, "allowed": allowed})
     array = as_scores(scores)
     array, keep = np.broadcast_arrays(array, as_booleans(allowed, array.shape[-1]))
     return array, keep

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from itvcore._inputs.names import BY_NUMBER, match
+
 from ._arguments import (
     Array,
     as_booleans,
@@ -78,6 +80,8 @@ def mask_binary(
     >>> reference.mask_binary([0.5, 0.5, 0.5], [[1, 1], [1, 0], [0, 1]], fill=-9).tolist()
     [0.5, -9.0, 9.0]
     """
+    inputs = {"scores": scores, "allowed": allowed}
+    (scores, allowed), _ = match(inputs, per_row=["scores"], columns=BY_NUMBER)
     scores = as_scores(scores)
     keep = as_booleans(allowed, 2)
     scores, negative, positive = np.broadcast_arrays(scores, keep[..., 0], keep[..., 1])
@@ -310,7 +314,12 @@ def sample(
     """
     if rng is not None and seeds is not None:
         raise ValueError("pass rng or seeds, not both.")
-    log_weights = _filtered(_masked(scores, allowed, infeasible), temperature, top_k, top_p, min_p)
+    filters = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p}
+    (scores, allowed, seeds, *settings), _ = match(
+        {"scores": scores, "allowed": allowed, "seeds": seeds} | filters,
+        per_row=["seeds", *filters],
+    )
+    log_weights = _filtered(_masked(scores, allowed, infeasible), *settings)
     *shape, n_labels = log_weights.shape
     if seeds is None:
         noise = np.random.default_rng(rng).gumbel(size=log_weights.shape)

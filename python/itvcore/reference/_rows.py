@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._inputs.errors import InfeasibleError
-from .._inputs.names import match_columns
+from .._inputs.names import BY_NUMBER, match
 from ._arguments import unpacked
 from ._arithmetic import Bools, Floats, total, weigh
 from ._catalogue import family_of
@@ -38,11 +38,13 @@ class Rows:
             raise ValueError(f"infeasible is {infeasible!r}; pass 'raise' or 'reject'")
         self.family, self.fill = family_of(loss), float(fill)
         self.binary = isinstance(self.family, Binary)
-        # A binary loss's scores have no axis of labels.
-        if not self.binary:
-            scores, probs, allowed, class_weights = match_columns(
-                scores=scores, probs=probs, allowed=allowed, class_weights=class_weights
-            )
+        arrays = {"scores": scores, "probs": probs, "labels": labels}
+        (scores, probs, labels, allowed, class_weights), _ = match(
+            arrays | {"allowed": allowed, "class_weights": class_weights},
+            # A binary loss's scores have no axis of labels.
+            per_row=arrays if self.binary else ["labels"],
+            columns=BY_NUMBER if self.binary or labels is not None else None,
+        )
 
         h = np.asarray(0 if scores is None else scores, np.float64)
         if self.binary:
@@ -51,11 +53,11 @@ class Rows:
             p = self._probabilities(np.asarray(probs, np.float64))
         else:
             p = self._one_hot(np.asarray(labels), h.shape[-1])
-        arrays = np.broadcast_arrays(h, p, unpacked(allowed, p.shape[-1]).astype(bool))
-        self.shape, k = arrays[0].shape[:-1], arrays[0].shape[-1]
-        self.h: Floats = arrays[0].reshape(-1, k)
-        self.p: Floats = arrays[1].reshape(-1, k)
-        self.allowed: Bools = arrays[2].reshape(-1, k)
+        h, p, keep = np.broadcast_arrays(h, p, unpacked(allowed, p.shape[-1]).astype(bool))
+        self.shape, k = h.shape[:-1], h.shape[-1]
+        self.h: Floats = h.reshape(-1, k)
+        self.p: Floats = p.reshape(-1, k)
+        self.allowed: Bools = keep.reshape(-1, k)
         self.scale = np.ones(len(self.p))
         if class_weights is not None:
             weighted = self.p * np.asarray(class_weights, np.float64)
