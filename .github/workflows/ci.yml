@@ -11,11 +11,20 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      # Cargo rebuilds whatever has changed, so an older cache is still a good start.
+      - uses: actions/cache@v5
+        with:
+          path: |
+            ~/.cargo/registry
+            ~/.cache/uv
+            target
+          key: ci-${{ runner.os }}-${{ hashFiles('Cargo.lock', 'pyproject.toml', '.ci/*.txt') }}
+          restore-keys: ci-${{ runner.os }}-
       - run: .ci/run
