@@ -113,7 +113,7 @@ def test_bad_k(k):
 
 @pytest.mark.parametrize(
     "temperature",
-    [0, -1, INF, NAN, "hot", None, [1.0, 2.0], [[1], []], np.array("3"), np.complex64(1)],
+    [-1, INF, NAN, "hot", None, [1.0, 2.0], [[1], []], np.array("3"), np.complex64(1)],
     ids=str,
 )
 def test_bad_temperature(temperature):

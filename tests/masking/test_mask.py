@@ -1,4 +1,4 @@
-"""`mask` and `mask_binary` replace scores and look at nothing but the mask."""
+"""`mask` and `mask_binary` replace the scores of forbidden labels."""
 
 import ml_dtypes
 import numpy as np
@@ -28,9 +28,35 @@ def test_allowed_scores_keep_every_bit(n_labels, dtype):
 
 
 @both_libraries
-def test_the_scores_are_not_judged(library):
-    scores = [[5, -INF, -INF], [0, NAN, INF]]
-    assert_array_equal(library.mask(scores, [F, T, T]), [[-INF] * 3, [-INF, NAN, INF]])
+def test_nan_and_infinity_pass_through(library):
+    scores = [[5, NAN, -INF], [0, -INF, INF]]
+    assert_array_equal(library.mask(scores, [F, T, T]), [[-INF, NAN, -INF], [-INF, -INF, INF]])
+
+
+@every_dtype
+@pytest.mark.parametrize("n_labels", [3, 64, 300])
+@pytest.mark.parametrize("form", ["bool", "bitmask_int32_spare_bits"])
+@pytest.mark.parametrize("order", "CF")
+def test_a_row_whose_allowed_scores_are_all_minus_infinity(order, form, n_labels, dtype):
+    scores, allowed = random_case(4, (70, n_labels), dtype)
+    scores = np.asarray(scores, order=order)
+    # Only the last label keeps this row feasible.
+    scores[5, :-1], allowed[5] = -INF, True
+    for row in (69, 33):
+        scores[row, allowed[row]] = -INF
+        for out in (None, scores):
+            with pytest.raises(itv.InfeasibleError, match=f"-inf in row {row}"):
+                itv.mask(scores, MASK_FORMATS[form](allowed), out=out)
+    allowed[50] = False
+    expected = np.where(allowed, scores, dtype.type(-9))
+    expected[[33, 69]] = -9
+    for library in (itv, reference):
+        with pytest.raises(itv.InfeasibleError, match="row 33"):
+            library.mask(scores, MASK_FORMATS[form](allowed))
+        found = library.mask(scores, MASK_FORMATS[form](allowed), fill=-9, infeasible="reject")
+        assert_same_bits(found, expected)
+    itv.mask(scores, MASK_FORMATS[form](allowed), fill=-9, infeasible="reject", out=scores)
+    assert_same_bits(scores, expected)
 
 
 @both_libraries
@@ -109,7 +135,7 @@ def test_binary_bad_masks(allowed):
 
 
 @both_libraries
-@pytest.mark.parametrize("fill", [-1e39, INF, NAN])
+@pytest.mark.parametrize("fill", [-1e39, INF, NAN, 9, 0, -0.0, -1e-60])
 def test_binary_bad_fills(fill, library):
     with pytest.raises(ValueError, match="fill"):
         library.mask_binary(np.zeros(3, np.float32), [T, F], fill=fill)

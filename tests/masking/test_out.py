@@ -196,3 +196,19 @@ def test_mask_has_written_nothing_when_it_raises(shape, form):
     with pytest.raises(itv.InfeasibleError):
         itv.mask(scores, MASK_FORMATS[form](allowed), out=scores)
     assert_same_bits(scores, before)
+
+
+@pytest.mark.parametrize("function", [itv.softmax, itv.log_softmax, itv.learn.loss_and_grad])
+@pytest.mark.parametrize("shape", [(5000, 10), (50, 1000), (1, 1000)], ids=str)
+@pytest.mark.parametrize("fault", ["empty", "impossible", "nan", "two"])
+def test_scores_that_would_be_overwritten_survive_an_error(fault, shape, function):
+    scores, allowed = random_case(9, shape)
+    allowed = allowed.astype(np.int8)
+    if fault in ("empty", "two"):
+        allowed[-1] = 2 * (fault == "two")
+    else:
+        scores[-1] = NAN if fault == "nan" else -np.inf
+    before = scores.copy()
+    with pytest.raises(ValueError, match=f"row {shape[0] - 1}"):
+        function(scores, allowed, out=scores[...])
+    assert_same_bits(scores, before)

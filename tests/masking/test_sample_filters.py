@@ -157,8 +157,8 @@ def test_seeds_of_any_integer_type():
 @pytest.mark.parametrize(
     ("name", "bad"),
     [
-        *(("temperature", bad) for bad in (0, -1, INF, NAN)),
-        *(("top_k", bad) for bad in (0, -1, 1.5, NAN)),
+        *(("temperature", bad) for bad in (-1, INF, NAN)),
+        *(("top_k", bad) for bad in (-2, 1.5, NAN)),
         *(("top_p", bad) for bad in (0, 1.01, NAN)),
         *(("min_p", bad) for bad in (-0.1, 2, NAN)),
     ],
@@ -190,3 +190,29 @@ def test_a_setting_out_of_range_names_its_row(name, bad, library):
 def test_bad_settings(options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         itv.sample(np.zeros((2, 3)), **options)
+
+
+@both_libraries
+@short_and_long
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("filters", [{}, {"top_k": 3, "top_p": 0.9, "min_p": 0.1}], ids=str)
+def test_temperature_0_is_greedy_in_its_own_rows(filters, dtype, n_labels, library):
+    scores, allowed = random_case(5, (41, n_labels), dtype)
+    scores, allowed[6] = scores.round(), False
+    options = {"seeds": np.arange(41), "infeasible": "reject", **filters}
+    best = np.where(allowed.any(axis=1), np.where(allowed, scores, -INF).argmax(axis=1), -1)
+    assert_same_bits(library.sample(scores, allowed, temperature=0, **options), best)
+    is_warm = np.arange(41) % 3 > 0
+    drawn = library.sample(scores, allowed, temperature=2, **options)
+    found = library.sample(scores, allowed, temperature=2 * is_warm, **options)
+    assert_same_bits(found, np.where(is_warm, drawn, best))
+
+
+@both_libraries
+@short_and_long
+def test_top_k_of_0_or_minus_1_is_off(n_labels, library):
+    scores, allowed = random_case(6, (42, n_labels))
+    drawn, best = library.sample(scores, allowed, rng=0), library.predict(scores, allowed)
+    for top_k in (0, -1, np.tile([0, -1, 1], 14)):
+        found = library.sample(scores, allowed, top_k=top_k, rng=0)
+        assert_same_bits(found, np.where(np.equal(top_k, 1), best, drawn))

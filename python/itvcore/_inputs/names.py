@@ -97,7 +97,7 @@ def _match_columns(
     names = {name: column_names(value) for name, value in tables.items()}
     first = next(iter(tables))
     wanted = names[first]
-    if are_names(fixed) or (fixed is not None and wanted and as_permutation(wanted) is not None):
+    if are_names(fixed) or (fixed is not None and column_order(wanted, first, BY_NUMBER, owner)):
         # An input without names could be in the order of either.
         for name, own in names.items():
             is_bare = own is None or (are_names(fixed) and not are_names(own))

@@ -31,9 +31,8 @@ def mask(
 ) -> Array:
     """Replace the scores of forbidden labels by `fill`.
 
-    The scores themselves aren't checked, so the `argmax` of the result can be a forbidden label, as
-    when all allowed scores are -inf. Use `predict` when the label must be allowed. If the input is
-    refused, nothing has been written.
+    With the default `fill`, the `argmax` of the result is an allowed label. NaN and +inf at allowed
+    labels pass through unchecked. A finite `fill` is written as it is, even above allowed scores.
 
     Parameters
     ----------
@@ -44,9 +43,10 @@ def mask(
     fill : float
         The score of forbidden labels: -inf, or a finite number that the dtype can hold.
     out : ndarray of shape (..., K), optional
-        Where to write the result. It may be `scores` itself.
+        Where to write the result. It may be `scores` itself, which an error leaves unchanged.
     infeasible : {"raise", "reject"}
-        For a row with no allowed label: raise `InfeasibleError`, or return a row of `fill`.
+        For a row with no allowed score above -inf: raise `InfeasibleError`, or return a row of
+        `fill`.
 
     Returns
     -------
@@ -87,7 +87,7 @@ def mask_binary(
     allowed : array-like of bool of shape (..., 2), or Bitmask
         Whether the negative and the positive label are allowed, in that order.
     fill : float
-        The score that forces the negative label.
+        The score that forces the negative label. It must be below 0.
     infeasible : {"raise", "reject"}
         For a row with no allowed label: raise `InfeasibleError`, or return NaN.
 
@@ -139,7 +139,7 @@ def softmax(
     allowed : array-like of bool of shape (..., K), or Bitmask, optional
         True where a label is allowed. It broadcasts with the scores. None allows every label.
     out : ndarray of shape (..., K), optional
-        Where to write the result. It may be `scores` itself.
+        Where to write the result. It may be `scores` itself, which an error leaves unchanged.
     infeasible : {"raise", "reject"}
         For a row with no allowed score above -inf: raise `InfeasibleError`, or return zeros.
 
@@ -189,7 +189,7 @@ def log_softmax(
     allowed : array-like of bool of shape (..., K), or Bitmask, optional
         True where a label is allowed. It broadcasts with the scores. None allows every label.
     out : ndarray of shape (..., K), optional
-        Where to write the result. It may be `scores` itself.
+        Where to write the result. It may be `scores` itself, which an error leaves unchanged.
     infeasible : {"raise", "reject"}
         For a row with no allowed score above -inf: raise `InfeasibleError`, or return a row of
         -inf.

@@ -39,9 +39,9 @@ def sample(
     allowed : array-like of bool of shape (..., K), or Bitmask, optional
         True where a label is allowed. It broadcasts with the scores. None allows every label.
     temperature : float or array-like
-        Divides the scores. It must be positive and finite.
+        Divides the scores. At 0, the row gets the label that `predict` gives.
     top_k : int or array-like, optional
-        Keep this many of the likeliest labels. K or more keeps all.
+        Keep this many of the likeliest labels. 0, -1, or K or more keeps all.
     top_p : float or array-like, optional
         Keep the fewest likeliest labels whose total probability reaches this. 1 keeps all.
     min_p : float or array-like, optional

@@ -48,8 +48,9 @@ def mask(
     [1.0, -inf, 3.0]
     """
     scores, keep = broadcast(scores, allowed)
-    check_feasible(keep.any(axis=-1), infeasible)
-    return np.where(keep, scores, as_fill(fill, scores.dtype))
+    feasible = (keep & (scores != -np.inf)).any(axis=-1, keepdims=True)
+    check_feasible(feasible, infeasible)
+    return np.where(keep & feasible, scores, as_fill(fill, scores.dtype))
 
 
 def mask_binary(
@@ -88,6 +89,8 @@ def mask_binary(
     check_feasible(negative | positive, infeasible)
     dtype = result_dtype(scores)
     low = as_fill(fill, dtype)
+    if not low < 0:
+        raise ValueError(f"fill must be below 0 to force the negative label, not {fill}.")
     cases = [negative & positive, negative, positive]
     return rounded(np.select(cases, [scores.astype(dtype), low, -low], np.nan), scores)
 
@@ -340,10 +343,12 @@ def _filtered(masked: Array, temperature: Any, top_k: Any, top_p: Any, min_p: An
             raise ValueError(f"{name} is out of range in row {np.argmin(fit)}.")
         return values
 
-    temperature = per_row("temperature", temperature, np.nan, lambda t: (t > 0) & (t < np.inf))
-    top_k = per_row("top_k", top_k, np.inf, lambda k: (k >= 1) & (k == np.floor(k)))
+    temperature = per_row("temperature", temperature, np.nan, lambda t: (t >= 0) & (t < np.inf))
+    top_k = per_row("top_k", top_k, np.inf, lambda k: (k >= -1) & (k == np.floor(k)))
     top_p = per_row("top_p", top_p, 1, lambda p: (p > 0) & (p <= 1))
     min_p = per_row("min_p", min_p, 0, lambda p: (p >= 0) & (p <= 1))
+    top_k = np.where(temperature == 0, 1, np.where(top_k < 1, np.inf, top_k))
+    temperature = np.where(temperature == 0, 1, temperature)
     with np.errstate(over="ignore"):
         # Divide on the side of the subtraction where an overflow means a weight of 0.
         log_weights = _below_top(masked / np.maximum(temperature, 1)) / np.minimum(temperature, 1)

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::slice::ChunksExact;
 
+use super::bits::any_set;
 use super::{Bits, Dtype, View};
 use crate::simd::{Isa, pack_bytes, prefetch_stream, simd};
 use crate::{Result, ensure};
@@ -37,26 +38,32 @@ impl Allowed<'_> {
         }
     }
 
-    /// Checks the masks of `rows`, and finds the first that allows nothing. `bits` is scratch.
-    pub fn first_empty<S: Isa>(
+    /// Checks the masks of `rows`, and finds the first that allows no label for which
+    /// `is_usable(row, label)` holds. `bits` is scratch.
+    #[inline(always)]
+    pub fn first_infeasible<S: Isa>(
         &self,
         simd: S,
         mut rows: Range<usize>,
         n_labels: usize,
         bits: &mut Bits,
+        is_usable: impl Fn(usize, usize) -> bool,
     ) -> Result<Option<usize>> {
         let start = rows.start;
         let Self::Packed { words, n_classes } = self else {
             self.read(simd, rows.clone(), n_labels, bits)?;
-            return Ok(rows.find(|row| !bits.any((row - start) * n_labels, n_labels)));
+            return Ok(rows.find(|&row| {
+                !bits.any_where((row - start) * n_labels, n_labels, |j| is_usable(row, j))
+            }));
         };
-        let last = (n_classes - 1) / 32;
-        let spare = 32 * (last + 1) - n_classes;
-        let is_empty =
-            |row: &[u32]| row[last] << spare == 0 && row[..last].iter().all(|&word| word == 0);
-        Ok(words_of(words, rows, &mut Vec::new())
-            .position(is_empty)
-            .map(|i| start + i))
+        let is_feasible = |row: usize, words: &[u32]| {
+            let test = |label| label < *n_classes && is_usable(row, label);
+            (words.iter().enumerate()).any(|(i, &word)| any_set(word.into(), 32 * i, test))
+        };
+        Ok((start..)
+            .zip(words_of(words, rows, &mut Vec::new()))
+            .find(|&(row, words)| !is_feasible(row, words))
+            .map(|(row, _)| row))
     }
 
     /// Replaces `bits` by the masks of `rows`.

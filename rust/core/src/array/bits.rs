@@ -21,6 +21,18 @@ fn word_at(words: &[u64], position: usize) -> u64 {
     words[0] >> offset | words[1] << 1 << (63 - offset)
 }
 
+/// Whether `test` holds for the position of any set bit, counted from `first`.
+#[inline(always)]
+pub(super) fn any_set(mut word: u64, first: usize, test: impl Fn(usize) -> bool) -> bool {
+    while word != 0 {
+        if test(first + word.trailing_zeros() as usize) {
+            return true;
+        }
+        word &= word - 1;
+    }
+    false
+}
+
 /// The words of some [`Bits`], of which there is at least one.
 #[derive(Clone, Copy)]
 pub struct BitReader<'a>(&'a [u64]);
@@ -123,6 +135,23 @@ impl Bits {
             || (0..whole)
                 .step_by(64)
                 .any(|done| self.word_at(position + done) != 0)
+    }
+
+    /// As [`Bits::any`], but a bit counts only if `test` holds for its offset from `position`.
+    #[inline(always)]
+    pub fn any_where(&self, position: usize, count: usize, test: impl Fn(usize) -> bool) -> bool {
+        let mut done = 0;
+        while count - done > 64 {
+            if any_set(self.word_at(position + done), done, &test) {
+                return true;
+            }
+            done += 64;
+        }
+        any_set(
+            self.word_at(position + done) & lowest(count - done),
+            done,
+            test,
+        )
     }
 
     #[inline(always)]

@@ -8,28 +8,20 @@ use crate::driver::{Run, Workload};
 use crate::simd::{Element, Real, blend};
 use crate::{Error, Infeasible, Result, dispatch, ensure};
 
-/// Writes the scores with `fill` at forbidden labels. `out` has the dtype of the scores, or `f64`
-/// for integers, and may be their very memory. On an error nothing has been written.
+/// Writes the scores with `fill` at forbidden labels, and throughout a rejected row. `out` has the
+/// dtype of the scores, or `f64` for integers. It may be their very memory, which an error then
+/// leaves as it was.
 pub fn mask(run: &Run, batch: &Batch, fill: f64, out: Target) -> Result<()> {
     check_fill(fill, out.dtype())?;
-    check_masks(run, batch, out.row_len())?;
     match out.dtype() {
-        Dtype::F16 => fill_rows(
-            run,
-            batch,
-            f16::from_f64(fill).to_bits(),
-            View::read_raw,
-            out,
-        ),
-        Dtype::Bf16 => fill_rows(
-            run,
-            batch,
-            bf16::from_f64(fill).to_bits(),
-            View::read_raw,
-            out,
-        ),
-        Dtype::F32 => fill_rows(run, batch, fill as f32, View::read, out),
-        _ => fill_rows(run, batch, fill, View::read, out),
+        Dtype::F16 => {
+            Filling::new(batch, fill, |x| f16::from_f64(x).to_bits(), View::read_raw).run(run, out)
+        }
+        Dtype::Bf16 => {
+            Filling::new(batch, fill, |x| bf16::from_f64(x).to_bits(), View::read_raw).run(run, out)
+        }
+        Dtype::F32 => Filling::new(batch, fill, f32::of, View::read).run(run, out),
+        _ => Filling::new(batch, fill, f64::of, View::read).run(run, out),
     }
 }
 
@@ -75,6 +67,16 @@ fn workload(n_rows: usize, n_labels: usize, value_size: usize) -> Workload {
     }
 }
 
+/// The work of searching each row for an allowed label.
+fn search_workload(allowed: &Allowed, n_rows: usize, n_labels: usize) -> Workload {
+    let mut searching = workload(n_rows, n_labels, 0);
+    if let Allowed::Packed { .. } = allowed {
+        // The search of a row's words usually ends at the first that isn't 0.
+        searching.row_cost = 1 + n_labels / 256;
+    }
+    searching
+}
+
 /// Finds what is wrong with the masks before anything is written.
 fn check_masks(run: &Run, batch: &Batch, n_labels: usize) -> Result<()> {
     let (level, allowed) = (run.level, &batch.allowed);
@@ -84,17 +86,12 @@ fn check_masks(run: &Run, batch: &Batch, n_labels: usize) -> Result<()> {
     } else {
         n_rows
     };
-    let mut checking = workload(n_distinct, n_labels, 0);
-    if let Allowed::Packed { .. } = allowed {
-        // The search of a row's words ends at the first that isn't 0.
-        checking.row_cost = 1 + n_labels / 256;
-    }
-    run.rows(checking, |claims| {
+    run.rows(search_workload(allowed, n_distinct, n_labels), |claims| {
         let mut bits = Bits::default();
         for claim in claims {
-            let rows = claim.rows();
-            let empty =
-                dispatch!(level, simd => allowed.first_empty(simd, rows, n_labels, &mut bits))?;
+            let empty = dispatch!(level, simd => {
+                allowed.first_infeasible(simd, claim.rows(), n_labels, &mut bits, |_, _| true)
+            })?;
             if let (Some(row), Infeasible::Raise) = (empty, batch.infeasible) {
                 return Err(Error::nothing_allowed(row));
             }
@@ -104,48 +101,140 @@ fn check_masks(run: &Run, batch: &Batch, n_labels: usize) -> Result<()> {
     Ok(())
 }
 
-fn fill_rows<'a, E: Element>(
-    run: &Run,
-    batch: &Batch<'a>,
+type Reader<'a, E> = fn(&View<'a>, usize, usize, &mut [E]);
+
+/// [`mask`] for scores that are written as `E`.
+struct Filling<'a, 'b, E> {
+    batch: &'b Batch<'a>,
     fill: E,
-    read: fn(&View<'a>, usize, usize, &mut [E]),
-    out: Target,
-) -> Result<()> {
-    let Batch {
-        scores, allowed, ..
-    } = batch;
-    let (level, n_labels) = (run.level, scores.row_len());
-    run.rows(
-        workload(scores.n_rows(), n_labels, size_of::<E>()),
-        |claims| {
+    minus_infinity: E,
+    read: Reader<'a, E>,
+}
+
+impl<'a, 'b, E: Element> Filling<'a, 'b, E> {
+    fn new(batch: &'b Batch<'a>, fill: f64, convert: fn(f64) -> E, read: Reader<'a, E>) -> Self {
+        Self {
+            batch,
+            fill: convert(fill),
+            minus_infinity: convert(f64::NEG_INFINITY),
+            read,
+        }
+    }
+
+    fn run(&self, run: &Run, out: Target) -> Result<()> {
+        let raises = self.batch.infeasible == Infeasible::Raise;
+        if raises && self.batch.is_overwritten_by(&out) {
+            self.check_rows(run, out.dtype())?;
+            return self.write(run, &out, false);
+        }
+        match check_masks(run, self.batch, out.row_len()) {
+            // An earlier row may be infeasible by its scores.
+            Err(error @ Error::Infeasible { .. }) => {
+                self.check_rows(run, out.dtype()).and(Err(error))
+            }
+            // With a fill of −∞, a rejected row needs no treatment of its own.
+            checked => checked
+                .and_then(|()| self.write(run, &out, raises || self.fill != self.minus_infinity)),
+        }
+    }
+
+    /// Fails at the first infeasible row. It usually reads one score of each.
+    fn check_rows(&self, run: &Run, dtype: Dtype) -> Result<()> {
+        let Batch {
+            scores, allowed, ..
+        } = self.batch;
+        let (level, n_labels) = (run.level, scores.row_len());
+        run.rows(search_workload(allowed, scores.n_rows(), n_labels), |claims| {
+            let mut bits = Bits::default();
+            for claim in claims {
+                let rows = claim.rows();
+                let slice = scores.borrow::<E>(&claim).filter(|_| scores.dtype() == dtype);
+                let is_possible = |row: usize, label: usize| {
+                    let mut score = [self.fill];
+                    match slice {
+                        Some(slice) => score[0] = slice[(row - rows.start) * n_labels + label],
+                        None => (self.read)(scores, row, label, &mut score),
+                    }
+                    score[0] != self.minus_infinity
+                };
+                let found = dispatch!(level, simd => {
+                    allowed.first_infeasible(simd, rows.clone(), n_labels, &mut bits, is_possible)
+                })?;
+                if let Some(row) = found {
+                    dispatch!(level, simd => allowed.read(simd, row..row + 1, n_labels, &mut bits))?;
+                    return Err(match bits.any(0, n_labels) {
+                        true => Error::nothing_possible(row),
+                        false => Error::nothing_allowed(row),
+                    });
+                }
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// `checks` says whether to look for rows whose allowed scores are all −∞.
+    fn write(&self, run: &Run, out: &Target, checks: bool) -> Result<()> {
+        let Batch {
+            scores, allowed, ..
+        } = self.batch;
+        let (level, n_labels) = (run.level, scores.row_len());
+        let (fill, minus_infinity) = (self.fill, self.minus_infinity);
+        run.rows(workload(scores.n_rows(), n_labels, size_of::<E>()), |claims| {
             let (mut bits, mut staging) = (Bits::default(), Vec::new());
             for mut claim in claims {
                 let rows = claim.rows();
                 dispatch!(level, simd => allowed.read(simd, rows.clone(), n_labels, &mut bits))?;
                 let blend_into = |source: Option<&[E]>, target: &mut [E]| {
-                    dispatch!(level, simd => blend(simd, source, target, bits.words(), fill));
+                    let is_suspect = dispatch!(level, simd => {
+                        blend(simd, source, target, bits.words(), fill, minus_infinity)
+                    });
+                    match checks && (is_suspect || source.is_none()) {
+                        true => self.refuse_or_reject(target, &bits, rows.start),
+                        false => Ok(()),
+                    }
                 };
                 if scores.dtype() == out.dtype()
                     && let Some((source, target)) = out.borrow_with(scores, &mut claim)
                 {
-                    blend_into(source, target);
+                    blend_into(source, target)?;
                 } else {
                     staging.resize(rows.len() * n_labels, fill);
-                    read(scores, rows.start, 0, &mut staging);
-                    blend_into(None, &mut staging);
+                    (self.read)(scores, rows.start, 0, &mut staging);
+                    blend_into(None, &mut staging)?;
                     out.write(&mut claim, &staging);
                 }
             }
             Ok(())
-        },
-    )?;
-    Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// Deals with those of the masked rows whose allowed scores are all −∞.
+    fn refuse_or_reject(&self, masked: &mut [E], bits: &Bits, first_row: usize) -> Result<()> {
+        let n_labels = self.batch.scores.row_len();
+        for (i, row) in masked.chunks_exact_mut(n_labels).enumerate() {
+            if bits.any_where(i * n_labels, n_labels, |j| row[j] != self.minus_infinity) {
+                continue;
+            }
+            match self.batch.infeasible {
+                Infeasible::Raise => return Err(Error::nothing_possible(first_row + i)),
+                Infeasible::Reject => row.fill(self.fill),
+            }
+        }
+        Ok(())
+    }
 }
 
 fn fill_binary<T: Real>(run: &Run, batch: &Batch, fill: f64, out: Target) -> Result<()> {
     let Batch {
         scores, allowed, ..
     } = batch;
+    ensure!(
+        T::of(fill).widen() < 0.0,
+        "fill must be below 0 in the result's dtype, not {fill:?}: it is the score that forces the \
+         negative label, and -fill forces the positive one"
+    );
     let level = run.level;
     run.rows(workload(scores.n_rows(), 2, size_of::<T>()), |claims| {
         let (mut bits, mut values) = (Bits::default(), Vec::new());

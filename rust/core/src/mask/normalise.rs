@@ -9,12 +9,14 @@ use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real, simd};
 
 /// Writes the probabilities of the allowed labels, and 0 for the others.
 pub fn softmax(run: &Run, batch: &Batch, out: Target) -> Result<()> {
-    batch.run(run, &Softmax(out))
+    let kernel = Softmax(out);
+    batch.run_checked(run, &Check, &kernel, &kernel.0)
 }
 
 /// Writes the log-probabilities of the allowed labels, and −∞ for the others.
 pub fn log_softmax(run: &Run, batch: &Batch, out: Target) -> Result<()> {
-    batch.run(run, &LogSoftmax(out))
+    let kernel = LogSoftmax(out);
+    batch.run_checked(run, &Check, &kernel, &kernel.0)
 }
 
 /// Writes the entropy of each row's masked softmax, in nats.
@@ -31,6 +33,26 @@ pub fn log_prob_allowed(run: &Run, batch: &Batch, out: Target) -> Result<()> {
 #[inline(always)]
 fn partition<T: Real, S: Isa>(tile: &ScoreTile<T, S>, sum: &LongSum<T, S>) -> Lanes<T, S> {
     tile.tiling.total(sum.value()).max(1.0)
+}
+
+/// The checks of [`ScoreTile::load_masked`] alone.
+struct Check;
+
+impl Kernel for Check {
+    #[simd]
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
+        let mut top = tile.tiling.splat(f64::NEG_INFINITY);
+        let suspect = tile.scan_masked(
+            claim,
+            #[inline(always)]
+            |masked| {
+                top = top.max(masked);
+                None
+            },
+        )?;
+        tile.check(suspect, tile.tiling.largest(top), claim)?;
+        Ok(())
+    }
 }
 
 struct Softmax<'a>(Target<'a>);

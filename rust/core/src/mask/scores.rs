@@ -32,6 +32,27 @@ impl Batch<'_> {
         }
     }
 
+    /// Whether `out` is the very memory of the scores.
+    pub(crate) fn is_overwritten_by(&self, out: &Target) -> bool {
+        self.scores.n_rows() > 0 && self.scores.address(0) == out.address(0)
+    }
+
+    /// Runs a kernel that writes rows to `out`. If that would overwrite the scores, `check` first
+    /// makes the kernel's checks on every row, so that an error loses nothing.
+    pub(crate) fn run_checked(
+        &self,
+        run: &Run,
+        check: &impl Kernel,
+        kernel: &impl Kernel,
+        out: &Target,
+    ) -> Result<()> {
+        // A kernel checks a row before it writes it.
+        if self.scores.n_rows() > 1 && self.is_overwritten_by(out) {
+            self.run(run, check)?;
+        }
+        self.run(run, kernel)
+    }
+
     pub(crate) fn run_in<T: Real, K: Kernel>(&self, run: &Run, kernel: &K) -> Result<()> {
         let (level, n_labels) = (run.level, self.scores.row_len());
         let layout = Layout::for_labels(n_labels);

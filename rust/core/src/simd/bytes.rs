@@ -41,6 +41,7 @@ pub fn store_whole() {
 }
 
 /// Writes `fill` where a bit is 0 and the source's value elsewhere. Without a source, in place.
+/// Returns whether there is a source and it holds `sought`, which saves a second pass over it.
 #[simd]
 pub fn blend<E: Element, S: Isa>(
     simd: S,
@@ -48,9 +49,12 @@ pub fn blend<E: Element, S: Isa>(
     target: &mut [E],
     bits: &[u64],
     fill: E,
-) {
+    sought: E,
+) -> bool {
     let lanes = <E::Vector<S>>::LEN;
     let fills = <E::Vector<S>>::splat(simd, fill);
+    let soughts = <E::Vector<S>>::splat(simd, sought);
+    let mut found = <E::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, 0);
     let (groups, rest) = target.as_chunks_mut::<64>();
     for (i, (group, &word)) in groups.iter_mut().zip(bits).enumerate() {
         if source.is_none() && word.count_zeros() <= FEW {
@@ -70,6 +74,9 @@ pub fn blend<E: Element, S: Isa>(
             };
             prefetch_stream(values.as_ptr().cast());
             let values = <E::Vector<S>>::from_slice(simd, values);
+            if source.is_some() {
+                found |= values.simd_eq(soughts);
+            }
             store_whole();
             let keep = <E::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, word >> span.start);
             keep.select(values, fills).store_slice(&mut group[span]);
@@ -82,6 +89,7 @@ pub fn blend<E: Element, S: Isa>(
             *value = source[64 * groups.len() + i];
         }
     }
+    found.any_true() || source.is_some_and(|source| source[64 * groups.len()..].contains(&sought))
 }
 
 /// Asks for the memory that a stream which is now at this address will soon reach.

@@ -28,7 +28,7 @@ macro_rules! plain {
 plain!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64);
 
 /// A score as it is stored; `u16` stands for both 16-bit floats.
-pub trait Element: Plain + SimdElement {
+pub trait Element: Plain + PartialEq + SimdElement {
     type Vector<S: Simd>: SimdBase<S, Element = Self>;
 }
 

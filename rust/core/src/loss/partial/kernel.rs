@@ -28,6 +28,17 @@ struct Sides<T: Real, S: Isa> {
     informative: Flags<T, S>,
 }
 
+/// The checks of [`LossAndGrad`] alone.
+pub struct Check;
+
+impl Kernel for Check {
+    #[simd]
+    fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
+        Sides::load(tile, claim)?;
+        Ok(())
+    }
+}
+
 impl Kernel for LossAndGrad<'_> {
     #[simd]
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {

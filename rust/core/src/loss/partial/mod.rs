@@ -71,12 +71,10 @@ pub fn loss_and_grad(
     values: Target,
     grads: Target,
 ) -> Result<()> {
-    batch.run(
-        run,
-        &kernel::LossAndGrad {
-            loss,
-            values,
-            grads,
-        },
-    )
+    let kernel = kernel::LossAndGrad {
+        loss,
+        values,
+        grads,
+    };
+    batch.run_checked(run, &kernel::Check, &kernel, &kernel.grads)
 }

@@ -47,6 +47,7 @@ fn keep_where<T: Real, S: Isa>(
 #[simd]
 pub(super) fn keep_top_k<T: Real, S: Isa>(rows: &mut Rows<T, S>, k: &PerLane<f64>) {
     let (tiling, k) = (rows.tiling, rows.lanes(k));
+    let k = k.gt(0.0).select(k, f64::INFINITY);
     let limited = k.lt(tiling.n_labels as f64);
     if !limited.any() {
         return;

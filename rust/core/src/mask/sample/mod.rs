@@ -6,11 +6,11 @@ mod settings;
 
 pub use settings::{Sampling, Seeds, Setting};
 
-use super::{Batch, Kernel, ScoreTile};
+use super::{Batch, Kernel, ScoreTile, predict};
 use crate::Result;
 use crate::array::Target;
 use crate::driver::{Claim, Run};
-use crate::simd::{Isa, Real, simd};
+use crate::simd::{Isa, Lanes, Real, simd};
 use draw::Rows;
 
 /// In longer rows, `f32` would too seldom be exact enough to decide a draw.
@@ -20,6 +20,9 @@ const MAX_LABELS_IN_F32: usize = 1 << 18;
 /// its scores, its mask, its settings and its seed, and with a shared seed on its index.
 pub fn sample(run: &Run, batch: &Batch, sampling: &Sampling, out: Target) -> Result<()> {
     sampling.check()?;
+    if let Setting::Shared(0.0) = sampling.temperature {
+        return predict(run, batch, out);
+    }
     let kernel = Sample { sampling, out };
     if batch.scores.row_len() <= MAX_LABELS_IN_F32 {
         batch.run(run, &kernel)
@@ -41,11 +44,19 @@ impl Kernel for Sample<'_> {
         let (top, feasible) = tile.load_masked(claim)?;
         let (sampling, claimed) = (self.sampling, claim.rows());
         let upcoming = tile.upcoming(claim, None);
-        let (temperatures, keys) = (
+        let (mut temperatures, keys) = (
             sampling.temperature.of_rows(&claimed),
             sampling.seeds.keys(&claimed),
         );
-        if sampling.top_k.is_none() && sampling.top_p.is_none() && sampling.min_p.is_none() {
+        // The label of each row that needs no draw: a rejected one, or one at temperature 0.
+        let (mut is_drawn, mut otherwise) = (feasible, tile.tiling.splat(-1.0));
+        if matches!(sampling.temperature, Setting::PerRow(_)) && temperatures.contains(&0.0) {
+            let warm = |lane: usize| T::from(temperatures[lane] > 0.0);
+            is_drawn &= Lanes::<T, S>::from_fn(tile.tiling.simd, warm).gt(0.0);
+            otherwise = feasible.select(tile.tiling.argmax(&tile.values).1, -1.0);
+            temperatures = temperatures.map(|value| if value > 0.0 { value } else { 1.0 });
+        }
+        if !sampling.has_filters() {
             let (mut labels, unsure) =
                 Rows::new(tile, top, temperatures).draw_in_place(upcoming, &keys);
             if unsure != 0 {
@@ -53,7 +64,8 @@ impl Kernel for Sample<'_> {
                 let rows = &Rows::new(tile, top, temperatures);
                 labels = draw::redraw_in_f64(rows, &keys, labels, unsure);
             }
-            self.out.write_labels(claim, feasible.select(labels, -1.0));
+            self.out
+                .write_labels(claim, is_drawn.select(labels, otherwise));
             return Ok(());
         }
         tile.spare.resize(tile.values.len(), top);
@@ -74,7 +86,8 @@ impl Kernel for Sample<'_> {
         if let Some(nucleus) = nucleus {
             labels = filters::redraw_outside(rows, &nucleus, labels, keys);
         }
-        self.out.write_labels(claim, feasible.select(labels, -1.0));
+        self.out
+            .write_labels(claim, is_drawn.select(labels, otherwise));
         Ok(())
     }
 }

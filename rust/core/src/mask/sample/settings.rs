@@ -25,8 +25,9 @@ pub enum Seeds<'a> {
 
 /// They apply in this order, each to what the last one left.
 pub struct Sampling<'a> {
+    /// 0 takes the first of the best labels.
     pub temperature: Setting<'a>,
-    /// Keeps this many of the likeliest labels.
+    /// Keeps this many of the likeliest labels, or all if it is 0 or −1.
     pub top_k: Option<Setting<'a>>,
     /// Keeps the fewest likeliest labels whose probability reaches this.
     pub top_p: Option<Setting<'a>>,
@@ -36,17 +37,22 @@ pub struct Sampling<'a> {
 }
 
 impl Sampling<'_> {
+    pub(super) fn has_filters(&self) -> bool {
+        let keeps_all = matches!(self.top_k, None | Some(Setting::Shared(0.0 | -1.0)));
+        !keeps_all || self.top_p.is_some() || self.min_p.is_some()
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         self.temperature.check(
-            "temperature must be positive and finite",
-            |temperature| temperature > 0.0 && temperature.is_finite(),
-            "for greedy choice, use predict or top_k=1",
+            "temperature must be finite and not negative",
+            |temperature| temperature >= 0.0 && temperature.is_finite(),
+            "0 takes the best label",
         )?;
         if let Some(top_k) = &self.top_k {
             top_k.check(
-                "top_k must be a whole number from 1",
-                |k| k >= 1.0 && k == k.floor(),
-                "to keep every label, pass their number or more",
+                "top_k must be a whole number from -1",
+                |k| k >= -1.0 && k == k.floor(),
+                "0 or -1 keeps every label",
             )?;
         }
         if let Some(top_p) = &self.top_p {
