@@ -55,7 +55,9 @@ def _agree(expected: np.ndarray, got: np.ndarray) -> None:
 def _problem(n_rows: int, n_tags: int) -> tuple[itv.Chain, np.ndarray]:
     """Scores are multiples of 2⁻¹², so that float32 sums them exactly and finds the same path."""
     types = range(n_tags // 2)
-    chain = itv.Chain.from_tags(["O", *(f"{prefix}-{kind}" for kind in types for prefix in "BI")])
+    chain = itv.Chain.from_tags(
+        ["O", *(f"{prefix}-{kind}" for kind in types for prefix in "BI")], "BIO"
+    )
     scores = 2 * np.random.default_rng(0).standard_normal((n_rows, N_POSITIONS, n_tags), np.float32)
     return chain, np.round(4096 * scores) / 4096
 

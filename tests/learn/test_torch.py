@@ -255,7 +255,7 @@ def test_errors_of_the_loss():
         partial_label_loss(torch.tensor([[0, 0], [0, -math.inf]]), [1, 0])
     with pytest.raises(ValueError, match="reduction must be"):
         partial_label_loss(torch.zeros(2), [1, 0], reduction="batchmean")
-    with pytest.raises(ValueError, match="unknown loss"):
+    with pytest.raises(ValueError, match="needs the true label"):
         partial_label_loss(torch.zeros(2), [1, 0], loss="cross_entropy")
     with pytest.raises(ValueError, match="for masks only"):
         partial_label_loss(torch.zeros(2, 3), itv.SumRule(1), infeasible="reject")

@@ -209,8 +209,7 @@ def test_opcheck():
     scores, allowed = inputs(0, True)
     narrow = scores.detach().bfloat16().transpose(0, 1).requires_grad_()
     rules, sums, chain = (
-        constraints.as_problem(scores, *x, None)[0]
-        for x in ((RULES, "rules"), (SUMS, "sum"), (CHAIN, "chain"))
+        constraints.as_operands(scores, x, None, False).problem for x in (RULES, SUMS, CHAIN)
     )
     ops = torch.ops.itvcore
     for operator, arguments in [

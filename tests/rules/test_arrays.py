@@ -143,7 +143,7 @@ def test_columns_are_matched_to_the_labels_by_name(library, max_nodes):
     outcomes = frame({"cat": [0, 1], "pet": [1, 0], "dog": [1, 0]})
     assert rules.predict(scores).tolist() == [[True, True, False]]
     assert rules.check(outcomes).tolist() == [True, False]
-    with pytest.warns(UserWarning, match="share only some column names.*'kitten'"):
+    with pytest.raises(ValueError, match=r"different names.*'kitten'"):
         rules.predict(frame({"dog": [3.0], "kitten": [-2.0], "pet": [-1.0]}))
     if max_nodes > 1:
         assert_all_same_bits(answers(rules, scores), answers(rules, [[-1.0, 3.0, -2.0]]))

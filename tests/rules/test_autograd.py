@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import itvcore as itv
-from itvcore.torch import marginals, partial_label_loss
+from itvcore.torch import marginals, mask_, partial_label_loss
 
 # The fourth label is free.
 RULES = itv.Rules.from_clauses([[-1, 2], [-2, -3]], n_labels=4)
@@ -318,3 +318,54 @@ def test_errors_and_empty_batches_of_marginals():
         marginals(scores, [True] * 4)
     for empty in (randn(0, 2, 3), randn(2, 0, 3)):
         assert torch.autograd.grad(marginals(empty, CHAIN).sum(), empty)[0].shape == empty.shape
+
+
+WITH_MASK = WITH_CHAIN | {"mask": ([True, False, True], (2, 5, 3))}
+
+
+def results_of(scores, allowed, **options):
+    losses = partial_label_loss(scores, allowed, reduction="none", **options)
+    if isinstance(allowed, list):
+        return [losses, mask_(scores.clone(), allowed)[..., ::2]]
+    return [losses, marginals(scores, allowed, **options)]
+
+
+@pytest.mark.parametrize("where", [None, [[1], [0]]])
+@pytest.mark.parametrize("kind", WITH_MASK)
+def test_the_default_device_changes_nothing(kind, where):
+    allowed, shape = WITH_MASK[kind]
+    scores = randn(*shape)
+    with torch.device("meta"):
+        found = results_of(scores, allowed, where=where)
+        (grad,) = torch.autograd.grad(sum(x.square().sum() for x in found), scores)
+        with pytest.raises(ValueError, match="where is a meta tensor"):
+            partial_label_loss(scores, allowed, where=torch.ones(5, dtype=torch.bool))
+    expected = results_of(scores, allowed, where=where)
+    expected += torch.autograd.grad(sum(x.square().sum() for x in expected), scores)
+    torch.testing.assert_close([*found, grad], expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("kind", WITH_MASK)
+def test_a_result_may_be_changed_in_place(kind):
+    allowed, shape = WITH_MASK[kind]
+    scores = randn(*shape)
+    for found, expected in zip(*(results_of(scores, allowed) for _ in "ab"), strict=True):
+        found *= 2
+        assert_same_with_gradients(found, 2 * expected, scores)
+
+
+@pytest.mark.parametrize("check_finite", [True, False])
+def test_a_chain_may_reject_a_sequence(check_finite):
+    scores = randn(2, 4, 3)
+    masked = torch.stack([scores[0], scores[1].where(torch.arange(3) == 1, -math.inf)])
+    with pytest.raises(itv.InfeasibleError, match='pass infeasible="reject"'):
+        partial_label_loss(masked, CHAIN)
+    options = {"reduction": "none", "infeasible": "reject", "check_finite": check_finite}
+    found = (
+        partial_label_loss(masked, CHAIN, **options),
+        marginals(masked, CHAIN, infeasible="reject"),
+    )
+    for values, alone in zip(found, results_of(scores[0], CHAIN), strict=True):
+        (grad,) = torch.autograd.grad(values.square().sum(), scores, retain_graph=True)
+        torch.testing.assert_close(values, torch.stack([alone, 0 * alone]))
+        torch.testing.assert_close(grad, torch.autograd.grad(alone.square().sum(), scores)[0])

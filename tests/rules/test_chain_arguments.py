@@ -1,7 +1,6 @@
-"""Chain's schemes, shapes, padding, pickles and bad input."""
+"""Chain's shapes, padding, pickles and bad input."""
 
 import pickle
-import re
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ from support.arrays import (
 )
 from support.rules import chain_answers, tag_names
 
-CHAIN = itv.Chain.from_tags(tag_names(2))
+CHAIN = itv.Chain.from_tags(tag_names(2), "BIO")
 METHODS = ["predict", "log_prob_allowed", "marginals", "sample", "loss_and_grad"]
 
 
@@ -29,37 +28,6 @@ def random_batch(n_rows=19, n_positions=70):
     allowed = rng.random(scores.shape) < 0.8
     allowed[..., 0] = True
     return scores, allowed, rng.integers(n_positions + 1, size=n_rows)
-
-
-@pytest.mark.parametrize(
-    ("scheme", "prefixes", "pattern"),
-    [
-        ("BIO", "BI", r"(O|B-(T\d)(I-\2)*)*"),
-        ("bioes", "BIES", r"(O|S-T\d|B-(T\d)(I-\2)*E-\2)*"),
-        ("BILOU", "BILU", r"(O|U-T\d|B-(T\d)(I-\2)*L-\2)*"),
-    ],
-)
-def test_a_scheme_permits_its_regular_language(scheme, prefixes, pattern):
-    tags = np.random.default_rng(0).permutation(tag_names(2, prefixes))
-    paths = np.array(list(np.ndindex(*[len(tags)] * 4)))
-    expected = [re.fullmatch(pattern, "".join(tags[path])) is not None for path in paths]
-    assert itv.Chain.from_tags(tags, scheme).check(paths).tolist() == expected
-
-
-@pytest.mark.parametrize("key", [int, str])
-def test_tags_may_be_an_id2label(key):
-    chain = itv.Chain.from_tags({key(2): "O", key(0): "I-WORK-OF-ART", key(1): "B-WORK-OF-ART"})
-    assert (chain.n_tags, chain.tags) == (3, ["I-WORK-OF-ART", "B-WORK-OF-ART", "O"])
-    assert chain.start.tolist() == [False, True, True]
-
-
-@pytest.mark.parametrize(
-    ("tags", "scheme", "named"), [(["O", "B-PER", "I-Per"], "BIO", "I-Per"), ("OBS", "BIOES", "B")]
-)
-def test_a_tag_that_can_never_be_used_gets_a_warning(tags, scheme, named):
-    with pytest.warns(UserWarning, match=f"no valid {scheme} sequence has '{named}',") as caught:
-        itv.Chain.from_tags(list(tags), scheme)
-    assert caught[0].filename == __file__
 
 
 def test_padding_may_hold_anything():
@@ -137,10 +105,6 @@ def test_columns_are_matched_to_the_tags_by_name():
     assert_all_same_bits(chain_answers(CHAIN, *frames), chain_answers(CHAIN, scores[0], allowed[0]))
 
 
-def test_a_type_may_spell_its_accents_either_way():
-    assert itv.Chain.from_tags(["O", "B-\xe9", "I-e\u0301"]).check([1, 2])
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_the_first_sequence_without_a_path_is_named(method):
     scores, allowed = np.zeros((30, 3, 5)), np.ones((30, 3, 5), dtype=bool)
@@ -167,15 +131,6 @@ ZEROS = np.zeros((2, 3, 5))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: itv.Chain.from_tags(["O", "PER"]), "the tag 'PER' is not one of the scheme BIO"),
-        (lambda: itv.Chain.from_tags(["O", "B-"]), "the tag 'B-'"),
-        (lambda: itv.Chain.from_tags(["O", "O-X"]), "the tag 'O-X'"),
-        (lambda: itv.Chain.from_tags(["O", ""]), "the tag ''"),
-        (lambda: itv.Chain.from_tags(["O", "S-X"]), "'S-X' .* scheme='BIOES'"),
-        (lambda: itv.Chain.from_tags(["O", "O"]), "tags has 'O' twice"),
-        (lambda: itv.Chain.from_tags([]), "tags must have from 1"),
-        (lambda: itv.Chain.from_tags({"O": 0}), "id2label does, but it has no 0"),
-        (lambda: itv.Chain.from_tags(["O"], "IO"), "scheme must be"),
         (lambda: itv.Chain(np.ones((2, 3))), r"shape \(K, K\)"),
         (lambda: itv.Chain(np.broadcast_to(True, (10**5, 10**5))), "1 to 4,096 tags"),
         (lambda: itv.Chain([[0, -np.inf], [0, 0]]), "transitions holds -inf"),

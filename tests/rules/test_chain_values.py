@@ -13,7 +13,7 @@ import itvcore as itv
 from itvcore import reference
 from support.rules import chain_answers, tag_names
 
-BIO = itv.Chain.from_tags(["O", "B", "I"])
+BIO = itv.Chain.from_tags(["O", "B", "I"], "BIO")
 
 
 def random_chain(rng, n_tags):
@@ -129,7 +129,7 @@ def test_a_long_sequence_follows_fibonacci():
 @pytest.mark.parametrize(("scale", "n_pieces"), [(3, 200), (1000, 1000)])
 def test_a_long_sequence_is_its_independent_pieces(scale, n_pieces):
     """After a position that must be O, a sequence starts afresh."""
-    chain = itv.Chain.from_tags(tag_names(2))
+    chain = itv.Chain.from_tags(tag_names(2), "BIO")
     pieces = np.random.default_rng(0).normal(0, scale, (n_pieces, 100, 5))
     allowed = np.ones_like(pieces, dtype=bool)
     allowed[:, -1, 1:] = False

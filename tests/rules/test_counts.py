@@ -145,7 +145,7 @@ SIX = itv.Rules.from_count(6, at_most=2, labels=LABELS)
         (lambda: itv.Rules.from_count(3, labels=LABELS), "labels has 6 names"),
         (lambda: itv.Rules.from_count(5000, at_most=2500, max_nodes=9999), "max_nodes=9999"),
         (lambda: SIX & itv.Rules.from_count(5), "they have 6 and 5"),
-        (lambda: SIX & itv.Rules.from_count(6, labels=list("abcdez")), "'z' is only on the right"),
+        (lambda: SIX & itv.Rules.from_count(6, labels=list("abcdez")), "only in the right: 'z'"),
         (lambda: SIX & itv.Rules.from_count(6, at_least=3), "contradictory"),
     ],
 )

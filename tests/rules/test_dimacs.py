@@ -53,13 +53,20 @@ def test_every_spelling_reads_alike(read, spelling, encoding):
 
 
 @pytest.mark.parametrize("ending", ["", "%\n0\n"])
-@pytest.mark.parametrize("count", [0, 2, 4])
-def test_a_header_that_miscounts_the_clauses_gets_a_warning(read, count, ending):
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_header_that_counts_too_few_clauses_gets_a_warning(read, count, ending):
     message = f"rules.cnf: the header counts {count} clauses, but the file has 3"
     with pytest.warns(UserWarning, match=message) as caught:
         rules = read(PLAIN.replace("4 3", f"4 {count}") + ending)
     assert [warning.filename for warning in caught] == [__file__]
     np.testing.assert_array_equal(rules.check(EVERY_VECTOR), read(PLAIN).check(EVERY_VECTOR))
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\n%\n0\n"])
+def test_a_truncated_file_is_refused_with_advice_that_works(read, ending):
+    with pytest.raises(ValueError, match=r"truncated.* header is wrong, change .* clauses to 1\."):
+        read("p cnf 4 1000\n1 -2 0" + ending)
+    assert read("p cnf 4 1\n1 -2 0" + ending).count == 12
 
 
 @pytest.mark.parametrize(

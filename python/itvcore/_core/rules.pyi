@@ -1,12 +1,22 @@
 from collections.abc import Callable
-from typing import TypeAlias, final
+from typing import ClassVar, TypeAlias, final
 
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.batch import CoreMask
 from itvcore._losses.inputs import ErrorArrays
-from itvcore._rules.inference import Query
+from itvcore._rules.problem import Query
 
-__all__ = ["MAX_LABELS", "MAX_TAGS", "Chain", "Diagram", "Formula", "Hierarchy", "answer_sum"]
+__all__ = [
+    "MAX_LABELS",
+    "MAX_TAGS",
+    "Chain",
+    "Diagram",
+    "Formula",
+    "Hierarchy",
+    "Method",
+    "answer_sum",
+    "read_tags",
+]
 
 MAX_LABELS: int
 MAX_TAGS: int
@@ -14,17 +24,28 @@ MAX_TAGS: int
 _Progress: TypeAlias = Callable[[int], object] | None
 
 @final
+class Method:
+    LOG_PROB_ALLOWED: ClassVar[Method]
+    MARGINALS: ClassVar[Method]
+    PREDICT: ClassVar[Method]
+    SAMPLE: ClassVar[Method]
+    NLL: ClassVar[Method]
+    LIBRA: ClassVar[Method]
+    COVARIANCE: ClassVar[Method]
+    def __int__(self) -> int: ...
+
+@final
 class Chain:
     def __new__(cls, transitions: Array, start: Array, end: Array) -> Chain: ...
+    def check(self, tags: Array, lengths: Array, out: Array) -> None: ...
     def answer(
         self,
-        query: Query,
-        scores: Array,
-        *,
         n_positions: int,
         allowed: CoreMask,
         lengths: Array | None,
         reject: bool,
+        query: Query,
+        scores: Array,
     ) -> None: ...
 
 @final
@@ -48,7 +69,7 @@ class Hierarchy:
     def n_labels(self) -> int: ...
     @property
     def parents(self) -> list[list[int]]: ...
-    def formula(self) -> Formula: ...
+    def compile_if_fits(self, max_nodes: int, progress: _Progress) -> Diagram | None: ...
     def compile_if_cheap(self, max_nodes: int, progress: _Progress) -> Diagram | None: ...
     def check(self, y: Array, out: Array) -> None: ...
     def answer(self, query: Query, scores: Array) -> None: ...
@@ -76,3 +97,6 @@ class Diagram:
 def answer_sum(
     totals: Array, n_variables: int, n_values: int, query: Query, scores: Array
 ) -> None: ...
+def read_tags(
+    tags: list[str], scheme: str | None, unused: list[str]
+) -> tuple[Array, Array, Array]: ...

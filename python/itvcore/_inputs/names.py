@@ -38,6 +38,7 @@ __all__ = [
     "in_order",
     "loose_name",
     "match",
+    "match_outcomes",
     "match_transitions",
     "names_by_number",
     "row_order",
@@ -169,6 +170,17 @@ def match_transitions(transitions: Any, start: Any, end: Any) -> tuple[list[str]
             matched[0] = as_array(matched[0], "transitions")[order]
     tags = list(map(str, names or ()))
     return tags if tags and len(set(tags)) == len(tags) else None, matched
+
+
+def match_outcomes(scores: Any, outcomes: Any, probs: Any, labels: Sequence[Any]) -> list[Any]:
+    """`probs` has the rows of `scores`, and a column for each row of `outcomes`."""
+    scores, probs = match_rows({"scores": scores, "probs": probs}, {}).values()
+    index = (axis_names(outcomes) or [None])[0]
+    probs = in_order(probs, "probs", None if index is None else as_list(index), "outcomes' rows")
+    if (names := column_names(outcomes)) is not None:
+        outcomes = Named(as_array(aligned(outcomes, "outcomes"), "outcomes"), columns=names)
+    inputs = {"scores": scores, "outcomes": outcomes}
+    return [*match(inputs, columns=labels, owner="the rules")[0], probs]
 
 
 def names_by_number(names: Mapping[Any, Any], argument: str) -> list[Any]:

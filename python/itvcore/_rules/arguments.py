@@ -1,13 +1,16 @@
 """The constructors' arguments, checked and turned into plain lists."""
 
 import collections
+import contextlib
 import itertools
 import numbers
 import unicodedata
-from collections.abc import Iterable, Iterator, KeysView, Mapping, Set
+from collections.abc import Iterator, KeysView, Mapping, Sequence, Set
 from typing import Any
 
-from itvcore._core.rules import MAX_LABELS
+from itvcore._core.rules import MAX_LABELS, MAX_TAGS
+from itvcore._inputs.errors import MismatchError
+from itvcore._inputs.names import are_names, column_order, names_by_number
 from itvcore._inputs.scalars import as_count
 
 MAX_TEXT = 2**24
@@ -26,18 +29,19 @@ def as_text(text: object) -> str:
     return text.encode(errors="replace").decode()
 
 
-def composed(text: str, names: list[str]) -> tuple[str, list[str]]:
-    """Both with their accents composed, unless only that tells two of the names apart."""
+def composed(names: list[str]) -> list[str]:
+    """With their accents composed, unless only that tells two of them apart."""
     normal = [unicodedata.normalize("NFC", name) for name in names]
-    if len(set(normal)) < len(names):
-        return text, names
-    return unicodedata.normalize("NFC", text), normal
+    return names if len(set(normal)) < len(names) else normal
 
 
-def as_names(labels: object, what: str = "labels") -> list[str]:
-    names = list(itertools.islice(_in_order(labels, what, "names"), MAX_LABELS + 1))
-    if len(names) > MAX_LABELS:
-        raise ValueError(f"{what} is past the limit of {MAX_LABELS}: split the rules into groups")
+def as_names(
+    labels: object, what: str = "labels", limit: int = MAX_LABELS, *, ordered: bool = True
+) -> list[str]:
+    names = list(itertools.islice(_items(labels, what, "a list of names", ordered), limit + 1))
+    if len(names) > limit:
+        advice = "split the rules into groups" if what == "labels" else "use fewer"
+        raise ValueError(f"{what} is past the limit of {limit} names: {advice}")
     for label, name in enumerate(names):
         if not isinstance(name, str):
             raise TypeError(f"{what}[{label}] must be a string, not {name!r:.60}")
@@ -45,6 +49,13 @@ def as_names(labels: object, what: str = "labels") -> list[str]:
         if count > 1:
             raise ValueError(f"{what} has {str(name)!r:.60} twice: give each its own name")
     return [str(name) for name in names]
+
+
+def as_tags(tags: object) -> list[str]:
+    listed = names_by_number(tags, "tags") if isinstance(tags, Mapping) else tags
+    if not (names := as_names(listed, "tags", MAX_TAGS)):
+        raise ValueError(f"tags must have from 1 to {MAX_TAGS:,} names, not 0")
+    return names
 
 
 def count_and_names(n_labels: object, labels: object) -> tuple[int | None, list[str] | None]:
@@ -58,62 +69,26 @@ def count_and_names(n_labels: object, labels: object) -> tuple[int | None, list[
     return len(names), names
 
 
-def match_labels(
-    n_left: int, left: list[str] | None, n_right: int, right: list[str] | None
-) -> list[int] | None:
+def match_labels(left: Sequence[Any], right: Sequence[Any]) -> list[int] | None:
     """For ``&``, where each label on the right stands on the left, or None if in its own place."""
-    if n_left != n_right:
-        difference = f"they have {n_left} and {n_right}"
-    elif left is None or right is None or left == right:
-        return None
-    else:
-        places = {name: place for place, name in enumerate(composed("", left)[1])}
-        wanted = composed("", right)[1]
-        if not (unknown := set(wanted).difference(places)):
-            return [places[name] for name in wanted]
-        difference = f"{min(unknown)!r:.60} is only on the right"
+    cause = f"they have {len(left)} and {len(right)}"
+    try:
+        if len(left) == len(right):
+            is_named = are_names(left) and are_names(right)
+            return column_order(left, "the left", right, "the right") if is_named else None
+    except MismatchError as error:
+        cause = error.cause
     raise ValueError(
-        f"& needs the same labels on both sides, but {difference}: give both the full list, as "
-        "labels that no rule mentions are free"
+        f"& needs the same labels on both sides, but {cause}: give both the full list, as labels "
+        "that no rule mentions are free"
     )
 
 
-def as_clauses(clauses: object) -> list[list[int]]:
-    rows = clauses if isinstance(clauses, Set) else _in_order(clauses, "clauses", "clauses")
-    return _integer_lists(rows, "clauses", "a list of whole numbers, such as [1, -2]")
-
-
-def as_parents(parents: object) -> list[list[int]]:
-    entries = map(_plain, _in_order(parents, "parents", "each label's parents"))
-    rows = (() if x is None else (x,) if isinstance(x, numbers.Number) else x for x in entries)
-    return _integer_lists(rows, "parents", "a label's number, a list of them, or -1")
-
-
-def _in_order(value: Any, name: str, contents: str) -> Iterator[Any]:
-    is_ordered = isinstance(value, KeysView) or not isinstance(value, Mapping | Set)
-    if is_ordered and (items := _items(value)) is not None:
-        return items
-    raise TypeError(f"{name} must be a list of {contents}, not {type(value).__name__}")
-
-
-def _items(value: Any) -> Iterator[Any] | None:
-    try:
-        return None if isinstance(value, str | bytes) else iter(value)
-    except TypeError:
-        return None
-
-
-def _plain(value: Any) -> Any:
-    """An array or a tensor as Python's numbers."""
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _integer_lists(rows: Iterable[Any], name: str, form: str) -> list[list[int]]:
+def as_integer_lists(rows: object, name: str, form: str) -> list[list[int]]:
     lists, room = [], MAX_ENTRIES
-    for index, row in enumerate(rows):
-        if (items := _items(_plain(row))) is None:
-            raise TypeError(f"{name}[{index}] must be {form}, not {row!r:.60}")
-        entries = list(itertools.islice(items, room + 1))
+    for index, row in enumerate(_items(rows, name, "a list", ordered=False)):
+        items = row.tolist() if hasattr(row, "tolist") else row
+        entries = list(itertools.islice(_items(items, f"{name}[{index}]", form, False), room + 1))
         room -= max(len(entries), 1)
         if room < 0:
             raise ValueError(
@@ -129,3 +104,13 @@ def _integer_lists(rows: Iterable[Any], name: str, form: str) -> list[list[int]]
                 raise ValueError(f"{name}[{index}] holds a number too large to be a label")
         lists.append(entries)
     return lists
+
+
+def _items(value: Any, name: str, form: str, ordered: bool) -> Iterator[Any]:
+    if type(value) is list:
+        return iter(value)
+    is_shuffled = ordered and isinstance(value, Set) and not isinstance(value, KeysView)
+    with contextlib.suppress(TypeError):
+        if not (is_shuffled or isinstance(value, str | bytes | Mapping)):
+            return iter(value)  # type: ignore[no-any-return]
+    raise TypeError(f"{name} must be {form}, not {value!r:.60}")

@@ -2,22 +2,23 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from itvcore._core import rules as core
-from itvcore._inputs.arrays import INT64, Array, as_numbers, broadcast, unwrap
+from itvcore._inputs.arrays import Array, as_numbers, broadcast, unwrap
 from itvcore._inputs.batch import Allowed, as_allowed
-from itvcore._inputs.names import match_columns_to, match_transitions
+from itvcore._inputs.names import BY_NUMBER, match, match_transitions
 from itvcore._inputs.scalars import Infeasible, Rng, rejects
-from itvcore._rules import pickles, schemes
-from itvcore._rules.arrays import as_flags, as_lengths, is_whole
-from itvcore._rules.inference import Problem, Query, loss_name
+from itvcore._rules.arguments import as_names, as_tags, composed
+from itvcore._rules.arrays import as_flags, as_lengths
+from itvcore._rules.constraint import Constraint
+from itvcore._rules.problem import Problem, Query
 
 
-class Chain:
+class Chain(Constraint):
     """The constraint that only some tags may follow one another in a sequence.
 
     The model has an independent softmax over K tags at each of T positions. The methods condition
@@ -51,6 +52,8 @@ class Chain:
     """
 
     __module__ = "itvcore"
+    _KIND = "chain"
+    _LOSSES: ClassVar = {"nll": core.Method.NLL}
 
     def __init__(
         self,
@@ -74,16 +77,25 @@ class Chain:
         self._core = core.Chain(self._transitions.ravel(), self._start, self._end)
 
     @classmethod
-    def from_tags(cls, tags: Iterable[str] | Mapping[Any, str], scheme: str = "BIO") -> Self:
+    def from_tags(
+        cls,
+        tags: Iterable[str] | Mapping[Any, str],
+        scheme: str | None = None,
+        *,
+        unused: Iterable[str] = (),
+    ) -> Self:
         """Make the chain of a tagging scheme for spans, such as named entities.
 
         Parameters
         ----------
         tags : list of str, or dict
-            The tags in the order of the scores, or a model's `id2label`. A tag is "O", a prefix
-            with a type such as "B-PER", or a bare prefix such as "B".
-        scheme : {"BIO", "BIOES", "BILOU"}
-            The tagging scheme.
+            The tags in the order of the scores, or a model's `id2label`. A tag is "O", a letter
+            with a type such as "B-PER", "B_PER" or "PER-B", or a bare letter such as "B".
+        scheme : {"BIO", "IOB1", "IOE1", "IOE2", "BIOES", "BILOU", "BMES"}, optional
+            The tagging scheme. It may be left out if the names settle it. B, I and O alone don't,
+            and nor do I, E and O.
+        unused : list of str
+            Tags such as "[PAD]" or "X", which keep their columns and are never output.
 
         Returns
         -------
@@ -93,28 +105,27 @@ class Chain:
         Raises
         ------
         ValueError
-            If a tag doesn't belong to the scheme.
-
-        Warns
-        -----
-        UserWarning
-            If a tag can occur in no valid sequence, as "I-PER" without "B-PER".
+            If the scheme is needed. Or if a tag that isn't in `unused` doesn't belong to the
+            scheme, or can occur in no valid sequence, as "I-PER" without "B-PER" under BIO.
 
         References
         ----------
+        - Tjong Kim Sang and Veenstra (1999). Representing text chunks. EACL.
         - Ratinov and Roth (2009). Design challenges and misconceptions in named entity recognition.
           CoNLL.
 
         Examples
         --------
         >>> import itvcore as itv
-        >>> bio = itv.Chain.from_tags(["O", "B-PER", "I-PER"])
-        >>> bio.check([[0, 2], [1, 2]]).tolist()
-        [False, True]
+        >>> bio = itv.Chain.from_tags(["O", "B-PER", "I-PER", "[PAD]"], "BIO", unused=["[PAD]"])
+        >>> bio.check([[0, 2], [1, 2], [0, 3]]).tolist()
+        [False, True, False]
         """
-        names = schemes.as_tags(tags)
-        permitted = schemes.transitions_of(names, scheme)
-        chain = cls(permitted.transitions, start=permitted.start, end=permitted.end)
+        if not isinstance(scheme, str | None):
+            raise TypeError(f"scheme must be a name such as 'BIO', not {scheme!r:.60}")
+        names, others = as_tags(tags), as_names(unused, "unused", ordered=False)
+        transitions, start, end = core.read_tags(composed(names), scheme, composed(others))
+        chain = cls(transitions.reshape(len(names), -1), start=start, end=end)
         chain._tags = names
         return chain
 
@@ -174,7 +185,7 @@ class Chain:
         Examples
         --------
         >>> import itvcore as itv
-        >>> bio = itv.Chain.from_tags(["O", "B", "I"])
+        >>> bio = itv.Chain.from_tags(["O", "B", "I"], "BIO")
         >>> bio.predict([[1, 0, 0], [0, 0, 5], [0, 0, 0]], lengths=2).tolist()
         [1, 2, -1]
         """
@@ -211,7 +222,7 @@ class Chain:
         --------
         >>> import numpy as np
         >>> import itvcore as itv
-        >>> bio = itv.Chain.from_tags(["O", "B", "I"])
+        >>> bio = itv.Chain.from_tags(["O", "B", "I"], "BIO")
         >>> round(9 * float(np.exp(bio.log_prob_allowed(np.zeros((2, 3))))), 9)
         5.0
         """
@@ -248,12 +259,13 @@ class Chain:
         --------
         >>> import numpy as np
         >>> import itvcore as itv
-        >>> itv.Chain.from_tags(["O", "B", "I"]).marginals(np.zeros((2, 3))).round(9).tolist()
+        >>> bio = itv.Chain.from_tags(["O", "B", "I"], "BIO")
+        >>> bio.marginals(np.zeros((2, 3))).round(9).tolist()
         [[0.4, 0.6, 0.0], [0.4, 0.4, 0.2]]
         """
         return self._problem(scores, allowed, lengths, infeasible).marginals()
 
-    def sample(
+    def sample(  # type: ignore[override]
         self,
         scores: ArrayLike,
         allowed: Allowed = None,
@@ -286,13 +298,13 @@ class Chain:
         --------
         >>> import numpy as np
         >>> import itvcore as itv
-        >>> bio = itv.Chain.from_tags(["O", "B", "I"])
+        >>> bio = itv.Chain.from_tags(["O", "B", "I"], "BIO")
         >>> bool(bio.check(bio.sample(np.zeros((100, 20, 3)), rng=0)).all())
         True
         """
         return self._problem(scores, allowed, lengths, infeasible).sample(rng)
 
-    def loss_and_grad(
+    def loss_and_grad(  # type: ignore[override]
         self,
         scores: ArrayLike,
         allowed: Allowed = None,
@@ -330,12 +342,12 @@ class Chain:
         Examples
         --------
         >>> import itvcore as itv
-        >>> value, grad = itv.Chain.from_tags(["O", "B", "I"]).loss_and_grad([[0.0, 0.0, 0.0]])
+        >>> bio = itv.Chain.from_tags(["O", "B", "I"], "BIO")
+        >>> value, grad = bio.loss_and_grad([[0.0, 0.0, 0.0]])
         >>> round(float(value), 4), grad.round(4).tolist()
         (0.4055, [[-0.1667, -0.1667, 0.3333]])
         """
-        name = loss_name(loss, ("nll",), "a Chain")
-        return self._problem(scores, allowed, lengths, infeasible).loss_and_grad(name)
+        return self._problem(scores, allowed, lengths, infeasible).loss_and_grad(self._loss(loss))
 
     def check(self, tags: ArrayLike, *, lengths: ArrayLike | None = None) -> Any:
         """Test whether sequences of tags are valid.
@@ -360,58 +372,46 @@ class Chain:
         Examples
         --------
         >>> import itvcore as itv
-        >>> bio = itv.Chain.from_tags(["O", "B", "I"])
+        >>> bio = itv.Chain.from_tags(["O", "B", "I"], "BIO")
         >>> bio.check([[1, 2, -1], [0, 2, 2]], lengths=[2, 3]).tolist()
         [True, False]
         """
+        inputs = {"tags": tags, "lengths": lengths}
+        (tags, lengths), _ = match(inputs, per_row=inputs, inner={"lengths": 1})
         numbers = as_numbers(tags, "tags", booleans=True)
         if numbers.ndim == 0:
             raise ValueError("tags must have the shape (..., T), not ()")
-        n_positions = numbers.shape[-1]
-        ends = as_lengths(n_positions if lengths is None else lengths, n_positions)
-        shape = broadcast(tags=numbers.shape[:-1], lengths=ends.shape)
-        numbers = np.broadcast_to(numbers, (*shape, n_positions))
-        positions = np.arange(n_positions)
-        padding = positions >= ends[..., None]
-        rejected = (padding | (numbers == -1)).all(axis=-1) & (ends > 0)
-        ignored = padding | rejected[..., None]
-        if (unknown := ~(ignored | is_whole(numbers, self.n_tags - 1))).any():
-            row, position = divmod(first := int(unknown.argmax()), n_positions)
-            raise ValueError(
-                f"tags holds {numbers.flat[first]} in row {row}, at position {position}, but the "
-                f"tags are 0 to {self.n_tags - 1}. If this is padding, pass lengths"
-            )
-        path = np.where(ignored, 0, numbers).astype(np.intp)
-        valid = self._end[path] | (positions + 1 != ends[..., None])
-        valid[..., :1] &= self._start[path[..., :1]]
-        valid[..., 1:] &= self._transitions[path[..., :-1], path[..., 1:]]
-        return unwrap(np.asarray((valid | padding).all(axis=-1) & ~rejected))
+        ends = as_lengths(numbers.shape[-1] if lengths is None else lengths, numbers.shape[-1])
+        valid = np.ones(broadcast(tags=numbers.shape[:-1], lengths=ends.shape), bool)
+        if numbers.size:
+            self._core.check(numbers, ends, valid)
+        return unwrap(valid)
 
     def __repr__(self) -> str:
         return f"<Chain: n_tags={self.n_tags}, {self._transitions.sum()} transitions>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            "format": pickles.FORMAT,
-            "tags": self.tags,
-            "transitions": self._transitions.tobytes(),
-            "start": self._start.tolist(),
-            "end": self._end.tolist(),
-        }
+    def _state(self) -> dict[str, Any]:
+        ends = {"start": self._start.tolist(), "end": self._end.tolist()}
+        return {"tags": self.tags, "transitions": self._transitions.tobytes(), **ends}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        with pickles.restoring("Chain", state):
-            start, end, tags = state["start"], state["end"], state["tags"]
-            transitions = np.frombuffer(state["transitions"], np.uint8).reshape(len(start), -1)
-            Chain.__init__(self, transitions, start=start, end=end)
-            self._tags = None if tags is None else schemes.as_tags(tags)
-            if tags is not None and len(tags) != self.n_tags:
-                raise ValueError(f"it has {len(tags)} names for {self.n_tags} tags")
+    def _restore(self, state: dict[str, Any]) -> None:
+        start, end, tags = state["start"], state["end"], state["tags"]
+        transitions = np.frombuffer(state["transitions"], np.uint8).reshape(len(start), -1)
+        Chain.__init__(self, transitions, start=start, end=end)
+        self._tags = None if tags is None else as_tags(tags)
+        if tags is not None and len(tags) != self.n_tags:
+            raise ValueError(f"it has {len(tags)} names for {self.n_tags} tags")
 
     def _problem(
-        self, scores: ArrayLike, allowed: Allowed, lengths: ArrayLike | None, infeasible: Infeasible
+        self, scores: ArrayLike, allowed: Any = None, lengths: Any = None, infeasible: str = "raise"
     ) -> Problem:
-        scores, allowed = match_columns_to(self._tags, "the chain", scores=scores, allowed=allowed)
+        (scores, allowed, lengths), _ = match(
+            {"scores": scores, "allowed": allowed, "lengths": lengths},
+            per_row=["lengths"],
+            inner={"lengths": 1},
+            columns=self._tags or BY_NUMBER,
+            owner="the chain",
+        )
         array = as_numbers(scores, "scores")
         if array.ndim < 2 or array.shape[-1] != self.n_tags:
             raise ValueError(
@@ -422,15 +422,9 @@ class Chain:
         *leading, n_positions = broadcast(scores=array.shape[:-1], allowed=mask_shape)
         ends = None if lengths is None else as_lengths(lengths, n_positions)
         shape = broadcast(scores=tuple(leading), lengths=() if ends is None else ends.shape)
-        answer = functools.partial(
-            self._core.answer,
-            n_positions=n_positions,
-            allowed=mask,
-            lengths=ends,
-            reject=rejects(infeasible),
-        )
+        answer = functools.partial(self._core.answer, n_positions, mask, ends, rejects(infeasible))
         row_shape = (n_positions, self.n_tags)
-        return Problem(answer if n_positions else _answer_empty, array, shape, row_shape, INT64)
+        return Problem(answer if n_positions else _answer_empty, array, shape, row_shape)
 
 
 def _answer_empty(query: Query, scores: Array) -> None:

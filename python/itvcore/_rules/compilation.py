@@ -37,13 +37,8 @@ class LargeHierarchy:
 
     def compiled(self, compiler: Compiler) -> Diagram:
         if self.diagram is None and not self.is_too_large:
-            try:
-                self.diagram = compiler.run(self.graph.formula().compile)
-            except ValueError as error:
-                # A hierarchy is never contradictory, but an environment variable may be invalid.
-                if "max_nodes" not in str(error):
-                    raise
-                self.is_too_large = True
+            self.diagram = compiler.run(self.graph.compile_if_fits)
+            self.is_too_large = self.diagram is None
         if self.diagram is None:
             raise ValueError(
                 "count, log_prob_allowed, marginals, sample, loss_and_grad, relative_error and & "

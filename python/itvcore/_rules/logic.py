@@ -2,24 +2,27 @@
 
 import functools
 import os
+import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._core.rules import MAX_LABELS, Diagram, Formula, Hierarchy
+from itvcore._core.rules import MAX_LABELS, Diagram, Formula, Hierarchy, Method
 from itvcore._inputs.arrays import Array, as_numbers, broadcast, new_array, unwrap
-from itvcore._inputs.names import in_order, match_columns_to
+from itvcore._inputs.hierarchies import number_parents
+from itvcore._inputs.names import match, match_outcomes
 from itvcore._inputs.scalars import as_count
 from itvcore._losses import RelativeError
 from itvcore._losses.inputs import ErrorArrays
-from itvcore._rules import arguments, pickles
+from itvcore._rules import arguments
 from itvcore._rules.arguments import count_and_names
 from itvcore._rules.compilation import DEFAULT_MAX_NODES, Compiler, LargeHierarchy
+from itvcore._rules.constraint import Constraint
 from itvcore._rules.dimacs import read_dimacs_text
-from itvcore._rules.inference import Constraint, Problem
+from itvcore._rules.problem import Problem, Query
 
 
 class Rules(Constraint):
@@ -52,6 +55,8 @@ class Rules(Constraint):
     """
 
     __module__ = "itvcore"
+    _KIND = "rules"
+    _N_AXES = 1
 
     _form: Diagram | LargeHierarchy
     _names: list[str] | None
@@ -126,13 +131,16 @@ class Rules(Constraint):
         5
         """
         text, names = arguments.as_text(text), arguments.as_names(labels)
-        formula = Formula.parse(*arguments.composed(text, names))
+        normal = arguments.composed(names)
+        if all(unicodedata.is_normalized("NFC", name) for name in normal):
+            text = unicodedata.normalize("NFC", text)
+        formula = Formula.parse(text, normal)
         return cls._compile(formula, names, Compiler(max_nodes, progress))
 
     @classmethod
     def from_hierarchy(
         cls,
-        parents: Iterable[int | Iterable[int] | None],
+        parents: Iterable[Any] | Mapping[Any, Any],
         *,
         labels: Iterable[str] | None = None,
         max_nodes: int = DEFAULT_MAX_NODES,
@@ -146,11 +154,12 @@ class Rules(Constraint):
 
         Parameters
         ----------
-        parents : list
-            For each label, the number of its parent, a list of its parents' numbers, or -1 for
-            none.
+        parents : list, column or dict
+            For each label, its parent's number or a list of its parents' numbers. None, NaN or -1
+            means that it has none. A parent may be a name from `labels` instead. A dict maps each
+            label's name to its parent or parents, and so does a column with names for its index.
         labels : list of str, optional
-            The labels' names, in the order of the scores.
+            The labels' names, in the order of the scores. For a dict, the default is its keys.
         max_nodes : int
             The largest decision diagram to build.
         progress : bool, optional
@@ -165,7 +174,7 @@ class Rules(Constraint):
         Raises
         ------
         ValueError
-            If the graph has a cycle.
+            If the graph has a cycle, or a parent is not one of the labels.
 
         References
         ----------
@@ -177,9 +186,13 @@ class Rules(Constraint):
         >>> import itvcore as itv
         >>> itv.Rules.from_hierarchy([-1, -1, [0, 1]]).predict([-1, -1, 5]).tolist()
         [True, True, True]
+        >>> itv.Rules.from_hierarchy({"animal": None, "pet": None, "dog": ["animal", "pet"]}).count
+        5
         """
-        lists = arguments.as_parents(parents)
-        names = None if labels is None else count_and_names(len(lists), labels)[1]
+        rows, names = number_parents(parents, count_and_names(None, labels)[1])
+        expected = "a label's number, a list of them, or -1. A name needs labels"
+        lists = arguments.as_integer_lists(rows, "parents", expected)
+        names = None if names is None else count_and_names(len(lists), names)[1]
         graph, compiler = Hierarchy(lists, names), Compiler(max_nodes, progress)
         form = compiler.run(graph.compile_if_cheap) or LargeHierarchy(graph)
         return cls._new(form, names, compiler)
@@ -286,10 +299,11 @@ class Rules(Constraint):
         4
         """
         count, names = count_and_names(n_labels, labels)
-        lists = arguments.as_clauses(clauses)
-        return cls._compile(
-            Formula.from_clauses(lists, count), names, Compiler(max_nodes, progress)
+        lists = arguments.as_integer_lists(
+            clauses, "clauses", "a list of whole numbers, as [1, -2]"
         )
+        formula = Formula.from_clauses(lists, count)
+        return cls._compile(formula, names, Compiler(max_nodes, progress))
 
     @classmethod
     def from_dimacs(
@@ -326,14 +340,14 @@ class Rules(Constraint):
         Raises
         ------
         ValueError
-            If the file is malformed, or the rules are contradictory or need more than `max_nodes`
-            nodes.
+            If the file is malformed or has fewer clauses than its header counts, or the rules are
+            contradictory or need more than `max_nodes` nodes.
 
         Warns
         -----
         UserWarning
-            If the header miscounts the clauses, or the file has projections or weights, which are
-            ignored.
+            If the file has more clauses than its header counts, which are all read; or projections
+            or weights, which are ignored.
 
         Examples
         --------
@@ -373,7 +387,7 @@ class Rules(Constraint):
         """
         if not isinstance(other, Rules):
             return NotImplemented
-        places = arguments.match_labels(self.n_labels, self._names, other.n_labels, other._names)
+        places = arguments.match_labels(self._columns, other._columns)
         mine, theirs = self._diagram, other._diagram
         if places is not None:
             theirs = Diagram.from_parts([places[label] for label in theirs.order], theirs.layers)
@@ -391,6 +405,10 @@ class Rules(Constraint):
     def _decoder(self) -> Diagram | Hierarchy:
         """What predicts and checks."""
         return self._form if isinstance(self._form, Diagram) else self._form.graph
+
+    @property
+    def _columns(self) -> Sequence[Any]:
+        return self._names or range(self.n_labels)
 
     @property
     def n_labels(self) -> int:
@@ -466,9 +484,7 @@ class Rules(Constraint):
         >>> round(float(r.unconstrained), 4), round(float(r.constrained), 4)  # ln 4, ln 3
         (1.3863, 1.0986)
         """
-        scores, outcomes = match_columns_to(
-            self._names, "the rules", scores=scores, outcomes=outcomes
-        )
+        scores, outcomes, probs = match_outcomes(scores, outcomes, probs, self._columns)
         logits, p = self._as_rows(scores, "scores"), as_numbers(probs, "probs")
         vectors = self._as_rows(outcomes, "outcomes", booleans=True)
         if vectors.ndim != 2 or p.shape[-1:] != vectors.shape[:1] or len(vectors) == 0:
@@ -489,39 +505,39 @@ class Rules(Constraint):
         size = f"{form.n_nodes} nodes" if isinstance(form, Diagram) else "a large hierarchy"
         return f"<Rules: n_labels={self.n_labels}, {size}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        form, limit = self._form, self._compiler.max_nodes
-        state: dict[str, Any] = {
-            "format": pickles.FORMAT,
-            "labels": self.labels,
-            "max_nodes": limit,
-        }
+    def _state(self) -> dict[str, Any]:
+        """A large hierarchy has the key "parents", and its diagram only if that was compiled."""
+        form = self._form
+        state: dict[str, Any] = {"labels": self.labels, "max_nodes": self._compiler.max_nodes}
         if isinstance(form, LargeHierarchy):
             state["parents"] = form.graph.parents
         if diagram := form if isinstance(form, Diagram) else form.diagram:
             state.update(order=diagram.order, layers=diagram.layers)
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        with pickles.restoring("Rules", state):
-            self._compiler = Compiler(state.get("max_nodes", DEFAULT_MAX_NODES))
-            if "parents" in state:
-                self._form = LargeHierarchy(Hierarchy(state["parents"], None))
-                if "order" in state:
-                    self._form.diagram = Diagram.from_parts(state["order"], state["layers"])
-                    if self._form.diagram.n_labels != self.n_labels:
-                        raise ValueError("its diagram is not that of its hierarchy")
-            else:
-                self._form = Diagram.from_parts(state["order"], state["layers"])
-            self._names = count_and_names(self.n_labels, state["labels"])[1]
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._compiler = Compiler(state.get("max_nodes", DEFAULT_MAX_NODES))
+        if "parents" in state:
+            self._form = LargeHierarchy(Hierarchy(state["parents"], None))
+            if "order" in state:
+                self._form.diagram = Diagram.from_parts(state["order"], state["layers"])
+                if self._form.diagram.n_labels != self.n_labels:
+                    raise ValueError("its diagram is not that of its hierarchy")
+        else:
+            self._form = Diagram.from_parts(state["order"], state["layers"])
+        self._names = count_and_names(self.n_labels, state["labels"])[1]
 
-    def _problem(self, scores: ArrayLike, *, best_only: bool = False) -> Problem:
+    def _problem(self, scores: ArrayLike) -> Problem:
         rows = self._as_rows(scores, "scores")
-        answer = (self._decoder if best_only else self._diagram).answer
-        return Problem(answer, rows, rows.shape[:-1], rows.shape[-1:], np.dtype(bool))
+        return Problem(self._answer, rows, rows.shape[:-1], rows.shape[-1:], np.dtype(bool))
+
+    def _answer(self, query: Query, scores: Array) -> None:
+        (self._decoder if query.method is Method.PREDICT else self._diagram).answer(query, scores)
 
     def _as_rows(self, value: ArrayLike, name: str, *, booleans: bool = False) -> Array:
-        array = as_numbers(in_order(value, name, self._names, "the rules"), name, booleans=booleans)
+        if type(value) is not np.ndarray:
+            (value,), _ = match({name: value}, columns=self._columns, owner="the rules")
+        array = as_numbers(value, name, booleans=booleans)
         if array.shape[-1:] != (self.n_labels,):
             raise ValueError(
                 f"{name} must have the rules' {self.n_labels} labels on its last axis, but its "

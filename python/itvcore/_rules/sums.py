@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itvcore._core.rules import answer_sum
-from itvcore._inputs.arrays import INT64, as_numbers, broadcast
-from itvcore._inputs.names import aligned
-from itvcore._rules import pickles
+from itvcore._inputs.arrays import as_numbers, broadcast
+from itvcore._inputs.frames import Named, as_list, axis_names
+from itvcore._inputs.names import BY_NUMBER, match
 from itvcore._rules.arrays import as_totals
-from itvcore._rules.inference import Constraint, Problem
+from itvcore._rules.constraint import Constraint
+from itvcore._rules.problem import Problem
 
 
 class SumRule(Constraint):
@@ -23,7 +24,8 @@ class SumRule(Constraint):
     Parameters
     ----------
     totals : int or array-like of int
-        Each row's total, in a shape that broadcasts with the scores' leading axes.
+        Each row's total, in a shape that broadcasts with the scores' leading axes. If both name
+        their rows, those are matched by name.
 
     Raises
     ------
@@ -45,23 +47,31 @@ class SumRule(Constraint):
     """
 
     __module__ = "itvcore"
+    _KIND = "sum"
 
     def __init__(self, totals: ArrayLike) -> None:
         self._totals = as_totals(totals)
+        self._index = [x if x is None else as_list(x) for x in axis_names(totals)]
 
     def __repr__(self) -> str:
         return f"SumRule({np.array2string(self._totals, separator=', ', threshold=20)})"
 
-    def __getstate__(self) -> dict[str, Any]:
-        totals = self._totals
-        return {"format": pickles.FORMAT, "shape": totals.shape, "totals": totals.ravel().tolist()}
+    def _state(self) -> dict[str, Any]:
+        state = {"shape": self._totals.shape, "totals": self._totals.ravel().tolist()}
+        index = [names and list(map(str, names)) for names in self._index]
+        return {**state, "index": index} if index else state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        with pickles.restoring("SumRule", state):
-            self._totals = as_totals(state["totals"]).reshape(state["shape"])
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._totals = as_totals(state["totals"]).reshape(state["shape"])
+        self._index = state.get("index", [])
 
-    def _problem(self, scores: ArrayLike, *, best_only: bool = False) -> Problem:
-        array = as_numbers(aligned(scores, "scores"), "scores")
+    def _problem(self, scores: ArrayLike) -> Problem:
+        named = Named(self._totals, self._index[0], self._index[-1]) if self._index else None
+        inputs = {"scores": scores, "totals": named or self._totals}
+        (scores, totals), _ = match(
+            inputs, per_row=["totals"], inner={"totals": 1}, columns=BY_NUMBER
+        )
+        array = as_numbers(scores, "scores")
         if array.ndim < 2:
             raise ValueError(
                 f"scores must have the shape (..., n_variables, n_values), not {array.shape}"
@@ -69,5 +79,5 @@ class SumRule(Constraint):
         leading, row_shape = array.shape[:-2], array.shape[-2:]
         rows = array.reshape(*leading, row_shape[0] * row_shape[1])
         shape = broadcast(scores=leading, totals=self._totals.shape)
-        answer = functools.partial(answer_sum, self._totals, *row_shape)
-        return Problem(answer, rows, shape, row_shape, INT64)
+        answer = functools.partial(answer_sum, np.asarray(totals), *row_shape)
+        return Problem(answer, rows, shape, row_shape)

@@ -1,6 +1,5 @@
 """Users' arguments as the tensors that operators take. `torch.compile` traces all of this."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,8 @@ from torch import Tensor
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import as_numbers
-from itvcore._inputs.masks import Bitmask
+from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
+from itvcore._rules import Chain
 from itvcore._torch import operators, tensors
 
 _SCORE_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -40,9 +40,10 @@ def as_mask(allowed: object, scores: Tensor, dim: int, name: str = "allowed") ->
     """Flags with the labels last, and 0; or packed words, and the number of their labels."""
     if allowed is None:
         return scores.new_ones(scores.shape[dim], dtype=torch.bool), 0
+    allowed = allowed if isinstance(allowed, Tensor) else sparse_as_bitmask(allowed)
     if isinstance(allowed, Bitmask):
-        return as_tensor(allowed._words, "words", np.int32).int(), allowed.n_classes
-    flags = as_tensor(allowed, name)
+        return as_tensor(allowed._words, "words", scores, np.int32).int(), allowed.n_classes
+    flags = as_tensor(allowed, name, scores)
     from_end = int(dim) % scores.ndim - scores.ndim
     if from_end == -1 or flags.ndim <= 1:
         return flags, 0
@@ -55,25 +56,27 @@ def as_mask(allowed: object, scores: Tensor, dim: int, name: str = "allowed") ->
 
 
 def with_allowed_tags(
-    scores: Tensor, allowed_tags: object, kind: str | None, dim: int
+    scores: Tensor, allowed_tags: object, constraint: object, dim: int
 ) -> tuple[Tensor, Tensor | None]:
     """The scores and a chain's mask as booleans, in one shape with the tags last."""
     rows = labels_last(scores, dim)
     if allowed_tags is None:
         return rows, None
-    if kind != "chain":
+    if not isinstance(constraint, Chain):
         raise ValueError("allowed_tags is a mask for the positions of a Chain, and needs one")
     flags = _flags(rows.detach(), *as_mask(allowed_tags, scores, dim, "allowed_tags"))
     rows, flags = torch.broadcast_tensors(rows, flags)  # type: ignore[no-untyped-call,unused-ignore]
     return rows, flags
 
 
-def as_tensor(value: Any, name: str, dtype: type | None = None) -> Tensor:
+def as_tensor(value: Any, name: str, scores: Tensor, dtype: type | None = None) -> Tensor:
     """Without a copy, unless torch lacks the array's dtype or layout."""
     if isinstance(value, Tensor):
+        if value.is_meta and not scores.is_meta:
+            raise ValueError(f"{name} is a meta tensor, with no values: make it on {scores.device}")
         return value.detach() if value.requires_grad else value
     if torch.compiler.is_dynamo_compiling():
-        return torch.as_tensor(value)
+        return torch.as_tensor(value, device="cpu")
     array = as_numbers(value, name, booleans=True)
     array = array.astype(dtype or (bool if array.dtype == bool else np.float64), copy=False)
     is_regular = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
@@ -82,10 +85,10 @@ def as_tensor(value: Any, name: str, dtype: type | None = None) -> Tensor:
 
 def as_where(where: object, scores: Tensor, *shapes: torch.Size) -> Tensor:
     """Booleans on the device of the scores, in the shape to which these rows broadcast."""
-    flags = as_tensor(where, "where").to(scores.device)
+    flags = as_tensor(where, "where", scores).to(scores.device)
     flags = flags if flags.dtype == torch.bool else _booleans(flags)
     try:
-        return flags.expand(torch.broadcast_shapes(*shapes))  # type: ignore[no-untyped-call,unused-ignore]
+        return flags.expand(tensors.broadcast_shapes(*shapes))
     except RuntimeError:
         raise ValueError(
             f"where has the shape {tuple(flags.shape)}, but must broadcast to the rows, which "
@@ -100,28 +103,20 @@ def _booleans_kernel(where: Tensor) -> Tensor:
     return (where != 0).contiguous()
 
 
-_booleans = operators.define(
+_booleans: Any = operators.define(
     "booleans(Tensor where) -> Tensor",
     _booleans_kernel,
     lambda where: where.new_empty(where.shape, dtype=torch.bool),
+    lambda dims, where: _booleans(where.movedim(dims[0], 0)),
 )
-operators.register_vmap(_booleans, lambda dims, where: _booleans(where.movedim(dims[0], 0)))
 
 
 def _flags_kernel(scores: Tensor, mask: Tensor, n_bits: int) -> Tensor:
-    return _flags_fake(scores, mask).copy_(tensors.as_device_mask(mask, n_bits, scores))
+    # A copy, as an operator may not return its argument.
+    flags = tensors.as_device_mask(mask, n_bits, scores)
+    return flags.clone(memory_format=torch.contiguous_format)
 
 
-def _flags_fake(scores: Tensor, mask: Tensor, *_: object) -> Tensor:
-    return scores.new_empty((*mask.shape[:-1], scores.shape[-1]), dtype=torch.bool)
-
-
-def _flags_vmap(dims: Sequence[int | None], scores: Tensor, mask: Tensor, n_bits: int) -> Any:
-    scores, mask = operators.batch_first(dims, (scores, 1), (mask, 1))
-    return _flags(scores, mask.expand(max(len(scores), len(mask)), *mask.shape[1:]), n_bits)
-
-
-_flags = operators.define(
-    "flags(Tensor scores, Tensor mask, int n_bits) -> Tensor", _flags_kernel, _flags_fake
+_flags = operators.define_flags(
+    "flags(Tensor scores, Tensor mask, int n_bits) -> Tensor", _flags_kernel
 )
-operators.register_vmap(_flags, _flags_vmap)

@@ -7,7 +7,7 @@ import functools
 import io
 import pickle
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,130 +15,103 @@ import torch
 from torch import Tensor
 
 from itvcore._inputs.arrays import Array
-from itvcore._rules import Chain, Rules, SumRule
-from itvcore._torch import arguments, covariance, operators, tensors
+from itvcore._rules import Chain, SumRule
+from itvcore._rules.constraint import Constraint
+from itvcore._torch import arguments, operators, tensors
 
-
-class Kind(NamedTuple):
-    type: Any
-    # Of the scores of one row.
-    n_axes: int
-    # From the constraint, scores, directions and row numbers, the marginals' derivative.
-    covariance: Callable[[Any, Array, Array, Array], Array]
-
-
-KINDS = {
-    "rules": Kind(Rules, 1, covariance.of_rules),
-    "sum": Kind(SumRule, 2, covariance.of_sum),
-    "chain": Kind(Chain, 2, covariance.of_chain),
-}
+KINDS: dict[str, Any] = {kind._KIND: kind for kind in Constraint.__subclasses__()}
+# `row_numbers` holds a sum's totals, or a chain's lengths.
 SCHEMA = "Tensor scores, Tensor row_numbers, Tensor state, str kind"
 
-_states: "weakref.WeakKeyDictionary[Any, Array]" = weakref.WeakKeyDictionary()
+_states: "weakref.WeakKeyDictionary[Any, dict[bool, Array]]" = weakref.WeakKeyDictionary()
 
 
-class Problem(NamedTuple):
-    """The arguments of `SCHEMA`. `row_numbers` holds a sum's totals, or a chain's lengths."""
+class Operands(NamedTuple):
+    """A call in which the rows that don't count are harmless."""
 
-    scores: Tensor
-    row_numbers: Tensor
-    state: Tensor
-    kind: str
-
-
-def kind_of(constraint: object) -> str | None:
-    for name, kind in KINDS.items():
-        if isinstance(constraint, kind.type):
-            return name
-    return None
-
-
-class Selection(NamedTuple):
-    """A problem in which the rows that don't count are harmless."""
-
-    problem: Problem
+    problem: tuple[Tensor, Tensor, Tensor, str]
+    """The arguments of `SCHEMA`."""
     counted: Tensor | None = None
-    # For a chain, the position from which each of the problem's comes, of shape (..., T, 1).
     order: Tensor | None = None
+    """For a chain, the position from which each of the problem's comes, of shape (..., T, 1)."""
 
 
-def as_problem(scores: Tensor, constraint: Any, kind: str, where: object) -> Selection:
-    n_axes = KINDS[kind].n_axes
+def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: bool) -> Operands:
+    kind, n_axes, is_chain = constraint._KIND, constraint._N_AXES, isinstance(constraint, Chain)
     if scores.ndim < n_axes:
         raise ValueError(f"scores must have {n_axes} axes or more, not {tuple(scores.shape)}")
-    if kind == "sum":
-        numbers, state = torch.as_tensor(constraint._totals), torch.zeros(0, dtype=torch.uint8)
+    if reject and not is_chain:
+        raise ValueError('infeasible="reject" is for masks and chains: leave rows out with where')
+    # The device is given, as torch's default may be one that holds no values.
+    if isinstance(constraint, SumRule):
+        numbers = torch.as_tensor(constraint._totals, device="cpu")
+        state = numbers.new_zeros(0, dtype=torch.uint8)
     else:
-        n_positions = scores.shape[-2] if kind == "chain" else 0
-        numbers, state = torch.full((), n_positions, dtype=torch.int64), _state(constraint)
+        numbers = torch.full((), scores.shape[-n_axes], dtype=torch.int64, device="cpu")
+        state = _state(constraint, reject)
     if where is None:
-        return Selection(Problem(scores, numbers, state, kind))
-    where = arguments.as_tensor(where, "where")
-    if kind == "chain" and where.ndim == scores.ndim - 1:
+        return Operands((scores, numbers, state, kind))
+    where = arguments.as_tensor(where, "where", scores)
+    if is_chain and where.ndim == scores.ndim - 1:
         # The positions that count move to the front, in their order.
         positions = arguments.as_where(where, scores, scores.shape[:-1])
         order = (~positions).byte().argsort(dim=-1, stable=True)[..., None]
         scores = scores.where(positions[..., None], 0.0).gather(-2, order.expand(scores.shape))
         lengths = positions.sum(-1)
-        return Selection(Problem(scores, lengths, state, kind), lengths > 0, order)
+        return Operands((scores, lengths, state, kind), lengths > 0, order)
     counted = arguments.as_where(where, scores, scores.shape[:-n_axes], numbers.shape)
     scores = scores.where(counted[..., *[None] * n_axes], 0.0)
-    numbers = numbers.to(scores.device).where(counted, 0)
-    return Selection(Problem(scores, numbers, state, kind), counted)
+    return Operands((scores, numbers.to(scores.device).where(counted, 0), state, kind), counted)
 
 
-def _state(constraint: object) -> Tensor:
+def _state(constraint: Constraint, reject: bool) -> Tensor:
     if torch.compiler.is_dynamo_compiling():
         from itvcore._torch.constants import evaluate
 
         # Asking for the id makes the compiled graph depend on which constraint it is.
-        state: Tensor = evaluate(_stored, constraint, id(constraint))
+        state: Tensor = evaluate(_stored, constraint, reject, id(constraint))
         return state
-    return _stored(constraint)
+    return _stored(constraint, reject)
 
 
-def _stored(constraint: Any, _: int = 0) -> Tensor:
-    if constraint not in _states:
-        data = bytearray(pickle.dumps(constraint.__getstate__()))
-        _states[constraint] = np.frombuffer(data, np.uint8)
+def _stored(constraint: Constraint, reject: bool, _: int = 0) -> Tensor:
+    if reject not in (states := _states.setdefault(constraint, {})):
+        data = pickle.dumps({**constraint.__getstate__(), "reject": reject})
+        states[reject] = np.frombuffer(bytearray(data), np.uint8)
     # A new tensor each time, as a tracer with fake tensors accepts only those that it saw made.
-    return torch.from_numpy(_states[constraint])
+    return torch.from_numpy(states[reject])
 
 
-def row_shape(scores: Tensor, row_numbers: Tensor, kind: str) -> torch.Size:
-    shape: torch.Size = torch.broadcast_shapes(  # type: ignore[no-untyped-call,unused-ignore]
-        scores.shape[: -KINDS[kind].n_axes], row_numbers.shape
-    )
-    return shape
+def new_per_score(scores: Tensor, row_numbers: Tensor, _: Tensor, kind: str, *rest: Any) -> Tensor:
+    """An empty result for each score. Any tensors among the rest broadcast with the scores."""
+    shapes = [x.shape for x in (scores, *rest) if isinstance(x, Tensor)]
+    shape = tensors.broadcast_shapes((*row_numbers.shape, *[1] * KINDS[kind]._N_AXES), *shapes)
+    return scores.new_empty(shape, dtype=tensors.result_dtype(scores))
 
 
-def batch_first(
-    dims: Sequence[int | None],
-    scores: Tensor,
-    row_numbers: Tensor,
-    state: Tensor,
-    kind: str,
-    *others: Any,
-) -> tuple[Any, ...]:
+def batch_first(dims: Sequence[int | None], *inputs: Any) -> list[Any]:
     """An operator's arguments under vmap."""
-    batches = operators.batch_first(dims, (scores, KINDS[kind].n_axes), (row_numbers, 0))
-    return *batches, state, kind, *others
+    n_axes = KINDS[inputs[3]]._N_AXES
+    axes = {i: n_axes for i, x in enumerate(inputs) if isinstance(x, Tensor) and i != 2} | {1: 0}
+    batches = operators.batch_first([dims[i] for i in axes], *((inputs[i], axes[i]) for i in axes))
+    return list((dict(enumerate(inputs)) | dict(zip(axes, batches, strict=True))).values())
 
 
-def restore(row_numbers: Tensor, state: Tensor, kind: str) -> tuple[Any, dict[str, Array]]:
+def restore(row_numbers: Tensor, state: Tensor, kind: str) -> tuple[Any, dict[str, Any]]:
     """Inside a kernel, the constraint and the keyword arguments of its methods."""
     numbers = tensors.as_numpy(row_numbers)
-    if kind == "sum":
+    if KINDS[kind] is SumRule:
         return SumRule(numbers), {}
-    constraint = _load(tensors.as_numpy(state).tobytes(), kind)
-    return constraint, {"lengths": numbers} if kind == "chain" else {}
+    constraint, reject = _load(tensors.as_numpy(state).tobytes(), kind)
+    options = {"lengths": numbers, "infeasible": "reject" if reject else "raise"}
+    return constraint, options if KINDS[kind] is Chain else {}
 
 
 @functools.lru_cache(maxsize=16)
-def _load(data: bytes, kind: str) -> Any:
-    constraint = object.__new__(KINDS[kind].type)
-    constraint.__setstate__(_PlainData(io.BytesIO(data)).load())
-    return constraint
+def _load(data: bytes, kind: str) -> tuple[Constraint, bool]:
+    constraint, state = object.__new__(KINDS[kind]), _PlainData(io.BytesIO(data)).load()
+    constraint.__setstate__(state)
+    return constraint, state.get("reject", False)
 
 
 class _PlainData(pickle.Unpickler):

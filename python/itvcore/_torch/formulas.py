@@ -5,7 +5,6 @@ neither underflows however far apart they lie.
 """
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -15,6 +14,11 @@ from itvcore._torch.tensors import check_feasible, first_row, result_dtype
 
 # Differences of scores are taken at this scale, at which their means can't overflow.
 _SHRINK = 0.25
+
+
+def has(loss: PartialLoss) -> bool:
+    """Any other loss of the registry goes to the core, through a copy on the CPU."""
+    return loss.name in vars(_Losses)
 
 
 def loss_and_grad(
@@ -33,7 +37,7 @@ def loss_and_grad(
     if not reject:
         check_feasible(allowed, scores.shape[:-1])
 
-    values, grads = _FORMULAS[loss.name](_Rows(scores, allowed), loss.parameter)
+    values, grads = getattr(_Losses(scores, allowed), loss.name)(loss.parameter)
     # A row with an empty side has come out as NaN.
     informative = allowed.any(-1, keepdim=True) & ~allowed.all(-1, keepdim=True)
     return values.where(informative, 0.0).squeeze(-1), grads.where(informative, 0.0)
@@ -63,7 +67,7 @@ class _Rows:
             self.forbidden.log_total - self.allowed.log_total
         )
         # −ln P, P and 1 − P, none by subtraction from another.
-        self.nll = -torch.nn.functional.logsigmoid(-log_odds)
+        self.surprisal = -torch.nn.functional.logsigmoid(-log_odds)
         self.kept, self.lost = (-log_odds).sigmoid(), log_odds.sigmoid()
 
     def depth(self, scores: Tensor) -> Tensor:
@@ -74,46 +78,37 @@ class _Rows:
         return (weights * self.depth(self.scores)).sum(-1, keepdim=True)
 
 
-def _nll(rows: _Rows, _: float) -> tuple[Tensor, Tensor]:
-    return rows.nll, rows.lost * (rows.forbidden.softmax - rows.allowed.softmax)
+class _Losses(_Rows):
+    """Each method has the name of a loss in the core's registry, and takes its parameter."""
 
+    def nll(self, _: float) -> tuple[Tensor, Tensor]:
+        return self.surprisal, self.lost * (self.forbidden.softmax - self.allowed.softmax)
 
-def _nll_entropy(rows: _Rows, weight: float) -> tuple[Tensor, Tensor]:
-    value, grad = _nll(rows, 0.0)
-    terms = torch.special.entr(rows.allowed.softmax)
-    entropy = terms.sum(-1, keepdim=True)
-    return value - weight * entropy, grad - weight * (terms - rows.allowed.softmax * entropy)
+    def nll_entropy(self, weight: float) -> tuple[Tensor, Tensor]:
+        value, grad = self.nll(0.0)
+        terms = torch.special.entr(self.allowed.softmax)
+        entropy = terms.sum(-1, keepdim=True)
+        return value - weight * entropy, grad - weight * (terms - self.allowed.softmax * entropy)
 
+    def libra(self, _: float) -> tuple[Tensor, Tensor]:
+        uniform = self.allowed.uniform()
+        margin = (self.mean_depth(uniform) - self.depth(self.forbidden.top)) / _SHRINK
+        return margin + self.forbidden.log_total, self.forbidden.softmax - uniform
 
-def _libra(rows: _Rows, _: float) -> tuple[Tensor, Tensor]:
-    uniform = rows.allowed.uniform()
-    margin = (rows.mean_depth(uniform) - rows.depth(rows.forbidden.top)) / _SHRINK
-    return margin + rows.forbidden.log_total, rows.forbidden.softmax - uniform
+    def libra_damped(self, _: float) -> tuple[Tensor, Tensor]:
+        value, grad = self.libra(0.0)
+        return (self.lost * value).where(self.lost > 0, 0.0), self.lost * grad
 
+    def sag(self, _: float) -> tuple[Tensor, Tensor]:
+        grad = self.forbidden.uniform() - self.allowed.uniform()
+        return self.mean_depth(grad) / -_SHRINK, grad
 
-def _libra_damped(rows: _Rows, _: float) -> tuple[Tensor, Tensor]:
-    value, grad = _libra(rows, 0.0)
-    return (rows.lost * value).where(rows.lost > 0, 0.0), rows.lost * grad
+    def merit(self, power: float) -> tuple[Tensor, Tensor]:
+        log_merits = self.depth(self.scores) * (-power / _SHRINK)
+        weights = log_merits.where(self.allowed.members, -math.inf).softmax(-1)
+        value = self.mean_depth(weights) / _SHRINK + self.allowed.log_total + self.surprisal
+        softmax = self.kept * self.allowed.softmax + self.lost * self.forbidden.softmax
+        return value, softmax - weights
 
-
-def _sag(rows: _Rows, _: float) -> tuple[Tensor, Tensor]:
-    grad = rows.forbidden.uniform() - rows.allowed.uniform()
-    return rows.mean_depth(grad) / -_SHRINK, grad
-
-
-def _merit(rows: _Rows, power: float) -> tuple[Tensor, Tensor]:
-    log_merits = rows.depth(rows.scores) * (-power / _SHRINK)
-    weights = log_merits.where(rows.allowed.members, -math.inf).softmax(-1)
-    value = rows.mean_depth(weights) / _SHRINK + rows.allowed.log_total + rows.nll
-    return value, rows.kept * rows.allowed.softmax + rows.lost * rows.forbidden.softmax - weights
-
-
-_FORMULAS: dict[str, Callable[[_Rows, float], tuple[Tensor, Tensor]]] = {
-    "nll": _nll,
-    "nll_entropy": _nll_entropy,
-    "libra": _libra,
-    "libra_damped": _libra_damped,
-    "sag": _sag,
-    "uniform": lambda rows, _: _merit(rows, 0.0),
-    "merit": _merit,
-}
+    def uniform(self, _: float) -> tuple[Tensor, Tensor]:
+        return self.merit(0.0)

@@ -7,10 +7,11 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from itvcore._core.rules import Method
 from itvcore._inputs.scalars import Infeasible, rejects
 from itvcore._learn.losses import loss_and_grad
 from itvcore._losses.parsing import as_partial_loss
-from itvcore._rules.inference import loss_name
+from itvcore._rules.constraint import Constraint
 from itvcore._torch import arguments, constraints, formulas, operators, tensors
 
 Reduction = Literal["mean", "sum", "none"]
@@ -52,7 +53,7 @@ def partial_label_loss(
         if there are none.
     infeasible : {"raise", "reject"}
         For a row with no allowed label: raise `InfeasibleError`, or give it the value and gradient
-        0. "reject" is for masks only.
+        0. "reject" is for masks and chains only.
     dim : int
         The labels' axis, in the scores and the mask. The shapes above hold once it is moved last.
     where : Tensor or array-like of bool of shape (...), optional
@@ -93,8 +94,8 @@ def partial_label_loss(
     >>> scores.grad.tolist()
     [[-0.5, -0.5, 1.0]]
     """
-    kind, reject = constraints.kind_of(allowed), rejects(infeasible)
-    rows, flags = arguments.with_allowed_tags(scores, allowed_tags, kind, dim)
+    reject = rejects(infeasible)
+    rows, flags = arguments.with_allowed_tags(scores, allowed_tags, allowed, dim)
     if not isinstance(reduction, str) or reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r:.60}")
     if not isinstance(loss, str | None):
@@ -102,7 +103,7 @@ def partial_label_loss(
     if check_finite not in (True, False):
         raise TypeError(f"check_finite must be True or False, not {check_finite!r:.60}")
 
-    if kind is None:
+    if not isinstance(allowed, Constraint):
         mask, n_bits = arguments.as_mask(allowed, scores, dim)
         counted = None
         if where is not None:
@@ -112,10 +113,8 @@ def partial_label_loss(
             mask = mask.to(rows.device).where(counted[..., None], everything)
         loss = "libra_damped" if loss is None else loss
         values = _mask_loss(rows, mask, n_bits, loss, reject, bool(check_finite))[0]
-    elif reject:
-        raise ValueError('infeasible="reject" is for masks only: leave such rows out with where')
     else:
-        problem, counted, order = constraints.as_problem(rows, allowed, kind, where)
+        problem, counted, order = constraints.as_operands(rows, allowed, where, reject)
         if flags is not None and order is not None:
             flags = flags.gather(-2, order.expand(flags.shape))
         loss = "nll" if loss is None else loss
@@ -127,7 +126,8 @@ def _reduce(values: Tensor, counted: Tensor | None, reduction: Reduction) -> Ten
     if counted is not None:
         values = values.where(counted, 0.0)
     if reduction != "mean":
-        return values if reduction == "none" else values.sum()
+        # A copy, as the backward pass keeps the values, and the caller may write to them.
+        return values.clone() if reduction == "none" else values.sum()
     if counted is not None:
         return values.sum() / counted.sum().clamp(min=1)
     if operators.is_traced():
@@ -140,9 +140,9 @@ def _mask_kernel(
     scores: Tensor, mask: Tensor, n_bits: int, loss: str, reject: bool, check_finite: bool
 ) -> tuple[Tensor, Tensor]:
     def compute(scores: Tensor) -> tuple[Tensor, Tensor]:
-        if not tensors.core_reads(scores):
+        if not tensors.core_reads(scores) and formulas.has(parsed := as_partial_loss(loss)):
             flags = tensors.as_device_mask(mask, n_bits, scores)
-            values, grads = formulas.loss_and_grad(scores, flags, as_partial_loss(loss), reject)
+            values, grads = formulas.loss_and_grad(scores, flags, parsed, reject)
             return values.contiguous(), grads.contiguous()
         row_values, row_grads = loss_and_grad(
             tensors.as_numpy(scores),
@@ -150,7 +150,7 @@ def _mask_kernel(
             loss=loss,
             infeasible="reject" if reject else "raise",
         )
-        return tensors.from_core(row_values, scores), torch.from_numpy(row_grads)
+        return tensors.from_core(row_values, scores), torch.from_numpy(row_grads).to(scores.device)
 
     if check_finite or _is_finite(scores):
         return compute(scores)
@@ -158,8 +158,9 @@ def _mask_kernel(
 
 
 def _mask_fake(scores: Tensor, mask: Tensor, *_: object) -> tuple[Tensor, Tensor]:
-    shape = torch.broadcast_shapes(scores.shape[:-1], mask.shape[:-1])  # type: ignore[no-untyped-call,unused-ignore]
-    return _new_results(scores, shape, 1)
+    shape = tensors.broadcast_shapes(scores.shape[:-1], mask.shape[:-1])
+    values = scores.new_empty(shape, dtype=tensors.result_dtype(scores))
+    return values, values.new_empty((*shape, scores.shape[-1]))
 
 
 def _mask_vmap(dims: Sequence[int | None], scores: Tensor, mask: Tensor, *others: Any) -> Any:
@@ -185,41 +186,23 @@ def _constraint_kernel(
 
     if check_finite or _is_finite(scores):
         return compute(scores)
-    n_axes = constraints.KINDS[kind].n_axes
+    n_axes = constraint._N_AXES
     invalid = ~scores.isfinite().flatten(-n_axes).all(-1)
-    if kind == "chain" or loss_name(loss, ("nll", "libra"), "Rules and SumRule") == "nll":
-        # A score of -inf is valid here, unless it leaves the row no allowed output.
+    if constraint._loss(loss) is Method.NLL:
+        # A score of -inf is valid here, unless it leaves no allowed output and that is an error.
         is_number = scores < math.inf
-        numbers = tensors.as_numpy(scores.where(is_number, 0.0).double())
-        rejecting = {"infeasible": "reject"} if kind == "chain" else {}
-        log_probs = constraint.log_prob_allowed(numbers, **options, **rejecting)
-        is_possible = torch.as_tensor(log_probs > -math.inf, device=scores.device)
-        invalid = invalid & ~(is_possible & is_number.flatten(-n_axes).all(-1))
+        numbers = tensors.as_numpy(scores.where(is_number, 0.0).cpu().double())
+        rejecting = {"infeasible": "reject"} if "infeasible" in options else {}
+        is_valid = constraint.log_prob_allowed(numbers, **options | rejecting) > -math.inf
+        is_valid |= options.get("infeasible") == "reject"
+        is_valid = torch.as_tensor(is_valid, device=scores.device)
+        invalid = invalid & ~(is_valid & is_number.flatten(-n_axes).all(-1))
     return _propagate_nan(compute, scores, invalid, n_axes)
 
 
-def _constraint_fake(
-    scores: Tensor, row_numbers: Tensor, _: Tensor, kind: str, *__: object
-) -> tuple[Tensor, Tensor]:
-    shape = constraints.row_shape(scores, row_numbers, kind)
-    return _new_results(scores, shape, constraints.KINDS[kind].n_axes)
-
-
-def _constraint_vmap(dims: Sequence[int | None], *inputs: Any) -> Any:
-    scores, row_numbers, *others, allowed_tags = inputs
-    if allowed_tags is None:
-        return _constraint_loss(*constraints.batch_first(dims, *inputs))
-    scores, row_numbers, allowed_tags = operators.batch_first(
-        (*dims[:2], dims[-1]), (scores, 2), (row_numbers, 0), (allowed_tags, 2)
-    )
-    # The operator takes the results' shape from the scores, and not from the mask.
-    scores, allowed_tags = torch.broadcast_tensors(scores, allowed_tags)  # type: ignore[no-untyped-call,unused-ignore]
-    return _constraint_loss(scores, row_numbers, *others, allowed_tags)
-
-
-def _new_results(scores: Tensor, shape: Sequence[int], n_axes: int) -> tuple[Tensor, Tensor]:
-    values = scores.new_empty(shape, dtype=tensors.result_dtype(scores))
-    return values, values.new_empty((*shape, *scores.shape[-n_axes:]))
+def _constraint_fake(*inputs: Any) -> tuple[Tensor, Tensor]:
+    grads = constraints.new_per_score(*inputs)
+    return grads.new_empty(grads.shape[: -constraints.KINDS[inputs[3]]._N_AXES]), grads
 
 
 def _is_finite(scores: Tensor) -> bool:
@@ -257,15 +240,15 @@ _mask_operator = operators.define(
     " -> (Tensor, Tensor)",
     _mask_kernel,
     _mask_fake,
+    _mask_vmap,
 )
 _mask_loss = operators.differentiable(_mask_operator, _save, _backward)
-operators.register_vmap(_mask_operator, _mask_vmap)
 
 _constraint_operator = operators.define(
     f"constraint_loss({constraints.SCHEMA}, str loss, bool check_finite, Tensor? allowed_tags)"
     " -> (Tensor, Tensor)",
     _constraint_kernel,
     _constraint_fake,
+    lambda *inputs: _constraint_loss(*constraints.batch_first(*inputs)),
 )
-_constraint_loss = operators.differentiable(_constraint_operator, _save, _backward)
-operators.register_vmap(_constraint_operator, _constraint_vmap)
+_constraint_loss: Any = operators.differentiable(_constraint_operator, _save, _backward)

@@ -1,17 +1,24 @@
 """The marginals under a constraint, as an operator."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from itvcore._inputs.scalars import Infeasible, rejects
+from itvcore._rules.constraint import Constraint
 from itvcore._torch import arguments, constraints, operators, tensors
 
 
 def marginals(
-    scores: Tensor, constraint: Any, *, dim: int = -1, where: Any = None, allowed_tags: Any = None
+    scores: Tensor,
+    constraint: Any,
+    *,
+    infeasible: Infeasible = "raise",
+    dim: int = -1,
+    where: Any = None,
+    allowed_tags: Any = None,
 ) -> Tensor:
     """Compute the probability of each label, value or tag given a constraint, with autograd.
 
@@ -25,6 +32,9 @@ def marginals(
         T, K) for `Chain`.
     constraint : Rules, SumRule or Chain
         The constraint to condition on.
+    infeasible : {"raise", "reject"}
+        For a sequence with no valid path: raise `InfeasibleError`, or give it probabilities and
+        gradients of 0. "reject" is for a `Chain` only.
     dim : int
         The labels' axis. The shapes above hold once it is moved last.
     where : Tensor or array-like of bool of shape (...), optional
@@ -55,9 +65,8 @@ def marginals(
     >>> probs.tolist(), scores.grad.tolist()
     ([0.5, 0.5], [0.25, -0.25])
     """
-    kind = constraints.kind_of(constraint)
-    rows, flags = arguments.with_allowed_tags(scores, allowed_tags, kind, dim)
-    if kind is None:
+    rows, flags = arguments.with_allowed_tags(scores, allowed_tags, constraint, dim)
+    if not isinstance(constraint, Constraint):
         raise TypeError(
             f"constraint must be Rules, a SumRule or a Chain, not {type(constraint).__name__}. "
             "For a mask, take the softmax of mask_(scores.clone(), allowed)"
@@ -65,51 +74,28 @@ def marginals(
     if flags is not None:
         # Unlike the loss, the marginals don't depend on the scores of forbidden tags.
         rows = rows.where(flags, -math.inf)
-    problem, counted, order = constraints.as_problem(rows, constraint, kind, where)
+    problem, counted, order = constraints.as_operands(rows, constraint, where, rejects(infeasible))
     # A copy, as the backward pass needs the scores as they are now.
-    result: Tensor = _marginals(problem.scores.clone(), *problem[1:])
+    result: Tensor = _marginals(problem[0].clone(), *problem[1:])
     if order is not None:
         result = result.gather(-2, order.argsort(dim=-2).expand(result.shape))
     elif counted is not None:
-        result = result.where(counted[..., *[None] * constraints.KINDS[kind].n_axes], 0.0)
+        result = result.where(counted[..., *[None] * constraint._N_AXES], 0.0)
     return result.movedim(-1, int(dim) % scores.ndim - scores.ndim)
 
 
-def _marginals_kernel(scores: Tensor, row_numbers: Tensor, state: Tensor, kind: str) -> Tensor:
-    constraint, options = constraints.restore(row_numbers, state, kind)
+def _marginals_kernel(scores: Tensor, *others: Any) -> Tensor:
+    constraint, options = constraints.restore(*others)
     return tensors.from_core(constraint.marginals(tensors.as_numpy(scores), **options), scores)
 
 
 def _covariance_kernel(
     scores: Tensor, row_numbers: Tensor, state: Tensor, kind: str, directions: Tensor
 ) -> Tensor:
-    result = _fake(scores, row_numbers, state, kind, directions)
-    if not result.numel():
-        return result
-    wide, weights = (
-        tensors.as_numpy(x.double().expand(result.shape)) for x in (scores, directions)
-    )
-    constraint = constraints.restore(row_numbers, state, kind)[0]
-    product = constraints.KINDS[kind].covariance(
-        constraint, wide, weights, tensors.as_numpy(row_numbers)
-    )
-    return result.copy_(torch.from_numpy(product))
-
-
-def _fake(scores: Tensor, row_numbers: Tensor, _: Tensor, kind: str, *directions: Tensor) -> Tensor:
-    rows = constraints.row_shape(scores, row_numbers, kind)
-    shape = (*rows, *scores.shape[-constraints.KINDS[kind].n_axes :])
-    shape = torch.broadcast_shapes(shape, *(x.shape for x in directions))  # type: ignore[no-untyped-call,unused-ignore]
-    return scores.new_empty(shape, dtype=tensors.result_dtype(scores))
-
-
-def _covariance_vmap(dims: Sequence[int | None], *arguments: Any) -> Any:
-    scores, row_numbers, state, kind, directions = arguments
-    n_axes = constraints.KINDS[kind].n_axes
-    scores, row_numbers, directions = operators.batch_first(
-        (*dims[:2], dims[-1]), (scores, n_axes), (row_numbers, 0), (directions, n_axes)
-    )
-    return _covariance(scores, row_numbers, state, kind, directions)
+    result = constraints.new_per_score(scores, row_numbers, state, kind, directions)
+    constraint, options = constraints.restore(row_numbers, state, kind)
+    rows, weights = (tensors.as_numpy(x.expand(result.shape)) for x in (scores, directions))
+    return result.copy_(torch.from_numpy(constraint._problem(rows, **options).covariance(weights)))
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -124,13 +110,16 @@ def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
     return gradient.to(scores.dtype), None, None, None
 
 
-_operator = operators.define(f"marginals({constraints.SCHEMA}) -> Tensor", _marginals_kernel, _fake)
-_marginals = operators.differentiable(_operator, _save, _backward)
-operators.register_vmap(
-    _operator, lambda dims, *problem: _marginals(*constraints.batch_first(dims, *problem))
+_operator = operators.define(
+    f"marginals({constraints.SCHEMA}) -> Tensor",
+    _marginals_kernel,
+    constraints.new_per_score,
+    lambda *inputs: _marginals(*constraints.batch_first(*inputs)),
 )
-
-_covariance = operators.define(
-    f"covariance({constraints.SCHEMA}, Tensor directions) -> Tensor", _covariance_kernel, _fake
+_marginals: Any = operators.differentiable(_operator, _save, _backward)
+_covariance: Any = operators.define(
+    f"covariance({constraints.SCHEMA}, Tensor directions) -> Tensor",
+    _covariance_kernel,
+    constraints.new_per_score,
+    lambda *inputs: _covariance(*constraints.batch_first(*inputs)),
 )
-operators.register_vmap(_covariance, _covariance_vmap)

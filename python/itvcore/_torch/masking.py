@@ -70,16 +70,8 @@ def _forbidden_kernel(scores: Tensor, mask: Tensor, n_bits: int, reject: bool) -
     _check_writeable(scores, np.broadcast_shapes(scores.shape, flags.shape)[:-1])
     if not reject:
         tensors.check_feasible(flags, scores.shape[:-1])
+        tensors.check_feasible(flags & (scores != -math.inf), scores.shape[:-1], "above -inf ")
     return (~flags).contiguous()
-
-
-def _forbidden_fake(scores: Tensor, mask: Tensor, *_: object) -> Tensor:
-    return scores.new_empty((*mask.shape[:-1], scores.shape[-1]), dtype=torch.bool)
-
-
-def _forbidden_vmap(dims: Sequence[int | None], scores: Tensor, mask: Tensor, *others: Any) -> Any:
-    scores, mask = operators.batch_first(dims, (scores, 1), (mask, 1))
-    return _forbidden(scores, mask.expand(max(len(scores), len(mask)), *mask.shape[1:]), *others)
 
 
 def _fill_kernel(scores: Tensor, mask: Tensor, n_bits: int, reject: bool) -> None:
@@ -107,17 +99,13 @@ def _check_writeable(scores: Tensor, rows: tuple[int, ...]) -> None:
         )
 
 
-_forbidden = operators.define(
-    "forbidden(Tensor scores, Tensor mask, int n_bits, bool reject) -> Tensor",
-    _forbidden_kernel,
-    _forbidden_fake,
+_forbidden = operators.define_flags(
+    "forbidden(Tensor scores, Tensor mask, int n_bits, bool reject) -> Tensor", _forbidden_kernel
 )
-operators.register_vmap(_forbidden, _forbidden_vmap)
-
 _fill_in_core = operators.define(
     "mask_(Tensor(a!) scores, Tensor mask, int n_bits, bool reject) -> ()",
     _fill_kernel,
     lambda *_: None,
+    _fill_vmap,
 )
-operators.register_vmap(_fill_in_core, _fill_vmap)
 operators.LIBRARY.impl("mask_", _fill_in_torch, "Functionalize")

@@ -11,27 +11,43 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+Rule = Callable[..., Any]
+
 LIBRARY: Any = torch.library.Library("itvcore", "DEF")  # type: ignore[no-untyped-call,unused-ignore]
 
 
-def define(schema: str, kernel: Callable[..., Any], fake: Callable[..., Any]) -> Any:
-    """An operator for every device. `fake` gives empty results of the right shapes."""
+def define(schema: str, kernel: Rule, fake: Rule, vmap: Rule) -> Any:
+    """An operator for every device.
+
+    `fake` gives empty results of the right shapes, and `vmap(in_dims, *arguments)` results whose
+    first axis is the batch.
+    """
     name = LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
     LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
     torch.library.register_fake(f"itvcore::{name}", fake, lib=LIBRARY)
-    return getattr(torch.ops.itvcore, name).default
-
-
-def register_vmap(operator: Any, rule: Callable[..., Any]) -> None:
-    """`rule(in_dims, *arguments)` gives results whose first axis is the batch."""
 
     def batched(_: object, in_dims: Sequence[int | None], *arguments: Any) -> tuple[Any, Any]:
-        result = rule(in_dims, *arguments)
+        result = vmap(in_dims, *arguments)
         return result, None if result is None else 0
 
     # torch 2.4 lacks this, and calls the operator once for each entry of the batch instead.
     if hasattr(torch.library, "register_vmap"):
-        torch.library.register_vmap(operator, batched, lib=LIBRARY)
+        torch.library.register_vmap(f"itvcore::{name}", batched, lib=LIBRARY)
+    return getattr(torch.ops.itvcore, name).default
+
+
+def define_flags(schema: str, kernel: Rule) -> Any:
+    """An operator from scores and a mask to booleans, in the mask's rows and the scores' labels."""
+
+    def fake(scores: Tensor, mask: Tensor, *_: object) -> Tensor:
+        return scores.new_empty((*mask.shape[:-1], scores.shape[-1]), dtype=torch.bool)
+
+    def vmap(dims: Sequence[int | None], scores: Tensor, mask: Tensor, *others: Any) -> Any:
+        scores, mask = batch_first(dims, (scores, 1), (mask, 1))
+        return operator(scores, mask.expand(max(len(scores), len(mask)), *mask.shape[1:]), *others)
+
+    operator = define(schema, kernel, fake, vmap)
+    return operator
 
 
 def batch_first(in_dims: Sequence[int | None], *inputs: tuple[Tensor, int]) -> list[Tensor]:
@@ -60,9 +76,7 @@ def has_tangent(scores: Tensor) -> bool:
     return forward_ad.unpack_dual(scores).tangent is not None  # type: ignore[no-untyped-call,unused-ignore]
 
 
-def differentiable(
-    operator: Any, setup_context: Callable[..., None], backward: Callable[..., Any]
-) -> Callable[..., Any]:
+def differentiable(operator: Any, setup_context: Rule, backward: Rule) -> Rule:
     """The operator, with a gradient in its first argument.
 
     A registered formula fails under `torch.func.grad`, so there it runs as a Function. It would

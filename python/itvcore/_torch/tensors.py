@@ -1,5 +1,7 @@
 """Tensors as the core's arrays, and the checks of masks on devices that the core can't read."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,6 +11,8 @@ from itvcore._inputs.batch import as_allowed
 from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.masks import Bitmask, n_words
 from itvcore._inputs.tensors import tensor_view
+
+broadcast_shapes: Callable[..., torch.Size] = torch.broadcast_shapes
 
 
 def core_reads(scores: Tensor) -> bool:
@@ -74,12 +78,12 @@ def first_row(invalid: Tensor) -> int | None:
     return int(invalid.flatten().nonzero()[0])
 
 
-def check_feasible(allowed: Tensor, shape: torch.Size) -> None:
+def check_feasible(allowed: Tensor, shape: torch.Size, which: str = "") -> None:
     """Refuse a row with no allowed label; `shape` is that of the rows."""
     row = first_row(~allowed.any(-1).expand(shape))
     if row is not None:
         raise InfeasibleError(
-            f"allowed forbids every label in row {row}: allow a label, or pass "
+            f"allowed forbids every label {which}in row {row}: allow a label, or pass "
             'infeasible="reject" to reject such rows',
             row,
         )

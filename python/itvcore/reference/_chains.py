@@ -1,23 +1,27 @@
 """Sequences of tags by the textbook recursions, in logarithms and a sequence at a time."""
 
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.names import match_columns_to, match_transitions
+from itvcore._inputs.names import BY_NUMBER, match, match_transitions
 
+from ._arguments import as_booleans
 from ._arithmetic import Floats, log_sum_exp
+from ._rules import LOWEST_LOG, Integers, impossible, log_softmax
 
-Integers = NDArray[np.intp]
+# The letters of a span of one token, and of the first, a middle and the last token of a longer one.
+_LETTERS = {"BIO": "BBII", "IOE2": "EIIE", "BIOES": "SBIE", "BILOU": "UBIL", "BMES": "SBME"}
 
 
 class Chain:
     """`itvcore.Chain`, computed by the textbook recursions, one sequence at a time.
 
-    A row with no valid sequence always raises `InfeasibleError`.
+    A row with no valid sequence always raises `InfeasibleError`. So does one whose valid sequences
+    all have a log-probability below -1e6, which floats can't tell apart.
 
     Parameters
     ----------
@@ -46,6 +50,36 @@ class Chain:
         self._transitions, self._start, self._end = (
             np.where(True if flags is None else flags, 0.0, -np.inf) for flags in matched
         )
+
+    @classmethod
+    def from_tags(cls, tags: Sequence[str], scheme: str, *, unused: Collection[str] = ()) -> Self:
+        """Make the chain of a tagging scheme for spans.
+
+        Parameters
+        ----------
+        tags : list of str
+            The tags in the order of the scores, such as "O", "B-PER", "B_PER" or "PER-B".
+        scheme : {"BIO", "IOB1", "IOE1", "IOE2", "BIOES", "BILOU", "BMES"}
+            The tagging scheme.
+        unused : list of str
+            Tags that are never output.
+
+        Returns
+        -------
+        Chain
+            The chain that permits the scheme's well-formed sequences.
+        """
+        # A sequence begins and ends as if between two O.
+        parts = [None if tag in unused else _letter_and_type(tag) for tag in [*tags, "O"]]
+        table = np.array(
+            [[bool(a and b and _follows(scheme, *a, *b)) for b in parts] for a in parts]
+        )
+        is_usable = (table[-1] | table[-1] @ table) & (table[:, -1] | table @ table[:, -1])
+        if stranded := {tags[j] for j in np.flatnonzero(~is_usable[:-1])}.difference(unused):
+            raise ValueError(f"no valid {scheme} sequence has {min(stranded)!r}: list it in unused")
+        chain = cls(table[:-1, :-1], start=table[-1, :-1], end=table[:-1, -1])
+        chain._tags = list(tags)
+        return chain
 
     def log_prob_allowed(
         self, scores: ArrayLike, allowed: ArrayLike | None = None, *, lengths: Any = None
@@ -192,9 +226,16 @@ class Chain:
         padding: Any,
     ) -> NDArray[Any]:
         """`solve` takes a sequence's log-softmax, plain and masked, and answers by position."""
-        scores, allowed = match_columns_to(self._tags, "the chain", scores=scores, allowed=allowed)
+        inputs, tags = {"scores": scores, "allowed": allowed, "lengths": lengths}, self._tags
+        (scores, allowed, lengths), _ = match(
+            inputs,
+            per_row=["lengths"],
+            inner={"lengths": 1},
+            columns=tags or BY_NUMBER,
+            owner="tags",
+        )
         logits, mask = np.broadcast_arrays(
-            np.asarray(scores, dtype=float), True if allowed is None else allowed
+            np.asarray(scores, dtype=float), as_booleans(allowed, len(self._transitions))
         )
         *shape, n_positions, _ = logits.shape
         ends = np.broadcast_to(n_positions if lengths is None else lengths, shape)
@@ -202,13 +243,14 @@ class Chain:
         for row, index in enumerate(np.ndindex(*shape)):
             if ends[index]:
                 present = (*index, slice(ends[index]))
-                log_q = _normalised(logits[present])
+                log_q = log_softmax(logits[present])
                 masked = np.where(mask[present], log_q, -np.inf)
-                if not np.max(self._start + self._backward(masked, np.maximum)[0]) > -np.inf:
-                    raise InfeasibleError(f"the sequence in row {row} has no valid path", row)
+                if not np.max(self._start + self._backward(masked, np.maximum)[0]) > LOWEST_LOG:
+                    raise impossible(row)
                 result[present] = solve(log_q, masked)
         return result
 
+    @np.errstate(over="ignore")
     def _backward(self, masked: Floats, plus: np.ufunc) -> Floats:
         """At [t, j], the log-weight of the valid ends that start with tag j at position t."""
         suffixes = masked.copy()
@@ -217,13 +259,14 @@ class Chain:
             suffixes[t] += plus.reduce(self._transitions + suffixes[t + 1], axis=1)
         return suffixes
 
+    @np.errstate(over="ignore")
     def _marginals(self, masked: Floats) -> Floats:
         prefixes = np.empty_like(masked)
         prefixes[0] = self._start
         for t in range(1, len(masked)):
             reached = (prefixes[t - 1] + masked[t - 1])[:, None] + self._transitions
             prefixes[t] = np.logaddexp.reduce(reached, axis=0)
-        return np.exp(_normalised(prefixes + self._backward(masked, np.logaddexp)))
+        return np.exp(log_softmax(prefixes + self._backward(masked, np.logaddexp)))
 
     def _trace(self, log_weights: Floats) -> Integers:
         tags = [np.argmax(self._start + log_weights[0])]
@@ -232,6 +275,16 @@ class Chain:
         return np.array(tags)
 
 
-def _normalised(logs: Floats) -> Floats:
-    with np.errstate(invalid="ignore"):
-        return logs - log_sum_exp(logs)[..., None]
+def _letter_and_type(tag: str) -> tuple[str, str] | None:
+    found = re.fullmatch("([BEILMOSU])(?:[-_](.+))?|(.+)[-_]([BEILMSU])", tag)
+    return found and (found[1] or found[4], found[2] or found[3] or "")
+
+
+def _follows(scheme: str, a: str, a_type: str, b: str, b_type: str) -> bool:
+    is_same = a_type == b_type and "O" not in (a, b)
+    if scheme in ("IOB1", "IOE1"):
+        # The letter other than I only stands where two spans of one type meet.
+        return {a, b} <= set(scheme[:3]) and (is_same or (a != "E" and b != "B"))
+    single, first, middle, last = _LETTERS[scheme]
+    is_within = is_same and a in (first, middle) and b in (middle, last)
+    return is_within or (a in ("O", single, last) and b in ("O", single, first))

@@ -1,14 +1,16 @@
 """Structured outputs by enumeration: list every output, and it is ordinary masking."""
 
+import abc
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.names import aligned, match_columns
+from itvcore._inputs.hierarchies import number_parents
+from itvcore._inputs.names import BY_NUMBER, match, match_outcomes
 
 from ._arithmetic import Bools, Floats, difference, log_sum_exp, weigh
 from ._losses import RelativeError
@@ -16,9 +18,107 @@ from ._losses import RelativeError
 Integers = NDArray[np.intp]
 
 MAX_OUTPUTS = 2**20
+# Below this log-probability, rounding would hide the differences between outputs.
+LOWEST_LOG = -1e6
 
 
-class Rules:
+class _Enumerated(abc.ABC):
+    # Of an entry for each value of each variable, those that have a score.
+    _SCORED: Any = ...
+    _OUTPUT: type = np.intp
+
+    @abc.abstractmethod
+    def _enumerate(self, scores: ArrayLike) -> "_Enumeration": ...
+
+    def log_prob_allowed(self, scores: ArrayLike) -> Floats:
+        """Compute ln P, where P is the probability of an allowed output.
+
+        Parameters
+        ----------
+        scores : array-like
+            Logits of shape (..., L) for `Rules`, or (..., n_variables, n_values) for `SumRule`.
+
+        Returns
+        -------
+        ndarray of shape (...)
+            ln P for each row.
+        """
+        model = self._enumerate(scores)
+        return model.log_prob(model.allowed)
+
+    def marginals(self, scores: ArrayLike) -> Floats:
+        """Compute the probability of each label or value, given the constraint.
+
+        Parameters
+        ----------
+        scores : array-like
+            Logits of shape (..., L) for `Rules`, or (..., n_variables, n_values) for `SumRule`.
+
+        Returns
+        -------
+        ndarray
+            The probabilities, in the shape of the scores.
+        """
+        model = self._enumerate(scores)
+        return model.marginals(model.allowed)[self._SCORED]
+
+    def predict(self, scores: ArrayLike) -> NDArray[Any]:
+        """Find the most probable output, given the constraint.
+
+        Parameters
+        ----------
+        scores : array-like
+            Logits of shape (..., L) for `Rules`, or (..., n_variables, n_values) for `SumRule`.
+
+        Returns
+        -------
+        ndarray
+            Each row's labels as booleans, or its variables' values.
+        """
+        model = self._enumerate(scores)
+        return model.best(model.log_q_given(model.allowed)).astype(self._OUTPUT)
+
+    def sample(self, scores: ArrayLike, rng: Any = None) -> NDArray[Any]:
+        """Draw an output from the model, given the constraint.
+
+        Parameters
+        ----------
+        scores : array-like
+            Logits of shape (..., L) for `Rules`, or (..., n_variables, n_values) for `SumRule`.
+        rng : int, numpy.random.Generator or None
+            The source of the draws.
+
+        Returns
+        -------
+        ndarray
+            Each row's labels as booleans, or its variables' values.
+        """
+        model = self._enumerate(scores)
+        noise = np.random.default_rng(rng).gumbel(size=model.log_q.shape)
+        return model.best(model.log_q_given(model.allowed) + noise).astype(self._OUTPUT)
+
+    def loss_and_grad(self, scores: ArrayLike, loss: str = "nll") -> tuple[Floats, Floats]:
+        """Compute a loss for learning from the constraint, and its gradient.
+
+        Parameters
+        ----------
+        scores : array-like
+            Logits of shape (..., L) for `Rules`, or (..., n_variables, n_values) for `SumRule`.
+        loss : {"nll", "libra"}
+            The loss.
+
+        Returns
+        -------
+        values : ndarray of shape (...)
+            The loss of each row.
+        grads : ndarray
+            Its gradient in the scores.
+        """
+        values, grads = self._enumerate(scores).loss_and_grad(loss)
+        return values, grads[self._SCORED]
+
+
+class Rules(_Enumerated):
     """`itvcore.Rules` for up to 20 labels, computed by listing every label vector.
 
     Parameters
@@ -35,6 +135,9 @@ class Rules:
     >>> rules.count, rules.marginals([0, 0, 0, 0]).round(9).tolist()
     (4, [0.25, 0.25, 0.25, 0.25])
     """
+
+    _SCORED, _OUTPUT = (..., 1), bool
+    _columns: Any = BY_NUMBER
 
     def __init__(self, holds: Callable[[Bools], Bools], n_labels: int) -> None:
         self.n_labels = n_labels
@@ -70,12 +173,12 @@ class Rules:
         return cls(holds, n_labels)
 
     @classmethod
-    def from_hierarchy(cls, parents: Sequence[int | Sequence[int]]) -> Self:
+    def from_hierarchy(cls, parents: Any) -> Self:
         """Make the rules that each label implies its parents.
 
         Parameters
         ----------
-        parents : list
+        parents : list, column or dict
             For each label, its parent, a list of its parents, or -1 for none.
 
         Returns
@@ -83,8 +186,11 @@ class Rules:
         Rules
             The rules.
         """
-        pairs = [(j, parent) for j, some in enumerate(parents) for parent in np.atleast_1d(some)]
-        return cls.from_clauses([(-j - 1, p + 1) for j, p in pairs if p >= 0], len(parents))
+        rows, names = number_parents(parents, None)
+        lists = [[(-j - 1, p + 1) for p in own if p >= 0] for j, own in enumerate(rows)]
+        rules = cls.from_clauses(itertools.chain(*lists), len(lists))
+        rules._columns = names or BY_NUMBER
+        return rules
 
     def check(self, y: ArrayLike) -> Bools:
         """Test whether label vectors obey the rules.
@@ -99,90 +205,8 @@ class Rules:
         ndarray of shape (...)
             True for each allowed vector.
         """
-        y = np.asarray(aligned(y, "y"))
+        y = self._read("y", y)
         return self._holds(y.reshape(-1, self.n_labels) == 1).reshape(y.shape[:-1])
-
-    def log_prob_allowed(self, scores: ArrayLike) -> Floats:
-        """Compute ln P, where P is the probability of an allowed output.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., L)
-            The logits.
-
-        Returns
-        -------
-        ndarray of shape (...)
-            ln P for each row.
-        """
-        return self._enumerate(scores).log_prob_allowed()
-
-    def marginals(self, scores: ArrayLike) -> Floats:
-        """Compute the probability of each label, given the rules.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., L)
-            The logits.
-
-        Returns
-        -------
-        ndarray of shape (..., L)
-            The probabilities.
-        """
-        return self._enumerate(scores).marginals()[..., 1]
-
-    def predict(self, scores: ArrayLike) -> Bools:
-        """Find the most probable output, given the rules.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., L)
-            The logits.
-
-        Returns
-        -------
-        ndarray of shape (..., L)
-            Each row's labels.
-        """
-        return self._enumerate(scores).predict().astype(bool)
-
-    def sample(self, scores: ArrayLike, rng: Any = None) -> Bools:
-        """Draw an output from the model, given the rules.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., L)
-            The logits.
-        rng : int, numpy.random.Generator or None
-            The source of the draws.
-
-        Returns
-        -------
-        ndarray of shape (..., L)
-            Each row's labels.
-        """
-        return self._enumerate(scores).sample(rng).astype(bool)
-
-    def loss_and_grad(self, scores: ArrayLike, loss: str = "nll") -> tuple[Floats, Floats]:
-        """Compute a loss for learning from the rules, and its gradient.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., L)
-            The logits.
-        loss : {"nll", "libra"}
-            The loss.
-
-        Returns
-        -------
-        values : ndarray of shape (...)
-            The loss of each row.
-        grads : ndarray of shape (..., L)
-            Its gradient in the scores.
-        """
-        values, grads = self._enumerate(scores).loss_and_grad(loss)
-        return values, grads[..., 1]
 
     def relative_error(
         self, scores: ArrayLike, outcomes: ArrayLike, probs: ArrayLike
@@ -203,7 +227,7 @@ class Rules:
         RelativeError
             u, c and their gap, each of shape (...).
         """
-        scores, outcomes = match_columns(scores=scores, outcomes=outcomes)
+        scores, outcomes, probs = match_outcomes(scores, outcomes, probs, self._columns)
         model = self._enumerate(scores)
         is_output = (np.asarray(outcomes)[:, None] == self._outputs).all(axis=-1)
         p = np.asarray(probs, dtype=float) @ is_output
@@ -216,12 +240,16 @@ class Rules:
             gap = difference(c, u)
         return RelativeError(u, c, gap, gap > 1e-9 * np.maximum(1, u), np.zeros_like(u, dtype=bool))
 
+    def _read(self, name: str, value: ArrayLike) -> Floats:
+        (value,), _ = match({name: value}, columns=self._columns, owner="the rules")
+        return np.asarray(value, dtype=float)
+
     def _enumerate(self, scores: ArrayLike) -> "_Enumeration":
-        on = np.asarray(aligned(scores, "scores"), dtype=float)
+        on = self._read("scores", scores)
         return _Enumeration(np.stack([np.zeros_like(on), on], -1), self._outputs, self._allowed)
 
 
-class SumRule:
+class SumRule(_Enumerated):
     """`itvcore.SumRule` for up to a million tuples of values, computed by listing them all.
 
     Parameters
@@ -237,93 +265,14 @@ class SumRule:
     """
 
     def __init__(self, totals: ArrayLike) -> None:
-        self.totals = np.asarray(totals)
-
-    def log_prob_allowed(self, scores: ArrayLike) -> Floats:
-        """Compute ln P, where P is the probability of an allowed output.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., n_variables, n_values)
-            The logits.
-
-        Returns
-        -------
-        ndarray of shape (...)
-            ln P for each row.
-        """
-        return self._enumerate(scores).log_prob_allowed()
-
-    def marginals(self, scores: ArrayLike) -> Floats:
-        """Compute the probability of each value, given the total.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., n_variables, n_values)
-            The logits.
-
-        Returns
-        -------
-        ndarray of shape (..., n_variables, n_values)
-            The probabilities.
-        """
-        return self._enumerate(scores).marginals()
-
-    def predict(self, scores: ArrayLike) -> Integers:
-        """Find the most probable output, given the total.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., n_variables, n_values)
-            The logits.
-
-        Returns
-        -------
-        ndarray of shape (..., n_variables)
-            Each row's values.
-        """
-        return self._enumerate(scores).predict()
-
-    def sample(self, scores: ArrayLike, rng: Any = None) -> Integers:
-        """Draw an output from the model, given the total.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., n_variables, n_values)
-            The logits.
-        rng : int, numpy.random.Generator or None
-            The source of the draws.
-
-        Returns
-        -------
-        ndarray of shape (..., n_variables)
-            Each row's values.
-        """
-        return self._enumerate(scores).sample(rng)
-
-    def loss_and_grad(self, scores: ArrayLike, loss: str = "nll") -> tuple[Floats, Floats]:
-        """Compute a loss for learning from the total, and its gradient.
-
-        Parameters
-        ----------
-        scores : array-like of shape (..., n_variables, n_values)
-            The logits.
-        loss : {"nll", "libra"}
-            The loss.
-
-        Returns
-        -------
-        values : ndarray of shape (...)
-            The loss of each row.
-        grads : ndarray of shape (..., n_variables, n_values)
-            Its gradient in the scores.
-        """
-        return self._enumerate(scores).loss_and_grad(loss)
+        self.totals = totals if hasattr(totals, "shape") else np.asarray(totals)
 
     def _enumerate(self, scores: ArrayLike) -> "_Enumeration":
-        scores = np.asarray(aligned(scores, "scores"), dtype=float)
+        inputs = {"scores": scores, "totals": self.totals}
+        matched, _ = match(inputs, per_row=["totals"], inner={"totals": 1}, columns=BY_NUMBER)
+        scores, totals = (np.asarray(x, dtype=float) for x in matched)
         outputs = _every_output(*scores.shape[-2:])
-        return _Enumeration(scores, outputs, outputs.sum(axis=1) == self.totals[..., None])
+        return _Enumeration(scores, outputs, outputs.sum(axis=1) == totals[..., None])
 
 
 class _Enumeration:
@@ -333,37 +282,26 @@ class _Enumeration:
         n_variables, n_values = scores.shape[-2:]
         self.outputs = outputs
         self.one_hot = np.eye(n_values)[outputs]
-        log_weights = scores - log_sum_exp(scores)[..., None]
-        log_q = log_weights[..., np.arange(n_variables), outputs].sum(axis=-1)
+        log_weights = log_softmax(scores)
+        with np.errstate(over="ignore"):
+            log_q = log_weights[..., np.arange(n_variables), outputs].sum(axis=-1)
         self.log_q, self.allowed = np.broadcast_arrays(log_q, allowed)
         self.weights = np.exp(log_weights)
 
     def log_prob(self, event: Bools) -> Floats:
         return log_sum_exp(np.where(event, self.log_q, -np.inf))
 
-    def log_prob_allowed(self) -> Floats:
-        return self.log_prob(self.allowed)
-
     def log_q_given(self, event: Bools) -> Floats:
         log_prob = self.log_prob(event)
-        if np.isneginf(log_prob).any():
-            row = int(np.isneginf(log_prob).argmax())
-            raise InfeasibleError(f"every allowed output of row {row} has probability 0", row)
+        if (too_low := ~(log_prob > LOWEST_LOG)).any():
+            raise impossible(int(too_low.argmax()))
         return np.where(event, self.log_q - log_prob[..., None], -np.inf)
 
     def mean(self, distribution: Floats) -> Floats:
-        """The marginals of a distribution over the outputs."""
         return np.tensordot(distribution, self.one_hot, axes=1)
 
-    def marginals(self) -> Floats:
-        return self.mean(np.exp(self.log_q_given(self.allowed)))
-
-    def predict(self) -> Integers:
-        return self.best(self.log_q_given(self.allowed))
-
-    def sample(self, rng: Any) -> Integers:
-        noise = np.random.default_rng(rng).gumbel(size=self.log_q.shape)
-        return self.best(self.log_q_given(self.allowed) + noise)
+    def marginals(self, event: Bools) -> Floats:
+        return self.mean(np.exp(self.log_q_given(event)))
 
     def best(self, log_weights: Floats) -> Integers:
         return np.array(self.outputs[log_weights.argmax(axis=-1)])
@@ -372,12 +310,26 @@ class _Enumeration:
         if loss not in ("nll", "libra"):
             raise ValueError(f"loss must be 'nll' or 'libra', not {loss!r}")
         if self.allowed.all():
-            return np.zeros(self.log_q.shape[:-1]), np.zeros_like(self.marginals())
+            return np.zeros(self.log_q.shape[:-1]), np.zeros_like(self.weights)
         if loss == "nll":
-            return -self.log_prob_allowed(), self.weights - self.marginals()
+            return -self.log_prob(self.allowed), self.weights - self.marginals(self.allowed)
         uniform = self.allowed / self.allowed.sum(axis=-1, keepdims=True)
         values = self.log_prob(~self.allowed) - (uniform * self.log_q).sum(axis=-1)
-        return values, self.mean(np.exp(self.log_q_given(~self.allowed)) - uniform)
+        return values, self.marginals(~self.allowed) - self.mean(uniform)
+
+
+def log_softmax(scores: Floats) -> Floats:
+    with np.errstate(invalid="ignore", over="ignore"):
+        shifted = scores - scores.max(axis=-1, keepdims=True)
+        return shifted - log_sum_exp(shifted)[..., None]
+
+
+def impossible(row: int) -> InfeasibleError:
+    return InfeasibleError(
+        f"row {row} has no valid path or output, or only with scores so low that the reference "
+        "takes them for -inf. The classes in itvcore itself are exact for any finite scores",
+        row,
+    )
 
 
 def _every_output(n_variables: int, n_values: int) -> Integers:

@@ -4,7 +4,6 @@
 
 mod arrays;
 mod audit;
-mod chains;
 mod execute;
 mod learn;
 mod loss_object;

@@ -6,10 +6,14 @@
 //! That is the smallest of the best closures, so ties leave labels off.
 
 use std::collections::VecDeque;
+use std::ops::{AddAssign, SubAssign};
+
+use num_bigint::BigInt;
 
 use super::constraint::{Constraint, Solver, describe_bad_score};
+use super::event::LaneSet;
 use super::hierarchy::Hierarchy;
-use super::semiring::LOG_UNIT;
+use super::integers;
 use super::store::rows;
 use crate::array::{Target, View};
 use crate::driver::{Claim, Watch, Workload};
@@ -17,6 +21,8 @@ use crate::simd::Isa;
 use crate::{Error, Result};
 
 const NONE: u32 = u32::MAX;
+/// The rounding of a larger supply could hide other scores. A demand that is never met hides none.
+const LARGEST_ROUNDED: f64 = 16384.0;
 
 impl Constraint for Hierarchy {
     fn workload(&self, scores: &View) -> Workload {
@@ -24,29 +30,79 @@ impl Constraint for Hierarchy {
             n_rows: scores.n_rows(),
             claim_rows: 1,
             row_cost: 8 * (self.n_labels() + self.n_edges()),
-            scratch_bytes: self.n_labels() * size_of::<Node>()
-                + 2 * self.n_edges() * size_of::<Arc>(),
+            scratch_bytes: self.n_labels() * size_of::<Node<f64>>()
+                + 2 * self.n_edges() * size_of::<Arc<f64>>(),
         }
     }
 
     fn solver<'a, S: Isa>(&'a self, _: S, scores: &'a View, watch: Watch<'a>) -> impl Solver {
-        MinimumCut {
-            hierarchy: self,
+        HierarchySolver {
             scores,
-            watch,
             staging: Vec::new(),
-            nodes: Vec::new(),
-            arcs: Vec::new(),
-            members: Vec::new(),
-            queue: VecDeque::new(),
+            rounded: MinimumCut::new(self, watch),
+            exact: MinimumCut::new(self, watch),
         }
     }
 }
 
-#[derive(Clone, Copy)]
-struct Node {
+struct HierarchySolver<'a> {
+    scores: &'a View<'a>,
+    staging: Vec<f64>,
+    rounded: MinimumCut<'a, f64>,
+    exact: MinimumCut<'a, BigInt>,
+}
+
+impl Solver for HierarchySolver<'_> {
+    fn best(&mut self, claim: &mut Claim, out: &Target) -> Result<LaneSet> {
+        let scores = self.scores.values(claim, &mut self.staging);
+        if scores.iter().all(|&score| score <= LARGEST_ROUNDED) {
+            self.rounded.solve(scores)?;
+            rows(out, claim).for_each(|on| self.rounded.write_closure(on));
+            return Ok(LaneSet::default());
+        }
+        if let Some(label) = (scores.iter()).position(|&x| x.is_nan() || x > f64::MAX) {
+            let (row, place) = (claim.rows().start, format!("label {label}"));
+            let message = describe_bad_score(row, &place, scores[label]);
+            return Err(Error::Invalid(message));
+        }
+        self.exact.solve(scores)?;
+        rows(out, claim).for_each(|on| self.exact.write_closure(on));
+        Ok(LaneSet::default())
+    }
+}
+
+/// What flows. The default is 0.
+trait Amount: Clone + Default + PartialOrd + AddAssign + SubAssign {
+    /// From a score, or from +∞ for an arc without a limit.
+    fn of(value: f64) -> Self;
+
+    #[inline(always)]
+    fn is_positive(&self) -> bool {
+        *self > Self::default()
+    }
+}
+
+impl Amount for f64 {
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value
+    }
+}
+
+impl Amount for BigInt {
+    fn of(value: f64) -> Self {
+        if value.is_finite() {
+            return integers::from_float(value);
+        }
+        // More than all the finite scores together.
+        integers::from_float(f64::MAX.copysign(value)) << 32
+    }
+}
+
+#[derive(Clone)]
+struct Node<A> {
     /// Negative for a demand.
-    excess: f64,
+    excess: A,
     /// `NONE` for a label that is left out of the network.
     first_arc: u32,
     /// The arcs before this one lead no nearer to a demand.
@@ -56,57 +112,44 @@ struct Node {
 }
 
 /// Arcs come in pairs, so `index ^ 1` is the way back.
-#[derive(Clone, Copy)]
-struct Arc {
+struct Arc<A> {
     head: u32,
     next: u32,
-    capacity: f64,
+    capacity: A,
 }
 
-struct MinimumCut<'a> {
+struct MinimumCut<'a, A> {
     hierarchy: &'a Hierarchy,
-    scores: &'a View<'a>,
     watch: Watch<'a>,
-    staging: Vec<f64>,
-    nodes: Vec<Node>,
-    arcs: Vec<Arc>,
+    nodes: Vec<Node<A>>,
+    arcs: Vec<Arc<A>>,
     /// The labels in the network.
     members: Vec<u32>,
     queue: VecDeque<u32>,
 }
 
-impl Solver for MinimumCut<'_> {
-    fn best(&mut self, claim: &mut Claim, out: &Target) -> Result<()> {
-        self.load(claim)?;
-        self.build_network();
-        self.push_relabel()?;
-        rows(out, claim).for_each(|on| self.write_closure(on));
-        Ok(())
-    }
-}
-
-impl MinimumCut<'_> {
-    fn load(&mut self, claim: &Claim) -> Result<()> {
-        let scores = self.scores.values(claim, &mut self.staging);
-        if let Some(label) = scores
-            .iter()
-            .position(|&score| score.is_nan() || score > f64::MAX)
-        {
-            let (row, place) = (claim.rows().start, format!("label {label}"));
-            return Err(Error::Invalid(describe_bad_score(
-                row,
-                &place,
-                scores[label],
-            )));
+impl<'a, A: Amount> MinimumCut<'a, A> {
+    fn new(hierarchy: &'a Hierarchy, watch: Watch<'a>) -> Self {
+        Self {
+            hierarchy,
+            watch,
+            nodes: Vec::new(),
+            arcs: Vec::new(),
+            members: Vec::new(),
+            queue: VecDeque::new(),
         }
+    }
+
+    fn solve(&mut self, scores: &[f64]) -> Result<()> {
         self.nodes.clear();
-        self.nodes.extend(scores.iter().map(|score| Node {
-            excess: score * LOG_UNIT,
+        self.nodes.extend(scores.iter().map(|&score| Node {
+            excess: A::of(score),
             first_arc: NONE,
             current_arc: NONE,
             distance: NONE,
         }));
-        Ok(())
+        self.build_network();
+        self.push_relabel()
     }
 
     /// Most labels need no cut. A leaf without supply is off, and one with a single parent follows
@@ -115,24 +158,25 @@ impl MinimumCut<'_> {
         self.arcs.clear();
         self.members.clear();
         for &label in self.hierarchy.parents_first.iter().rev() {
-            let (node, parents) = (self.nodes[label as usize], self.hierarchy.parents(label));
-            let mut flow = 0.0;
+            let node = self.nodes[label as usize].clone();
+            let (parents, mut flow) = (self.hierarchy.parents(label), A::default());
+            let has_supply = node.excess.is_positive();
             if let [parent] = parents {
-                flow = node.excess.max(0.0);
-                self.nodes[*parent as usize].excess += flow;
+                flow = if has_supply { node.excess } else { flow };
+                self.nodes[*parent as usize].excess += flow.clone();
             }
-            if node.first_arc != NONE || (parents.len() > 1 && node.excess > 0.0) {
+            if node.first_arc != NONE || (parents.len() > 1 && has_supply) {
                 self.members.push(label);
-                self.nodes[label as usize].excess -= flow;
+                self.nodes[label as usize].excess -= flow.clone();
                 for &parent in parents {
-                    self.add_arc(label, parent, f64::INFINITY);
-                    self.add_arc(parent, label, flow);
+                    self.add_arc(label, parent, A::of(f64::INFINITY));
+                    self.add_arc(parent, label, flow.clone());
                 }
             }
         }
     }
 
-    fn add_arc(&mut self, tail: u32, head: u32, capacity: f64) {
+    fn add_arc(&mut self, tail: u32, head: u32, capacity: A) {
         let first_arc = &mut self.nodes[tail as usize].first_arc;
         let next = std::mem::replace(first_arc, self.arcs.len() as u32);
         self.arcs.push(Arc {
@@ -173,7 +217,7 @@ impl MinimumCut<'_> {
         for &label in &self.members {
             let node = &mut nodes[label as usize];
             (node.current_arc, node.distance) = (node.first_arc, NONE);
-            if node.excess < 0.0 {
+            if node.excess < A::default() {
                 node.distance = 0;
                 queue.push_back(label);
             }
@@ -188,13 +232,13 @@ impl MinimumCut<'_> {
             } = nodes[label as usize];
             for index in arcs_from(arcs, first_arc) {
                 let neighbour = &mut nodes[arcs[index].head as usize];
-                if neighbour.distance == NONE && arcs[index ^ 1].capacity > 0.0 {
+                if neighbour.distance == NONE && arcs[index ^ 1].capacity.is_positive() {
                     neighbour.distance = distance + 1;
                     queue.push_back(arcs[index].head);
                 }
             }
         }
-        queue.retain(|&label| nodes[label as usize].excess > 0.0);
+        queue.retain(|&label| nodes[label as usize].excess.is_positive());
         queue.make_contiguous().reverse();
     }
 
@@ -203,12 +247,12 @@ impl MinimumCut<'_> {
         let Self {
             nodes, arcs, queue, ..
         } = self;
-        let (mut node, mut n_relabels) = (nodes[label as usize], 0);
-        while node.excess > 0.0 && node.distance != NONE {
+        let (mut node, mut n_relabels) = (nodes[label as usize].clone(), 0);
+        while node.excess.is_positive() && node.distance != NONE {
             let index = node.current_arc as usize;
-            let Some(&arc) = arcs.get(index) else {
-                let open =
-                    arcs_from(arcs, node.first_arc).filter(|&index| arcs[index].capacity > 0.0);
+            let Some(arc) = arcs.get(index) else {
+                let open = arcs_from(arcs, node.first_arc)
+                    .filter(|&index| arcs[index].capacity.is_positive());
                 let nearest = open
                     .map(|index| nodes[arcs[index].head as usize].distance)
                     .min();
@@ -219,14 +263,21 @@ impl MinimumCut<'_> {
                 continue;
             };
             let head = &mut nodes[arc.head as usize];
-            if arc.capacity > 0.0 && head.distance < node.distance {
-                let flow = node.excess.min(arc.capacity);
-                if head.excess <= 0.0 && head.excess + flow > 0.0 {
+            if arc.capacity.is_positive() && head.distance < node.distance {
+                let is_limited = arc.capacity < node.excess;
+                let flow = if is_limited {
+                    &arc.capacity
+                } else {
+                    &node.excess
+                }
+                .clone();
+                let had_supply = head.excess.is_positive();
+                head.excess += flow.clone();
+                if !had_supply && head.excess.is_positive() {
                     queue.push_back(arc.head);
                 }
-                head.excess += flow;
-                node.excess -= flow;
-                arcs[index].capacity -= flow;
+                node.excess -= flow.clone();
+                arcs[index].capacity -= flow.clone();
                 arcs[index ^ 1].capacity += flow;
             } else {
                 node.current_arc = arc.next;
@@ -241,7 +292,7 @@ impl MinimumCut<'_> {
             nodes, arcs, queue, ..
         } = self;
         for (on, node) in on.iter_mut().zip(&*nodes) {
-            *on = u8::from(node.excess > 0.0);
+            *on = u8::from(node.excess.is_positive());
         }
         queue.extend(
             self.members
@@ -250,8 +301,10 @@ impl MinimumCut<'_> {
         );
         while let Some(label) = queue.pop_front() {
             for index in arcs_from(arcs, nodes[label as usize].first_arc) {
-                let Arc { head, capacity, .. } = arcs[index];
-                if capacity > 0.0 && on[head as usize] == 0 {
+                let Arc {
+                    head, ref capacity, ..
+                } = arcs[index];
+                if capacity.is_positive() && on[head as usize] == 0 {
                     on[head as usize] = 1;
                     queue.push_back(head);
                 }
@@ -267,7 +320,7 @@ impl MinimumCut<'_> {
 }
 
 #[inline]
-fn arcs_from(arcs: &[Arc], mut next: u32) -> impl Iterator<Item = usize> {
+fn arcs_from<A>(arcs: &[Arc<A>], mut next: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let index = next as usize;
         next = arcs.get(index)?.next;

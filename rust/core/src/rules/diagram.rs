@@ -6,16 +6,9 @@ use std::sync::OnceLock;
 use num_bigint::BigUint;
 
 use super::formula::MAX_LABELS;
+use super::node::{DEAD, LIVE, Node};
 use super::program::{Nodes, Program};
 use crate::{Error, Result};
-
-/// Where a node leads when its label is 0 and 1, as nodes of the next layer.
-pub(super) type Node = [u32; 2];
-
-/// In every layer, the node of the paths that violate a rule.
-pub(super) const DEAD: u32 = 0;
-/// The other node of the first layer, and of the layer after the last label.
-pub(super) const LIVE: u32 = 1;
 
 /// An ordered binary decision diagram in which no edge skips a label.
 ///
@@ -94,7 +87,7 @@ impl Diagram {
     }
 
     pub(super) fn program(&self, nodes: Nodes) -> &Program {
-        self.programs[nodes as usize].get_or_init(|| Program::new(self, nodes))
+        self.programs[nodes as usize].get_or_init(|| Program::new(&self.layers, &self.order, nodes))
     }
 
     /// Whether a vector of 0 and 1 obeys the rules.

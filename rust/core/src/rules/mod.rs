@@ -4,28 +4,33 @@
 //! of constraint, and a [`Sum`], a [`Chain`] and a [`Hierarchy`] are the others. Each can
 //! [`answer`] a [`Query`] on a batch of scores.
 
+mod answer;
 mod chain;
 mod check;
 mod closure;
 mod compile;
 mod constraint;
-mod covariance;
 mod diagram;
 mod event;
 mod formula;
+mod graph;
 mod hierarchy;
+mod integers;
+mod node;
 mod program;
+mod query;
 pub mod read;
 mod semiring;
 mod store;
 mod trellis;
 
+pub use answer::{answer, workload};
 pub use chain::{Chain, MAX_TAGS, Sequences};
 pub use check::check;
-pub use compile::{compile, compile_if_cheap, intersect};
-pub use constraint::{Constraint, Loss, Query, answer};
-pub use covariance::{CovarianceRows, Graph, covariance};
+pub use compile::{compile, compile_if_cheap, compile_if_fits, intersect};
+pub use constraint::Constraint;
 pub use diagram::Diagram;
 pub use formula::{Formula, MAX_LABELS};
 pub use hierarchy::Hierarchy;
+pub use query::{Loss, Query};
 pub use trellis::{Outcomes, Sum};

@@ -1,7 +1,7 @@
 //! A diagram as one list of steps. Layers are often just a few nodes wide, and one loop over
 //! all of them is much faster than a loop for each.
 
-use super::diagram::{DEAD, Diagram, LIVE, Node};
+use super::node::{DEAD, LIVE, Node};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nodes {
@@ -26,10 +26,10 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn new(diagram: &Diagram, nodes: Nodes) -> Self {
+    pub fn new(layers: &[Vec<Node>], order: &[u32], nodes: Nodes) -> Self {
         let mut steps = Vec::new();
         let mut slots = vec![DEAD, LIVE];
-        for (layer, &label) in diagram.layers.iter().zip(&diagram.order).rev() {
+        for (layer, &label) in layers.iter().zip(order).rev() {
             let slot = |node: &Node| match node.map(|child| slots[child as usize]) {
                 [off, DEAD] if nodes == Nodes::ZeroSuppressed => off,
                 children => {

@@ -23,12 +23,20 @@ pub fn store_part<S: Isa>(
         first,
         ends,
     };
-    match target.dtype() {
-        Dtype::Bool => part.store(target, claim, |value| u8::from(value != 0.0)),
-        Dtype::I64 => part.store(target, claim, |value| value as i64),
-        Dtype::F32 => part.store(target, claim, |value| value as f32),
-        _ => part.store(target, claim, |value| value),
-    }
+    part.convert_and_store(target, claim);
+}
+
+/// Writes the start of one claimed row.
+pub fn store_row(values: &[f64], target: &Target, claim: &mut Claim, lane: usize) {
+    let mut ends = [0; ROWS];
+    ends[lane] = values.len();
+    let tile: Vec<_> = values.iter().map(|&value| [value; ROWS]).collect();
+    let part = Part {
+        tile: &tile,
+        first: 0,
+        ends,
+    };
+    part.convert_and_store(target, claim);
 }
 
 /// Pads each row from its `starts` on: tags with −1, and floats with 0.
@@ -52,6 +60,16 @@ struct Part<'a> {
 }
 
 impl Part<'_> {
+    #[inline(always)]
+    fn convert_and_store(&self, target: &Target, claim: &mut Claim) {
+        match target.dtype() {
+            Dtype::Bool => self.store(target, claim, |value| u8::from(value != 0.0)),
+            Dtype::I64 => self.store(target, claim, |value| value as i64),
+            Dtype::F32 => self.store(target, claim, |value| value as f32),
+            _ => self.store(target, claim, |value| value),
+        }
+    }
+
     fn store<E: Plain>(&self, target: &Target, claim: &mut Claim, convert: impl Fn(f64) -> E) {
         for (lane, row) in rows(target, claim).take(ROWS).enumerate() {
             let end = self.ends[lane].clamp(self.first, self.first + self.tile.len());

@@ -112,10 +112,8 @@ impl<'a, S: Isa, N: Probability<S>> ForwardBackward<'a, S, N> {
         }
         self.end_lanes(simd, reader.ends().eq(0.0), 0);
         let start = self.beta[START];
-        Ok(LogProb {
-            log: self.exponent.fma(LN_2, start.ln()),
-            possible: start.is_positive(),
-        })
+        let log = self.exponent.fma(LN_2, start.ln());
+        Ok(LogProb::new(log, start.is_positive(), reader.ends()))
     }
 
     /// Fills the tables, from the `beta` after the segment, which stands at the table's start.
@@ -189,7 +187,7 @@ impl<'a, S: Isa, N: Probability<S>> ForwardBackward<'a, S, N> {
         let weights = &mut self.weights[index * self.n_weights..][..scores.len()];
         let mut total = F64::splat(simd, 0.0);
         for tag in 0..scores.len() {
-            weights[tag] = N::exp(scores[tag] - top);
+            weights[tag] = N::exp_below(scores[tag], top);
             total += weights[tag].approximately();
         }
         // The total is below 1 only if every score is −∞.

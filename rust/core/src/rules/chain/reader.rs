@@ -248,8 +248,9 @@ impl<'a, S: Isa> Reader<'a, S> {
                     ensure!(
                         score <= f64::MAX,
                         "scores holds {score} in row {}, at position {position}, tag {tag}: a \
-                         score must be finite or -inf. If this is padding, pass lengths; else look \
-                         for an overflow or a missing value in the model's output",
+                         score must be finite or -inf. If this is padding, pass lengths, or in \
+                         itvcore.torch where; else look for an overflow \
+                         or a missing value in the model's output",
                         self.first_sequence + lane
                     );
                 }

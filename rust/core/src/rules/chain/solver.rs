@@ -7,8 +7,9 @@ use super::viterbi::Viterbi;
 use crate::array::Target;
 use crate::driver::Claim;
 use crate::random::{Key, Stream};
-use crate::rules::constraint::{Loss, Solver};
-use crate::rules::event::{Event, LogProb};
+use crate::rules::constraint::Solver;
+use crate::rules::event::{Event, LaneSet, LogProb};
+use crate::rules::query::Loss;
 use crate::rules::semiring::{Extended, Linear, Probability, ROWS};
 use crate::rules::store::{pad, rows, store, store_part};
 use crate::simd::{F64, Flags64, Isa, simd};
@@ -29,28 +30,28 @@ struct Output<'a, S: Isa> {
 }
 
 impl<S: Isa> Solver for ChainSolver<'_, S> {
-    fn log_partition(&mut self, claim: &mut Claim, out: &Target) -> Result<()> {
+    fn log_partition(&mut self, claim: &mut Claim, out: &Target) -> Result<LaneSet> {
         self.reader.start(claim);
         let valid = self.solve_precisely(self.reader.simd, None)?;
         store(&[valid.log], out, claim);
-        self.ensure_possible(valid.possible, claim)
+        self.ensure_possible(valid, claim)
     }
 
-    fn marginals(&mut self, claim: &mut Claim, out: &Target) -> Result<()> {
+    fn marginals(&mut self, claim: &mut Claim, out: &Target) -> Result<LaneSet> {
         self.write_posterior(Posterior::Marginals, claim, out)
     }
 
-    fn best(&mut self, claim: &mut Claim, out: &Target) -> Result<()> {
+    fn best(&mut self, claim: &mut Claim, out: &Target) -> Result<LaneSet> {
         self.reader.start(claim);
-        let possible = self.viterbi.backward(self.reader.simd, &mut self.reader)?;
-        let lengths = lengths_in(self.reader.lengths, possible);
+        let best = self.viterbi.backward(self.reader.simd, &mut self.reader)?;
+        let lengths = lengths_in(self.reader.lengths, best.possible);
         pad(out, claim, lengths);
         self.viterbi
             .trace(lengths, &mut rows(out, claim).collect::<Vec<_>>());
-        self.ensure_possible(possible, claim)
+        self.ensure_possible(best, claim)
     }
 
-    fn sample(&mut self, claim: &mut Claim, key: Key, out: &Target) -> Result<()> {
+    fn sample(&mut self, claim: &mut Claim, key: Key, out: &Target) -> Result<LaneSet> {
         let stream = Stream::new(self.reader.simd, key);
         self.write_posterior(Posterior::Sample(stream), claim, out)
     }
@@ -61,7 +62,7 @@ impl<S: Isa> Solver for ChainSolver<'_, S> {
         loss: Loss,
         values: &Target,
         grads: &Target,
-    ) -> Result<()> {
+    ) -> Result<LaneSet> {
         ensure!(loss == Loss::Nll, "loss must be 'nll' for a Chain");
         self.reader.start(claim);
         let simd = self.reader.simd;
@@ -72,7 +73,7 @@ impl<S: Isa> Solver for ChainSolver<'_, S> {
         };
         let valid = self.solve_precisely(simd, Some(&mut output))?;
         store(&[valid.possible.keep(0.0 - valid.log)], values, claim);
-        self.ensure_possible(valid.possible, claim)
+        self.ensure_possible(valid, claim)
     }
 }
 
@@ -92,7 +93,7 @@ impl<'a, S: Isa> ChainSolver<'a, S> {
         posterior: Posterior<S>,
         claim: &mut Claim,
         target: &Target,
-    ) -> Result<()> {
+    ) -> Result<LaneSet> {
         self.reader.start(claim);
         let simd = self.reader.simd;
         let (all, mut output) = (
@@ -104,7 +105,7 @@ impl<'a, S: Isa> ChainSolver<'a, S> {
             },
         );
         let valid = self.solve(simd, Event::Allowed, all, Some(&mut output))?;
-        self.ensure_possible(valid.possible, claim)
+        self.ensure_possible(valid, claim)
     }
 
     /// Keeps all the digits of ln P and of its gradient, even where P rounds to 1.
@@ -144,16 +145,21 @@ impl<'a, S: Isa> ChainSolver<'a, S> {
         )?;
         if redo.any() {
             let (again, _) = attempt(simd, &mut self.extended, reader, event, redo, output)?;
-            found.log = redo.select(again.log, found.log);
-            found.possible = (redo & again.possible) | (!redo & found.possible);
+            found = LogProb::new(
+                redo.select(again.log, found.log),
+                (redo & again.possible) | (!redo & found.possible),
+                reader.ends(),
+            );
         }
         Ok(found)
     }
 
-    fn ensure_possible(&self, possible: Flags64<S>, claim: &Claim) -> Result<()> {
-        let (Some(lane), Infeasible::Raise) = ((!possible).first(), self.reader.batch.infeasible)
+    /// Returns the doubtful rows, unless one is impossible and may not be rejected.
+    fn ensure_possible(&self, valid: LogProb<S>, claim: &Claim) -> Result<LaneSet> {
+        let (Some(lane), Infeasible::Raise) =
+            ((!valid.possible).first(), self.reader.batch.infeasible)
         else {
-            return Ok(());
+            return Ok(valid.doubtful);
         };
         let row = claim.rows().start + lane;
         let message = format!(

@@ -3,6 +3,7 @@
 use super::automaton::{Arc, Automaton, START};
 use super::reader::{Reader, pieces};
 use crate::Result;
+use crate::rules::event::LogProb;
 use crate::rules::semiring::{LOG_UNIT, ROWS, WHOLE, largest};
 use crate::simd::{ExtractToken, F64, Flags64, Isa, U64, simd};
 
@@ -41,9 +42,9 @@ impl<'a, S: Isa> Viterbi<'a, S> {
         }
     }
 
-    /// Returns the lanes that have a valid sequence.
+    /// Returns how far the best valid sequence's score lies below the best of all.
     #[simd]
-    pub fn backward(&mut self, simd: S, reader: &mut Reader<S>) -> Result<Flags64<S>> {
+    pub fn backward(&mut self, simd: S, reader: &mut Reader<S>) -> Result<LogProb<S>> {
         let (n_tags, longest, ends) = (reader.n_tags(), reader.longest(), reader.ends());
         let n_words = longest * self.beta.len().div_ceil(4);
         self.pointers
@@ -61,7 +62,9 @@ impl<'a, S: Isa> Viterbi<'a, S> {
             }
         }
         self.end_lanes(ends.eq(0.0));
-        Ok(self.beta[START].gt(f64::NEG_INFINITY))
+        let best = self.beta[START];
+        let possible = best.gt(f64::NEG_INFINITY);
+        Ok(LogProb::new(best * (1.0 / LOG_UNIT), possible, ends))
     }
 
     #[inline(always)]

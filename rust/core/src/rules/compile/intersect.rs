@@ -4,7 +4,8 @@ use super::layers::{Numbering, swap_with_next, unfold};
 use super::progress::{Attempt, Progress, Stop};
 use super::{CONTRADICTORY, finish, limits, too_large};
 use crate::driver::Run;
-use crate::rules::diagram::{DEAD, Diagram, LIVE};
+use crate::rules::diagram::Diagram;
+use crate::rules::node::{DEAD, LIVE};
 use crate::{Error, Result};
 
 /// The vectors that both allow. They have the same number of labels.

@@ -6,7 +6,8 @@ use biodivine_lib_bdd::{Bdd, BddPointer};
 use rustc_hash::FxHashMap;
 
 use super::progress::{Attempt, Progress, Stop};
-use crate::rules::diagram::{DEAD, Diagram};
+use crate::rules::diagram::Diagram;
+use crate::rules::node::DEAD;
 
 /// Numbers the distinct nodes of a layer in the order that they are met.
 pub(super) struct Numbering<T> {

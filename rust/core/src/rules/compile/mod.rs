@@ -31,6 +31,11 @@ const CONTRADICTORY: &str = "the rules are contradictory: no label vector satisf
 /// Compiles rules, holding no diagram of more than `max_nodes` nodes on the way. Reports the
 /// percentage done.
 pub fn compile(run: &Run, formula: &Formula, max_nodes: usize) -> Result<Diagram> {
+    compile_if_fits(run, formula, max_nodes)?.ok_or_else(|| too_large(max_nodes))
+}
+
+/// What [`compile`] gives, unless that needs more than `max_nodes` nodes.
+pub fn compile_if_fits(run: &Run, formula: &Formula, max_nodes: usize) -> Result<Option<Diagram>> {
     let progress = Progress::new(run);
     let mut orders = orders::candidates(formula, run)?;
     let as_given: Vec<u32> = (0..formula.n_labels as u32).collect();
@@ -40,19 +45,19 @@ pub fn compile(run: &Run, formula: &Formula, max_nodes: usize) -> Result<Diagram
         let rest: usize = limits[round..].iter().sum();
         let share = limit as f64 / (rest * (orders.len() + 2)) as f64;
         if let Some(diagram) = try_orders(formula, &mut orders, limit, &progress, share)? {
-            return Ok(diagram);
+            return Ok(Some(diagram));
         }
         progress.begin(2.0 * share);
         let built = Builder::new(formula, &as_given, limit, &progress).conjoin_by_windows();
         if let Some(diagram) = conclude(built, formula, &as_given, limit, &progress)? {
-            return Ok(diagram);
+            return Ok(Some(diagram));
         }
         // Only the two orders that got furthest go on to the expensive rounds.
         if limit > CHEAP_LIMIT {
             orders.truncate(2);
         }
     }
-    Err(too_large(max_nodes))
+    Ok(None)
 }
 
 /// What [`compile`] gives, if it finds that at once.

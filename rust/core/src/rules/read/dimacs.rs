@@ -209,26 +209,26 @@ impl Reader {
         self.clause.clear();
     }
 
-    /// People add and remove clauses without counting them, so a wrong count is an error only
-    /// with evidence that the file was truncated.
+    /// Too few clauses would allow outputs that the whole file forbids. Too many are all read.
     fn check_count(&self, header: &Header, unclosed: Option<Position>) -> Result<Option<String>> {
         let (n_announced, n_read) = (header.n_clauses, self.formula.n_rules());
         let counts = format!("the header counts {n_announced} clauses, but the file has {n_read}");
+        let truncated = format!(
+            "{counts}, so it looks truncated. Get the whole file or, if the header is wrong, \
+             change its count of clauses to {n_read}."
+        );
         match (unclosed, self.first_long_clause) {
             _ if n_read == n_announced => Ok((n_read == 0).then(|| NO_RULE.into())),
-            _ if n_read == 0 => Err(header
-                .position
-                .error(format!("{counts}. Check that it is complete."))),
-            (Some(start), _) if n_read < n_announced => Err(start.error(format!(
-                "this clause is never closed, and {counts}. Check that it is complete."
+            _ if n_read > n_announced => Ok(Some(format!(
+                "{counts}, which were all read. Correct the header."
             ))),
-            (_, Some(start)) if n_read < n_announced => Err(start.error(format!(
-                "this clause runs over several lines, and {counts}. End every clause with 0, or \
-                 correct the header."
+            (Some(start), _) => {
+                Err(start.error(format!("this clause is never closed, and {truncated}")))
+            }
+            (_, Some(start)) => Err(start.error(format!(
+                "this clause runs over several lines, so a 0 may be missing. If not: {truncated}"
             ))),
-            _ => Ok(Some(format!(
-                "{counts}, which were all read. Check that it is complete, and correct the header."
-            ))),
+            _ => Err(header.position.error(truncated)),
         }
     }
 

@@ -5,6 +5,7 @@ mod counts;
 mod dimacs;
 mod hierarchy;
 mod language;
+mod tags;
 mod tokens;
 
 pub use clauses::from_clauses;
@@ -12,6 +13,7 @@ pub use counts::from_count;
 pub use dimacs::from_dimacs;
 pub use hierarchy::from_hierarchy;
 pub use language::parse;
+pub use tags::{Transitions, from_tags};
 
 use super::formula::MAX_LABELS;
 use crate::{Error, Result};

@@ -118,6 +118,12 @@ impl<S: Isa> Probability<S> for Extended<S> {
         }
     }
 
+    /// A finite score stays possible, even where the difference overflows.
+    #[inline(always)]
+    fn exp_below(score: F64<S>, top: F64<S>) -> Self {
+        Self::exp((score - top).max(score.min(f64::MIN)))
+    }
+
     #[inline(always)]
     fn approximately(self) -> F64<S> {
         self.mantissa_at(F64::splat(self.exponent.token(), 0.0))

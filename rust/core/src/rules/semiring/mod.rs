@@ -44,6 +44,11 @@ pub trait Probability<S: Isa>: Semiring<S> {
     fn of(value: F64<S>) -> Self;
     /// eˣ for x ≤ 0.
     fn exp(x: F64<S>) -> Self;
+    /// e to the power `score - top`, for a finite `top` that is no smaller.
+    #[inline(always)]
+    fn exp_below(score: F64<S>, top: F64<S>) -> Self {
+        Self::exp(score - top)
+    }
     /// The number itself, or 0 if it is negligible beside 1.
     fn approximately(self) -> F64<S>;
     fn ln(self) -> F64<S>;
@@ -77,7 +82,7 @@ pub fn softmax<S: Isa, N: Probability<S>>(simd: S, scores: &[F64<S>], weights: &
     let top = largest(simd, scores);
     let mut total = F64::splat(simd, 0.0);
     for (&score, weight) in scores.iter().zip(&mut *weights) {
-        *weight = N::exp(score - top);
+        *weight = N::exp_below(score, top);
         total += weight.approximately();
     }
     // The total is below 1 only if every score is −∞.

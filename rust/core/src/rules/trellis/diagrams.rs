@@ -2,8 +2,11 @@
 
 use super::{Level, Pass, Terminals, Trellis};
 use crate::Result;
+use crate::array::View;
 use crate::driver::Claim;
-use crate::rules::diagram::{Diagram, LIVE};
+use crate::rules::diagram::Diagram;
+use crate::rules::graph::{Edge, Graph, Row};
+use crate::rules::node::LIVE;
 use crate::rules::program::Nodes;
 use crate::rules::semiring::{Extended, LOG_UNIT, Linear, MaxPlus, Probability, ROWS, Semiring};
 use crate::simd::{F64, Isa, simd};
@@ -28,9 +31,9 @@ impl<N> Default for Slots<N> {
     }
 }
 
-impl Trellis for Diagram {
-    type Table<N> = Slots<N>;
+impl Graph for Diagram {
     const ROOT: usize = LIVE as usize;
+    const N_UNSCORED: usize = 1;
 
     #[inline(always)]
     fn n_variables(&self) -> usize {
@@ -41,6 +44,41 @@ impl Trellis for Diagram {
     fn n_values(&self) -> usize {
         2
     }
+
+    #[inline(always)]
+    fn variable(&self, level: usize) -> usize {
+        self.order[level] as usize
+    }
+
+    #[inline(always)]
+    fn n_nodes_in(&self, layer: usize, _: usize) -> usize {
+        self.layers.get(layer).map_or(2, Vec::len)
+    }
+
+    #[inline(always)]
+    fn successors(&self, level: usize, node: usize, _: usize) -> impl Iterator<Item = Edge> {
+        let [off, on] = self.layers[level][node];
+        [(0, off as usize), (1, on as usize)].into_iter()
+    }
+
+    fn accepts(&self, node: usize, _: usize) -> bool {
+        node == LIVE as usize
+    }
+
+    fn read<S: Isa>(&self, _: S, scores: &View, index: usize, row: &mut Row) -> Result<()> {
+        row.length = self.n_labels();
+        row.scores.resize(2 * row.length, 0.0);
+        scores.read(index, 0, &mut row.scores[row.length..]);
+        for label in 0..row.length {
+            let score = row.scores[row.length + label];
+            row.scores[2 * label..][..2].copy_from_slice(&[0.0, score]);
+        }
+        Ok(())
+    }
+}
+
+impl Trellis for Diagram {
+    type Table<N> = Slots<N>;
 
     fn n_scores(&self) -> usize {
         self.n_labels()
@@ -56,11 +94,6 @@ impl Trellis for Diagram {
 
     fn allows_everything(&self) -> bool {
         self.is_tautology()
-    }
-
-    #[inline(always)]
-    fn variable(&self, level: usize) -> usize {
-        self.order[level] as usize
     }
 
     #[inline(always)]
@@ -155,7 +188,7 @@ impl Trellis for Diagram {
         pass: &'p mut Pass<N, Slots<N>>,
         level: usize,
     ) -> Level<'p, N> {
-        let next_width = self.layers.get(level + 1).map_or(2, Vec::len);
+        let next_width = self.n_nodes_in(level + 1, 0);
         pass.table.cursor -= next_width;
         Level {
             n_nodes: self.layers[level].len(),

@@ -3,10 +3,13 @@
 use super::Trellis;
 use super::tile::{Posterior, Tile};
 use crate::driver::Watch;
-use crate::rules::constraint::Loss;
-use crate::rules::event::Event;
+use crate::rules::event::{Event, LaneSet, LogProb};
+use crate::rules::query::Loss;
 use crate::rules::semiring::Probability;
 use crate::simd::{F64, Flags64, Isa, simd};
+
+/// Above this, a term of the loss may have overflowed.
+const LARGEST_LIBRA: f64 = 1e280;
 
 pub struct Losses<'a, T: Trellis, S: Isa> {
     trellis: &'a T,
@@ -34,7 +37,7 @@ impl<'a, T: Trellis, S: Isa> Losses<'a, T, S> {
         }
     }
 
-    /// The loss, and where an allowed output is possible. `grads` takes the derivative in the
+    /// The loss, and the event whose marginals it took. `grads` takes the derivative in the
     /// score of each value of each variable.
     #[simd]
     pub fn evaluate(
@@ -43,19 +46,24 @@ impl<'a, T: Trellis, S: Isa> Losses<'a, T, S> {
         loss: Loss,
         tile: &mut Tile<T, S>,
         grads: &mut [F64<S>],
-    ) -> (F64<S>, Flags64<S>) {
+    ) -> (F64<S>, LogProb<S>) {
         let (zero, everywhere) = (F64::splat(simd, 0.0), Flags64::splat(simd, true));
         if *self
             .allows_everything
             .get_or_insert_with(|| self.trellis.allows_everything())
         {
             grads.fill(zero);
-            return (zero, everywhere);
+            let certain = LogProb {
+                log: zero,
+                possible: everywhere,
+                doubtful: LaneSet::default(),
+            };
+            return (zero, certain);
         }
         match loss {
             Loss::Nll => self.nll(simd, tile, grads),
             Loss::Libra => {
-                let forbidden = tile.solve(simd, Event::Forbidden, Posterior::Marginals(grads));
+                let mut forbidden = tile.solve(simd, Event::Forbidden, Posterior::Marginals(grads));
                 let uniform = self.uniform_marginals(simd, tile.goals);
                 // Bounded, so that two overflows give +∞ and not NaN.
                 let mut value = forbidden.log.max(f64::MIN);
@@ -65,7 +73,8 @@ impl<'a, T: Trellis, S: Isa> Losses<'a, T, S> {
                     value = value - marginal.weigh(weight.ln());
                     *grad = *grad - marginal;
                 }
-                (value, everywhere)
+                forbidden.doubtful = forbidden.doubtful.with(value.gt(LARGEST_LIBRA));
+                (value, forbidden)
             }
         }
     }
@@ -76,7 +85,7 @@ impl<'a, T: Trellis, S: Isa> Losses<'a, T, S> {
         simd: S,
         tile: &mut Tile<T, S>,
         grads: &mut [F64<S>],
-    ) -> (F64<S>, Flags64<S>) {
+    ) -> (F64<S>, LogProb<S>) {
         let zero = F64::splat(simd, 0.0);
         let mut allowed = tile.solve(simd, Event::Allowed, Posterior::Marginals(grads));
         // The gradient is this times the marginals less the softmax.
@@ -105,7 +114,7 @@ impl<'a, T: Trellis, S: Isa> Losses<'a, T, S> {
                 *grad = (*grad - weight.0 / total).fma(factor, 0.0);
             }
         }
-        (0.0 - allowed.log, allowed.possible)
+        (0.0 - allowed.log, allowed)
     }
 
     #[inline(always)]

@@ -12,6 +12,7 @@ pub use relative_error::Outcomes;
 pub use sums::Sum;
 
 use super::constraint::{Constraint, Solver};
+use super::graph::Graph;
 use super::program::Nodes;
 use super::semiring::{Extended, Linear, MaxPlus, ROWS, Semiring};
 use crate::Result;
@@ -20,18 +21,13 @@ use crate::driver::{Claim, Watch, Workload};
 use crate::simd::{F64, Isa};
 use crate::tile::Transfer;
 
-/// Each level chooses a value for one variable, and so leads from a node of its layer to a node
-/// of the next. An output is allowed if its path ends at the row's goal.
+/// A graph in which every value has an edge, and an output is allowed if its path ends at the goal.
 ///
 /// Weights come variable by variable, one for each value.
-pub trait Trellis: Sync {
+pub trait Trellis: Graph {
     /// What the backward pass leaves for [`Trellis::level`].
     type Table<N>: Default;
-    /// The node of the first layer at which paths start.
-    const ROOT: usize;
 
-    fn n_variables(&self) -> usize;
-    fn n_values(&self) -> usize;
     /// The scores of a row.
     fn n_scores(&self) -> usize;
     /// The nodes of all layers together.
@@ -45,8 +41,6 @@ pub trait Trellis: Sync {
     }
 
     fn allows_everything(&self) -> bool;
-    /// The variable that a level decides.
-    fn variable(&self, level: usize) -> usize;
     /// From a node and a value to the child.
     fn edges(&self, level: usize) -> impl Fn(usize, usize) -> usize;
     /// Each claimed row's node in the last layer.
@@ -145,5 +139,9 @@ impl<T: Trellis> Constraint for T {
 
     fn solver<'a, S: Isa>(&'a self, simd: S, scores: &'a View, watch: Watch<'a>) -> impl Solver {
         solver::TrellisSolver::new(simd, self, scores, watch)
+    }
+
+    fn graph(&self) -> Option<&impl Graph> {
+        Some(self)
     }
 }

@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use super::solver::{TrellisSolver, ensure_possible};
 use super::tile::Tile;
 use crate::array::{Allowed, View};
-use crate::driver::{Claim, Run, Workload};
+use crate::driver::{Claim, Run, Watch, Workload};
 use crate::loss::{self, ErrorTargets, Errors, Inputs, Loss};
 use crate::rules::check::ensure_binary;
+use crate::rules::event::{Event, LogProb};
+use crate::rules::graph::{Graph, Paths, Row};
 use crate::rules::semiring::{Probability, ROWS};
 use crate::rules::store::store;
 use crate::rules::{Constraint, Diagram};
-use crate::simd::{F64, Flags64, Isa, simd};
+use crate::simd::{F64, Isa, simd};
 use crate::{Infeasible, Result, dispatch};
 
 /// The label vectors on which the true distribution is given.
@@ -66,22 +68,30 @@ impl<'a> Outcomes<'a> {
         let level = run.level;
         let outcome = run.rows(self.workload(scores), |claims| {
             dispatch!(level, simd => {
-                let mut solver = TrellisSolver::new(simd, self.diagram, scores, claims.watch());
+                let watch = claims.watch();
+                let mut solver = TrellisSolver::new(simd, self.diagram, scores, watch);
                 let mut probs_tile = vec![F64::splat(simd, 0.0); probs.row_len()];
                 claims.try_for_each(|mut claim| {
                     solver.load(simd, &claim, false)?;
                     solver.transfer.load(probs, &claim, &mut probs_tile);
-                    let (errors, possible) =
+                    let (mut errors, model) =
                         self.errors(simd, &mut solver.tile, &mut probs_tile, &mut solver.results);
+                    for lane in model.doubtful.within(&claim) {
+                        let mut row = Row::default();
+                        self.diagram.read(simd, scores, claim.rows().start + lane, &mut row)?;
+                        let probs: Vec<_> = probs_tile.iter().map(|p| p.as_slice()[lane]).collect();
+                        errors.constrained.as_mut_slice()[lane] =
+                            self.exact_constrained(&row, &probs, watch)?;
+                    }
                     store_errors(simd, errors, &targets, &mut claim);
-                    ensure_possible(simd, possible, &claim)
+                    ensure_possible(simd, model, &claim).map(drop)
                 })
             })
         });
         outcome.map(drop)
     }
 
-    /// KL(p ‖ q) and p_A · KL(p|A ‖ q|A), and the rows where q|A exists.
+    /// KL(p ‖ q) and p_A · KL(p|A ‖ q|A), and q(A).
     #[simd]
     fn errors<S: Isa>(
         &self,
@@ -89,7 +99,7 @@ impl<'a> Outcomes<'a> {
         tile: &mut Tile<Diagram, S>,
         probs: &mut [F64<S>],
         log_weights: &mut [F64<S>],
-    ) -> (Errors<S>, Flags64<S>) {
+    ) -> (Errors<S>, LogProb<S>) {
         let zero = F64::splat(simd, 0.0);
         for &(place, first) in &self.repeats {
             let repeated = std::mem::replace(&mut probs[place], zero);
@@ -130,7 +140,24 @@ impl<'a> Outcomes<'a> {
             unconstrained: (inside + outside).max(0.0),
             constrained: constrained.max(0.0),
         };
-        (errors, model.possible)
+        (errors, model)
+    }
+
+    /// p_A · KL(p|A ‖ q|A), without subtracting ln q(A) from ln q(y).
+    #[cold]
+    fn exact_constrained(&self, row: &Row, probs: &[f64], watch: Watch) -> Result<f64> {
+        let paths = Paths::new(self.diagram, row, Event::Allowed, watch)?;
+        let outcomes = self.vectors.chunks(self.diagram.n_labels()).zip(probs);
+        let inside: Vec<_> = (outcomes.zip(&self.allowed))
+            .filter_map(|((vector, &p), &allowed)| (allowed && p > 0.0).then_some((vector, p)))
+            .collect();
+        let p_allowed: f64 = inside.iter().map(|&(_, p)| p).sum();
+        let (total, mut error) = (probs.iter().sum::<f64>(), 0.0);
+        for (vector, p) in inside {
+            let log_q = paths.log_prob_of(|label| vector[label].into());
+            error += p / total * (libm::log(p / p_allowed) - log_q);
+        }
+        Ok(error.max(0.0))
     }
 }
 

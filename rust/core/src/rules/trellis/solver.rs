@@ -6,8 +6,9 @@ use super::tile::{Posterior, Tile};
 use crate::array::{Target, View};
 use crate::driver::{Claim, Watch};
 use crate::random::{Key, Stream};
-use crate::rules::constraint::{Loss, Solver, describe_bad_score};
-use crate::rules::event::Event;
+use crate::rules::constraint::{Solver, describe_bad_score};
+use crate::rules::event::{Event, LaneSet, LogProb};
+use crate::rules::query::Loss;
 use crate::rules::semiring::ROWS;
 use crate::rules::store::store;
 use crate::simd::{F64, Flags64, Isa, prefetch, simd};
@@ -26,38 +27,38 @@ pub struct TrellisSolver<'a, T: Trellis, S: Isa> {
 }
 
 impl<T: Trellis, S: Isa> Solver for TrellisSolver<'_, T, S> {
-    fn log_partition(&mut self, claim: &mut Claim, out: &Target) -> Result<()> {
+    fn log_partition(&mut self, claim: &mut Claim, out: &Target) -> Result<LaneSet> {
         let simd = self.tiling.simd;
         self.load(simd, claim, false)?;
         let allowed = self.tile.log_partition(simd);
         store(&[allowed.log], out, claim);
-        Ok(())
+        Ok(allowed.doubtful)
     }
 
-    fn marginals(&mut self, claim: &mut Claim, out: &Target) -> Result<()> {
+    fn marginals(&mut self, claim: &mut Claim, out: &Target) -> Result<LaneSet> {
         let simd = self.tiling.simd;
         self.load(simd, claim, false)?;
         let posterior = Posterior::Marginals(&mut self.results);
         let allowed = self.tile.solve(simd, Event::Allowed, posterior);
         store(self.trellis.per_score(&mut self.results), out, claim);
-        ensure_possible(simd, allowed.possible, claim)
+        ensure_possible(simd, allowed, claim)
     }
 
-    fn best(&mut self, claim: &mut Claim, out: &Target) -> Result<()> {
+    fn best(&mut self, claim: &mut Claim, out: &Target) -> Result<LaneSet> {
         let simd = self.tiling.simd;
         self.load(simd, claim, false)?;
-        let possible = self.tile.best(simd, &mut self.results);
+        let best = self.tile.best(simd, &mut self.results);
         store(&self.results, out, claim);
-        ensure_possible(simd, possible, claim)
+        ensure_possible(simd, best, claim)
     }
 
-    fn sample(&mut self, claim: &mut Claim, key: Key, out: &Target) -> Result<()> {
+    fn sample(&mut self, claim: &mut Claim, key: Key, out: &Target) -> Result<LaneSet> {
         let simd = self.tiling.simd;
         self.load(simd, claim, false)?;
         let posterior = Posterior::Sample(Stream::new(simd, key), &mut self.results);
         let allowed = self.tile.solve(simd, Event::Allowed, posterior);
         store(&self.results, out, claim);
-        ensure_possible(simd, allowed.possible, claim)
+        ensure_possible(simd, allowed, claim)
     }
 
     fn loss_and_grad(
@@ -66,14 +67,13 @@ impl<T: Trellis, S: Isa> Solver for TrellisSolver<'_, T, S> {
         loss: Loss,
         values: &Target,
         grads: &Target,
-    ) -> Result<()> {
+    ) -> Result<LaneSet> {
         let simd = self.tiling.simd;
         self.load(simd, claim, loss == Loss::Libra)?;
-        let (value, possible) =
-            (self.losses).evaluate(simd, loss, &mut self.tile, &mut self.results);
+        let (value, event) = (self.losses).evaluate(simd, loss, &mut self.tile, &mut self.results);
         store(&[value], values, claim);
         store(self.trellis.per_score(&mut self.results), grads, claim);
-        ensure_possible(simd, possible, claim)
+        ensure_possible(simd, event, claim)
     }
 }
 
@@ -117,10 +117,11 @@ impl<'a, T: Trellis, S: Isa> TrellisSolver<'a, T, S> {
     }
 }
 
+/// Returns the doubtful rows, unless one is impossible.
 #[simd]
-pub fn ensure_possible<S: Isa>(_: S, possible: Flags64<S>, claim: &Claim) -> Result<()> {
-    let Some(lane) = (!possible).first() else {
-        return Ok(());
+pub fn ensure_possible<S: Isa>(_: S, event: LogProb<S>, claim: &Claim) -> Result<LaneSet> {
+    let Some(lane) = (!event.possible).first() else {
+        return Ok(event.doubtful);
     };
     let row = claim.rows().start + lane;
     let message = format!(

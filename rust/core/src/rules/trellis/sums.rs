@@ -5,6 +5,7 @@ use std::mem;
 use super::{Level, Pass, Terminals, Trellis, interrupted};
 use crate::array::View;
 use crate::driver::Claim;
+use crate::rules::graph::{Edge, Graph, Row};
 use crate::rules::program::Nodes;
 use crate::rules::semiring::{
     Extended, LOG_UNIT, Linear, MaxPlus, ROWS, Semiring, largest, softmax,
@@ -125,8 +126,8 @@ impl<'a> Sum<'a> {
     }
 }
 
-impl Trellis for Sum<'_> {
-    type Table<N> = Layers<N>;
+/// All the sums past the goal share one node.
+impl Graph for Sum<'_> {
     const ROOT: usize = 0;
 
     #[inline(always)]
@@ -138,6 +139,38 @@ impl Trellis for Sum<'_> {
     fn n_values(&self) -> usize {
         self.n_values
     }
+
+    #[inline(always)]
+    fn variable(&self, level: usize) -> usize {
+        level
+    }
+
+    fn n_nodes_in(&self, layer: usize, goal: usize) -> usize {
+        self.width(layer).min(goal.saturating_add(2))
+    }
+
+    #[inline(always)]
+    fn successors(&self, _: usize, node: usize, goal: usize) -> impl Iterator<Item = Edge> {
+        (0..self.n_values).map(move |value| (value, (node + value).min(goal + 1)))
+    }
+
+    fn accepts(&self, node: usize, goal: usize) -> bool {
+        node == goal
+    }
+
+    fn read<S: Isa>(&self, _: S, scores: &View, index: usize, row: &mut Row) -> Result<()> {
+        let mut total = [0.0_f64];
+        self.totals.read(index, 0, &mut total);
+        row.goal = (total[0] as usize).min(self.width(self.n_variables));
+        row.length = self.n_variables;
+        row.scores.resize(self.n_weights(), 0.0);
+        scores.read(index, 0, &mut row.scores);
+        Ok(())
+    }
+}
+
+impl Trellis for Sum<'_> {
+    type Table<N> = Layers<N>;
 
     fn n_scores(&self) -> usize {
         self.n_weights()
@@ -155,11 +188,6 @@ impl Trellis for Sum<'_> {
 
     fn allows_everything(&self) -> bool {
         false
-    }
-
-    #[inline(always)]
-    fn variable(&self, level: usize) -> usize {
-        level
     }
 
     #[inline(always)]

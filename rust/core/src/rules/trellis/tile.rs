@@ -4,9 +4,9 @@ use super::passes::Passes;
 use super::{Terminals, Trellis};
 use crate::driver::Watch;
 use crate::random::Stream;
-use crate::rules::event::{Event, LogProb};
+use crate::rules::event::{Event, LaneSet, LogProb};
 use crate::rules::program::Nodes;
-use crate::rules::semiring::{Extended, Linear, MaxPlus, Probability, Semiring};
+use crate::rules::semiring::{Extended, LOG_UNIT, Linear, MaxPlus, Probability, Semiring};
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
 
 /// Underflow costs a probability less than 1e-290 in all. Above this, that is nothing.
@@ -112,6 +112,7 @@ impl<'a, T: Trellis, S: Isa> Tile<'a, T, S> {
         let mut log_prob = LogProb {
             log: fits.select(probability, 1.0).ln_normal(),
             possible: fits,
+            doubtful: LaneSet::default(),
         };
         if fits.any() {
             posterior.fill(simd, &mut self.linear, fits);
@@ -119,8 +120,10 @@ impl<'a, T: Trellis, S: Isa> Tile<'a, T, S> {
         if !fits.all() {
             self.extended_weights();
             let probability = self.extended.backward(simd, terminals, Nodes::All);
-            log_prob.log = fits.select(log_prob.log, probability.ln());
-            log_prob.possible |= probability.is_positive();
+            log_prob = self.log_prob(
+                fits.select(log_prob.log, probability.ln()),
+                fits | probability.is_positive(),
+            );
             posterior.fill(simd, &mut self.extended, !fits);
         }
         log_prob
@@ -136,9 +139,9 @@ impl<'a, T: Trellis, S: Isa> Tile<'a, T, S> {
         allowed
     }
 
-    /// Finds the most probable allowed output, and returns the rows where it is possible.
+    /// Finds the most probable allowed output, and how far its score lies below the best of all.
     #[simd]
-    pub fn best(&mut self, simd: S, choices: &mut [F64<S>]) -> Flags64<S> {
+    pub fn best(&mut self, simd: S, choices: &mut [F64<S>]) -> LogProb<S> {
         self.trellis
             .log_weights(simd, &self.scores, self.max_plus.weights(simd));
         let MaxPlus(best) = self.max_plus.backward(
@@ -151,7 +154,13 @@ impl<'a, T: Trellis, S: Isa> Tile<'a, T, S> {
         );
         let possible = best.gt(f64::NEG_INFINITY);
         self.max_plus.trace(simd, possible, None, choices);
-        possible
+        self.log_prob(best * (1.0 / LOG_UNIT), possible)
+    }
+
+    #[inline(always)]
+    fn log_prob(&self, log: F64<S>, possible: Flags64<S>) -> LogProb<S> {
+        let n_variables = F64::splat(self.simd, self.trellis.n_variables() as f64);
+        LogProb::new(log, possible, n_variables)
     }
 }
 

@@ -1,67 +1,18 @@
 //! `itvcore._core.rules`.
 
-use itvcore::array::View;
+mod chains;
+mod query;
+
 use itvcore::driver::Run;
-use itvcore::rules::{self as core, Constraint, Loss, Outcomes, Sum, read};
+use itvcore::rules::{self as core, Outcomes, Sum, read};
 use num_bigint::BigUint;
 use numpy::PyUntypedArrayMethods;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
 
-use crate::arrays::{Array, leading, rows, rows_out, values, values_out};
+use crate::arrays::{Array, leading, rows, values, values_out};
 use crate::execute::{execute, execute_long, to_python};
 use crate::losses::{ErrorArrays, error_targets};
-
-/// `_rules.inference.Query`: what to compute, and where to write it.
-#[derive(FromPyObject)]
-pub struct Query<'py> {
-    name: PyBackedStr,
-    /// For a loss, the gradients.
-    out: Array<'py>,
-    /// A loss's values.
-    values: Option<Array<'py>>,
-    seed: u64,
-}
-
-impl Query<'_> {
-    /// The leading axes.
-    pub fn shape(&self) -> &[usize] {
-        match &*self.name {
-            "log_prob_allowed" => self.out.shape(),
-            _ => leading(&self.out),
-        }
-    }
-
-    fn to_core(&self) -> PyResult<core::Query<'_>> {
-        let (shape, seed) = (self.shape(), self.seed);
-        let out = || rows_out(&self.out, shape);
-        Ok(match (&*self.name, &self.values) {
-            ("log_prob_allowed", _) => core::Query::LogPartition(values_out(&self.out, shape)?),
-            ("marginals", _) => core::Query::Marginals(out()?),
-            ("predict", _) => core::Query::Best(out()?),
-            ("sample", _) => core::Query::Sample { seed, out: out()? },
-            (name @ ("nll" | "libra"), Some(values)) => core::Query::LossAndGrad {
-                loss: if name == "nll" {
-                    Loss::Nll
-                } else {
-                    Loss::Libra
-                },
-                values: values_out(values, shape)?,
-                grads: out()?,
-            },
-            (name, _) => return Err(PyValueError::new_err(format!("no query is named {name}"))),
-        })
-    }
-
-    pub fn answer(&self, constraint: &impl Constraint, scores: &View) -> PyResult<()> {
-        let (query, workload) = (self.to_core()?, constraint.workload(scores));
-        let cost = workload.n_rows.saturating_mul(workload.row_cost);
-        execute(self.out.py(), cost, |run| {
-            core::answer(run, constraint, scores, query)
-        })
-    }
-}
+use query::{Method, Query};
 
 /// Rules that have been read, but not compiled.
 #[pyclass(frozen, module = "itvcore._core.rules")]
@@ -139,8 +90,14 @@ impl Hierarchy {
             .collect()
     }
 
-    fn formula(&self, py: Python) -> Formula {
-        Formula(py.detach(|| self.0.formula()))
+    fn compile_if_fits(
+        &self,
+        py: Python,
+        max_nodes: usize,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<Option<Diagram>> {
+        let work = |run: &Run| core::compile_if_fits(run, &self.0.formula(), max_nodes);
+        Ok(execute_long(py, None, progress.as_ref(), work)?.map(Diagram))
     }
 
     fn compile_if_cheap(
@@ -260,7 +217,9 @@ fn answer_sum(
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_LABELS", core::MAX_LABELS)?;
     module.add("MAX_TAGS", core::MAX_TAGS)?;
-    module.add_class::<crate::chains::Chain>()?;
+    module.add_class::<chains::Chain>()?;
+    module.add_class::<Method>()?;
+    module.add_function(wrap_pyfunction!(chains::read_tags, module)?)?;
     module.add_class::<Diagram>()?;
     module.add_class::<Formula>()?;
     module.add_class::<Hierarchy>()?;

@@ -1,78 +1,29 @@
-"""The methods that rules and sums share."""
+"""What rules, sums and chains share, which is all that `itvcore.torch` needs of a constraint."""
 
 import abc
-import dataclasses
-import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._inputs.arrays import Array, Shape, new_array, result_dtype, unwrap
-from itvcore._inputs.scalars import Rng, as_seed, core_seed
+from itvcore._core.rules import Method
+from itvcore._inputs.arrays import Array
+from itvcore._inputs.scalars import Rng
 from itvcore._inputs.spellings import parse_name
+from itvcore._rules.problem import Problem
+from itvcore._stored.pickles import Stored
 
 
-@dataclasses.dataclass(slots=True)
-class Query:
-    """What the core is to compute, and where to write it."""
-
-    name: str
-    out: Array
-    """For a loss, the gradients."""
-    values: Array | None = None
-    """A loss's values."""
-    seed: int = 0
-
-
-@dataclasses.dataclass(slots=True)
-class Problem:
-    """Checked scores under a constraint. Each method allocates a result, and the core fills it."""
-
-    answer: Callable[[Query, Array], None]
-    scores: Array
-    shape: Shape
-    """The leading axes."""
-    row_shape: Shape
-    """Of a row's scores. An output has its first axis."""
-    output_dtype: np.dtype[Any]
-
-    def log_prob_allowed(self) -> Any:
-        out = new_array(self.shape, result_dtype(self.scores))
-        self.answer(Query("log_prob_allowed", out), self.scores)
-        return unwrap(out)
-
-    def marginals(self) -> Array:
-        return self._per_score("marginals")
-
-    def predict(self) -> Array:
-        return self._outputs("predict")
-
-    def sample(self, rng: Rng) -> Array:
-        return self._outputs("sample", core_seed(as_seed(rng)))
-
-    def loss_and_grad(self, loss: str) -> tuple[Any, Array]:
-        values = new_array(self.shape)
-        grads = self._per_score(loss, values)
-        return unwrap(values), grads
-
-    def _outputs(self, name: str, seed: int = 0) -> Array:
-        out = new_array((*self.shape, self.row_shape[0]), self.output_dtype)
-        self.answer(Query(name, out, None, seed), self.scores)
-        return out
-
-    def _per_score(self, name: str, values: Array | None = None) -> Array:
-        out = new_array((*self.shape, math.prod(self.row_shape)), result_dtype(self.scores))
-        self.answer(Query(name, out, values), self.scores)
-        return out.reshape(self.shape + self.row_shape)
-
-
-class Constraint(abc.ABC):
+class Constraint(Stored, abc.ABC):
     """A set of allowed outputs, on which a model of independent variables is conditioned."""
 
+    # Its name in an exported torch program, so it can never change.
+    _KIND: ClassVar[str]
+    # Of the scores of one row.
+    _N_AXES: ClassVar[int] = 2
+    _LOSSES: ClassVar[dict[str, Method]] = {"nll": Method.NLL, "libra": Method.LIBRA}
+
     @abc.abstractmethod
-    def _problem(self, scores: ArrayLike, *, best_only: bool = False) -> Problem: ...
+    def _problem(self, scores: ArrayLike) -> Problem: ...
 
     def log_prob_allowed(self, scores: ArrayLike) -> Any:
         """Compute ln P, where P is the probability that the model's output obeys the constraint.
@@ -151,7 +102,7 @@ class Constraint(abc.ABC):
         >>> itv.Rules.from_clauses([[-1, -2]]).predict([1.0, 2.0]).tolist()
         [False, True]
         """
-        return self._problem(scores, best_only=True).predict()
+        return self._problem(scores).predict()
 
     def sample(self, scores: ArrayLike, rng: Rng = None) -> Array:
         """Draw an output for each row, exactly from the model given the constraint.
@@ -225,15 +176,14 @@ class Constraint(abc.ABC):
         >>> round(float(value), 4), grad.round(4).tolist()
         (0.2877, [-0.1667, -0.1667])
         """
-        name = loss_name(loss, ("nll", "libra"), "Rules and SumRule")
-        return self._problem(scores).loss_and_grad(name)
+        return self._problem(scores).loss_and_grad(self._loss(loss))
 
-
-def loss_name(loss: object, known: tuple[str, ...], owner: str) -> str:
-    advice = f"loss must be {' or '.join(map(repr, known))} for {owner}, not {loss!r:.60}"
-    if not isinstance(loss, str):
-        raise TypeError(advice)
-    try:
-        return parse_name(loss, known, {})[0]
-    except ValueError:
-        raise ValueError(advice) from None
+    def _loss(self, loss: object) -> Method:
+        known = " or ".join(map(repr, self._LOSSES))
+        advice = f"loss must be {known} for a {type(self).__name__} constraint, not {loss!r:.60}"
+        if not isinstance(loss, str):
+            raise TypeError(advice)
+        try:
+            return self._LOSSES[parse_name(loss, tuple(self._LOSSES), {})[0]]
+        except ValueError:
+            raise ValueError(advice) from None
