@@ -1,8 +1,6 @@
 """The classes of the parts of results, for type annotations and pickles."""
 
-from itvcore._audit.figures import Difference, LabelChange, Standing
-from itvcore._audit.intervals import Interval
-from itvcore._audit.true_errors import TrueErrors
+from itvcore._audit.figures import Difference, Interval, LabelChange, Standing, TrueErrors
 from itvcore._montecarlo.run import Draw
 from itvcore._montecarlo.summary import Gap, Histogram, Instance, Mean
 from itvcore._montecarlo.transfer import Transfer, TransferBin

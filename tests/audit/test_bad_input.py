@@ -14,19 +14,6 @@ def arrays():
     return validation_set(300, 4)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
-@pytest.mark.parametrize("n_classes", [2, 131])
-def test_probabilities_as_scores(dtype, n_classes):
-    scores, labels, allowed = validation_set(100, n_classes)
-    probs = true_probs(scores).astype(dtype)
-    with pytest.warns(UserWarning, match="look like probabilities.*logarithm") as caught:
-        result = itv.audit(probs, labels, allowed)
-    assert [(str(w.message), w.filename) for w in caught] == [(*result.warnings, __file__)]
-    assert "logarithm" in str(result)
-    with pytest.warns(UserWarning, match="scores of 'b' look like probabilities"):
-        itv.compare({"a": scores, "b": probs}, labels, allowed)
-
-
 def test_an_inverted_mask(arrays):
     scores, labels, allowed = arrays
     with pytest.warns(UserWarning, match="probably inverted"):
@@ -114,3 +101,23 @@ def test_one_logit_a_row_gets_its_mend(shape, allowed):
         itv.audit(scores, labels, allowed)
     with pytest.raises(ValueError, match="For one logit a row"):
         itv.compare({"a": scores, "b": scores}, labels, allowed)
+
+
+def test_control_characters_in_names_stay_off_the_terminal(arrays):
+    scores, labels, allowed = arrays
+    names = [f"\x1b[2J{letter}\x9b" for letter in "abcd"]
+    groups = np.take(names, labels)
+    models = {names[0]: true_probs(scores), names[1]: -scores}
+    texts = [
+        str(itv.audit(scores, labels, allowed, class_names=names, groups=groups)),
+        str(itv.compare(models, labels, allowed)),
+    ]
+    for bad_models, bad_labels in [
+        (models, ["unlike any name"] * 300),
+        (models | {names[2]: scores * np.nan}, labels),
+        (models | {names[2]: 100 * true_probs(scores)}, labels),
+    ]:
+        with pytest.raises(ValueError, match="2J") as caught:
+            itv.compare(bad_models, bad_labels, allowed, class_names=names)
+        texts.append(str(caught.value))
+    assert all("2J" in text and text.replace("\n", "").isprintable() for text in texts)

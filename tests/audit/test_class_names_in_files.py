@@ -102,10 +102,8 @@ def test_a_header_that_could_be_a_row_of_flags_is_named(refusal):
     assert "allowed.csv has one row more than scores.csv" in refusal(*CSV)
 
 
-@pytest.mark.parametrize(
-    ("labels", "cause"), [("0123", "mix class names and column numbers"), ("0127", "from 0 to 2")]
-)
-def test_labels_that_fit_neither_the_names_nor_the_columns(refusal, labels, cause):
+@pytest.mark.parametrize("labels", ["0123", "0127"])
+def test_labels_that_fit_neither_the_names_nor_the_columns(refusal, labels):
     save("01,02,03")
     Path("labels.csv").write_text("\n".join(labels * 10))
-    assert cause in refusal(*CSV)
+    assert "'0' in row 0, which is not among the class names" in refusal(*CSV)

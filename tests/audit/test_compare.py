@@ -12,7 +12,7 @@ from support.audit import predictions, validation_set
 
 ALLOWED = [False, True, True]
 # With the true label 1, whether each row is right before masking and after it.
-BOTH, AFTER, NEITHER = [0, 2, 1], [3, 2, 1], [3, 1, 2]
+BOTH, AFTER, NEITHER = [-1, 1, 0], [2, 1, -1], [2, -1, 1]
 
 
 @pytest.mark.parametrize("n_classes", [3, 200])
@@ -85,6 +85,14 @@ def test_infinite_log_losses():
     assert [d["verdict"] for d in log_losses] == ["held", "tied", "held"]
 
 
+@pytest.mark.parametrize(("n_infinite", "verdict"), [(2, "tied"), (10, "held")])
+def test_a_model_that_rules_out_labels_may_be_finite_by_luck(n_infinite, verdict):
+    lucky = [[0.0, 0.6, 0.4]] * 100
+    unlucky = [[0.6, 0.0, 0.4]] * n_infinite + lucky[n_infinite:]
+    difference = itv.compare({"a": unlucky, "b": lucky}, [1] * 100, None).differences[1]
+    assert (difference.after.value, difference.verdict) == (np.inf, verdict)
+
+
 def test_zero_rows():
     result = itv.compare(dict.fromkeys("ab", np.empty((0, 3))), [], ALLOWED)
     assert (result.n_rows, result.flipped) == (0, False)
@@ -98,7 +106,7 @@ def test_zero_rows():
         ({"a": [BOTH]}, ValueError, "from 2 to 64 models, not 1"),
         (dict.fromkeys(range(65), (BOTH,)), ValueError, "from 2 to 64 models, not 65"),
         ({1: [BOTH], "1": [BOTH]}, ValueError, "the same as text"),
-        ({"a": [BOTH], "b": [BOTH] * 2}, ValueError, r"'a' have the shape \(1, 3\) and .* 'b'"),
+        ({"a": [BOTH], "b": [BOTH] * 2}, ValueError, r"'a'\] has the shape \(1, 3\) and .*'b'"),
         ({"a": [BOTH], "b": [["x"] * 3]}, TypeError, r"models\['b'\] must hold real numbers"),
         ({"a": [BOTH], "b": [[np.nan, 0, 0]]}, ValueError, "model 'b': scores holds NaN in row 0"),
     ],

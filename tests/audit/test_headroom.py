@@ -35,7 +35,7 @@ def test_few_rows_seldom_show_false_headroom(n_rows, lead):
     for _ in range(200):
         scores = lead * np.eye(3)[rng.integers(3, size=n_rows)]
         labels = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-        n_false += itv.audit(scores, labels, None).headroom.low > 0
+        n_false += itv.audit(scores, labels, None, scores_are="logits").headroom.low > 0
     assert n_false <= 5
 
 

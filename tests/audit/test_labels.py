@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import itvcore as itv
@@ -66,9 +67,17 @@ def test_a_mask_names_the_columns_if_nothing_else_does(labels):
 
 
 @pytest.mark.parametrize(
-    "labels", [pd.Categorical(NAMED, NAMES), pl.Series(NAMED, dtype=pl.Enum(NAMES))], ids=range(2)
+    "labels",
+    [
+        pd.Categorical(NAMED, NAMES, ordered=True),
+        pd.Series(pd.Categorical(NAMED, NAMES, ordered=True)),
+        pl.Series(NAMED, dtype=pl.Enum(NAMES)),
+        pa.DictionaryArray.from_arrays(LABELS, NAMES, ordered=True),
+        pa.chunked_array([pa.DictionaryArray.from_arrays(LABELS, NAMES, ordered=True)]),
+    ],
+    ids=range(5),
 )
-def test_categories_name_the_columns(labels):
+def test_ordered_categories_name_the_columns(labels):
     assert numbers(itv.audit(SCORES, labels, ALLOWED)) == EXPECTED
 
 
@@ -76,7 +85,7 @@ def test_categories_name_the_columns(labels):
 def test_classes_that_are_named_by_numbers(names):
     labels = np.array(names, float)[LABELS]
     assert numbers(itv.audit(frame(SCORES, names), labels, ALLOWED)) == EXPECTED
-    if names[0] != 3:
+    if names[0] == "10":
         assert numbers(itv.audit(frame(SCORES, names), LABELS, ALLOWED)) == EXPECTED
 
 
@@ -92,7 +101,7 @@ def test_label_numbers_count_in_class_names_where_the_columns_are_in_another_ord
     [
         (LABELS, NAMES),
         (NAMED, NAMES),
-        (pd.Categorical(NAMED, NAMES), None),
+        (pd.Categorical(NAMED, NAMES, ordered=True), None),
         (pl.Series(NAMED, dtype=pl.Enum(NAMES)), None),
     ],
     ids=range(4),
@@ -111,17 +120,91 @@ def test_a_frame_never_relabels_scores_without_names(held, labels, names):
         assert numbers(itv.compare(models, labels, mask, class_names=names)) == expected
 
 
-def test_frames_with_other_names_than_the_classes_are_matched_to_each_other():
-    probs, others = true_probs(SCORES / 2), list("wxyz")
-    mask, labels = frame(ALLOWED, others, ORDER), pd.Categorical(NAMED, NAMES)
-    result = itv.audit(SCORES, labels, mask, probs=frame(probs, others))
-    assert numbers(result) == numbers(itv.audit(SCORES, LABELS, ALLOWED, probs=probs))
+@pytest.mark.parametrize("held", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Categorical(NAMED),
+        pd.Series(pd.Categorical(NAMED, NAMES)),
+        pl.Series(NAMED, dtype=pl.Categorical),
+        pa.array(NAMED).dictionary_encode(),
+        pa.chunked_array([NAMED]).dictionary_encode(),
+    ],
+    ids=range(5),
+)
+def test_unordered_categories_do_not_name_the_columns(held, labels):
+    with pytest.raises(ValueError, match="pass class_names"):
+        itv.audit(held(SCORES), labels, ALLOWED)
+    with pytest.raises(ValueError, match="pass class_names"):
+        itv.compare({"a": held(SCORES), "b": -SCORES}, labels, ALLOWED)
+    with pytest.raises(ValueError, match="pass class_names"):
+        itv.reference.audit(held(SCORES), labels, ALLOWED)
+    assert numbers(itv.audit(held(SCORES), labels, ALLOWED, class_names=NAMES)) == EXPECTED
 
 
-def test_sorted_categories_that_contradict_a_frame_get_a_warning():
-    with pytest.warns(UserWarning, match="order of the categories.*pass class_names") as caught:
-        result = itv.audit(SCORES, pd.Categorical(NAMED), frame(ALLOWED))
-    assert (result.class_names, caught[0].filename) == (sorted(NAMES), __file__)
+def test_class_names_match_columns_that_have_a_prefix():
+    scores, mask = frame(SCORES, [f"logit_{x}" for x in NAMES]), frame(ALLOWED, order=ORDER)
+    with pytest.raises(ValueError, match="class_names"):
+        itv.audit(scores, LABELS, mask)
+    assert numbers(itv.audit(scores, NAMED, mask, class_names=NAMES)) == EXPECTED
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_shuffling_named_rows_and_columns_changes_nothing(seed):
+    rng = np.random.default_rng(seed)
+    index = [f"id{i}" for i in rng.permutation(120)]
+    scores, other, mask, probs = (
+        frame(x).set_axis(index) for x in (SCORES, -SCORES, ALLOWED, true_probs(SCORES / 2))
+    )
+    labels, groups = pd.Series(NAMED, index), pd.Series(rng.choice(["x", "y"], 120), index)
+
+    def shuffled(x):
+        return x.iloc[tuple(rng.permutation(n) for n in x.shape)]
+
+    def results(move):
+        y, allowed = move(labels), move(mask)
+        return [
+            itv.audit(scores, y, allowed, probs=move(probs), groups=move(groups)).to_dict(),
+            itv.compare({"a": scores, "b": move(other)}, y, allowed).to_dict(),
+            itv.reference.audit(scores, y, allowed),
+        ]
+
+    assert results(shuffled) == results(lambda x: x)
+    moved = itv.audit(shuffled(scores), labels, mask).to_dict()
+    for key in ("accuracy_before", "accuracy_change", "log_loss_after", "allowed_mass"):
+        assert moved[key] == pytest.approx(EXPECTED[key], rel=1e-12)
+
+
+def test_fresh_scores_go_by_position_unless_the_other_index_shuffles_theirs():
+    split = pd.Series(LABELS, np.random.default_rng(0).permutation(500)[:120])
+    assert numbers(itv.audit(frame(SCORES), split, ALLOWED)) == EXPECTED
+    shuffled = pd.Series(LABELS).sample(frac=1, random_state=0)
+    for labels, groups in ((shuffled, None), (LABELS, shuffled)):
+        with pytest.raises(ValueError, match="sort_index"):
+            itv.audit(frame(SCORES), labels, ALLOWED, groups=groups)
+
+
+@pytest.mark.parametrize("function", [itv.audit, itv.reference.audit])
+@pytest.mark.parametrize("labels", [[1, 2, 0], ["1", "2", "0"], [1.0, 2.0, 0.0]])
+def test_one_unknown_label_does_not_turn_names_into_column_numbers(function, labels):
+    with pytest.raises(ValueError, match=r"holds '?0.* in row 2, .*not among the class names"):
+        function(5 * np.eye(3), labels, None, class_names=[1, 2, 3])
+
+
+def test_numbers_among_names_that_are_words():
+    options = {"allowed": None, "class_names": ["1", "2", "other"]}
+    assert itv.audit(5 * np.eye(3), [0, 1, 2], **options).accuracy_before.value == 1
+    assert itv.audit(5 * np.eye(3)[:2], ["1", "2"], **options).accuracy_before.value == 1
+    with pytest.raises(ValueError, match="could be class names or column numbers"):
+        itv.audit(5 * np.eye(3)[:2], [1, 2], **options)
+
+
+@pytest.mark.parametrize("held", [list, np.array])
+def test_a_group_is_one_however_its_accents_are_encoded(held):
+    groups = held(["caf\u00e9", "cafe\u0301", "02139", "2139"] * 30)
+    result = itv.audit(SCORES, LABELS, ALLOWED, groups=groups)
+    sizes = {name: own.n_rows for name, own in result.groups.items()}
+    assert sizes == {"02139": 30, "2139": 30, "caf\u00e9": 60}
 
 
 def test_probs_and_models_are_matched_by_name():
@@ -150,7 +233,8 @@ def test_probs_and_models_are_matched_by_name():
 def test_ignored_rows_count_for_nothing(labels, ignored, held):
     kept = np.flatnonzero(np.arange(120) % 5)
     probs = true_probs(SCORES / 2)
-    expected = numbers(itv.audit(SCORES[kept], LABELS[kept], ALLOWED[kept], probs=probs[kept]))
+    short = [x[kept].reshape(4, 24, *x.shape[1:]) for x in (SCORES, LABELS, ALLOWED, probs)]
+    expected = numbers(itv.audit(*short[:3], probs=short[3]))
     for key in ("broken_rows", "label_forbidden_rows"):
         expected[key] = kept[expected[key]].tolist()
     scores, padded = SCORES.copy(), labels.astype(object)
@@ -162,7 +246,7 @@ def test_ignored_rows_count_for_nothing(labels, ignored, held):
     result = itv.audit(scores, padded, held(allowed), probs=probs, **options)
     assert (numbers(result), result.n_rows, result.n_ignored) == (expected, 96, 24)
     both = itv.compare({"a": scores, "b": -scores}, padded, held(allowed), **options)
-    alone = itv.compare({"a": SCORES[kept], "b": -SCORES[kept]}, LABELS[kept], ALLOWED[kept])
+    alone = itv.compare({"a": short[0], "b": -short[0]}, *short[1:3])
     assert numbers(both) == numbers(alone)
     scores[1, 2, 0] = np.nan
     with pytest.raises(ValueError, match="in row 32,"):

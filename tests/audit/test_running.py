@@ -25,6 +25,10 @@ for n, k in [(30_001, 5), (701, 203)]:
     probs = itv.softmax(rng.random((n, k)))
     print(itv.audit(scores, labels, allowed, probs=probs).to_dict())
     print(itv.compare({"a": scores, "b": scores.round()}, labels, allowed).to_dict())
+    arrays = (probs, labels, allowed, itv.softmax(scores))
+    q, y, mask, p = (x[1:].reshape(4, -1, *x.shape[1:]) for x in arrays)
+    print(itv.audit(q, y, mask, probs=p).to_dict())
+    print(itv.compare({"a": q, "b": p}, y, mask).to_dict())
 """
 
 
@@ -53,7 +57,7 @@ def test_ctrl_c(shape, compares):
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.4)
         with pytest.raises(KeyboardInterrupt):
-            call(first, labels, None)
+            call(first, labels, None, scores_are="logits")
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)

@@ -22,3 +22,12 @@ def predictions(scores, allowed=True):
     """By plain numpy; -1 where no allowed score is above -inf."""
     masked = np.where(allowed, scores, -np.inf)
     return np.where(masked.max(axis=1) > -np.inf, masked.argmax(axis=1), -1)
+
+
+def values(audit):
+    """An audit's numbers by name, without their intervals."""
+    figures = dict(vars(audit))
+    for loss, errors in (audit.relative_error or {}).items():
+        figures |= {f"{loss} {key}": x for key, x in vars(errors).items()}
+    figures = {key: getattr(x, "value", x) for key, x in figures.items()}
+    return {key: x for key, x in figures.items() if isinstance(x, int | float)}

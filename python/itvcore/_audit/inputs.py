@@ -1,42 +1,152 @@
-"""The checks and the warnings that `audit` and `compare` share."""
+"""The arrays of `audit` and `compare`, in the form that the core takes."""
 
+import contextlib
+import math
+import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
-from itvcore._inputs.arrays import Array, as_array
+import numpy as np
+
+from itvcore._audit.figures import ScoresAre
+from itvcore._audit.results import Audit, Comparison
+from itvcore._core import audit as core
+from itvcore._inputs.arrays import Array, Shape, as_array, as_numbers, as_rows, broadcast
+from itvcore._inputs.batch import CoreMask, as_allowed
+from itvcore._inputs.labels import as_groups, as_labels, match_classes
 
 
-def check_not_binary_logits(scores: Array, labels: object) -> None:
+class Model(NamedTuple):
+    name: str
+    scores: Array
+    are_probs: bool = False
+
+
+class ValidationSet(NamedTuple):
+    # Of the leading axes, broadcast.
+    shape: Shape
+    models: list[Model]
+    labels: Array | None
+    allowed: CoreMask
+    probs: Array | None
+    class_names: list[str] | None
+    # The rows along all axes but the first, which may depend on each other.
+    text_length: int
+    # The flat index of each row in the user's arrays, if some are left out.
+    row_numbers: Array | None = None
+
+    def take(self, rows: Array | None) -> Self:
+        """Copies the rows with these flat indices, without flattening whole arrays."""
+        if rows is None:
+            return self
+        places = np.unravel_index(rows, self.shape) if len(self.shape) > 1 else rows
+
+        def take(array: Any) -> Any:
+            if isinstance(array, tuple):
+                return take(array[0]), array[1]
+            if array is None or array.ndim == 1:
+                return array
+            return np.broadcast_to(array, (*self.shape, array.shape[-1]))[places]
+
+        return self._replace(
+            shape=rows.shape,
+            models=[model._replace(scores=take(model.scores)) for model in self.models],
+            labels=None if self.labels is None else self.labels.flat[rows],
+            allowed=take(self.allowed),
+            probs=take(self.probs),
+            row_numbers=rows,
+        )
+
+    @contextlib.contextmanager
+    def numbering_errors(self) -> Iterator[None]:
+        """Rewrites the row numbers in an error to those of the user's arrays."""
+        try:
+            yield
+        except ValueError as error:
+            if (rows := self.row_numbers) is None:
+                raise
+            message = re.sub(r"(?<= in row )\d+", lambda row: str(rows[int(row[0])]), str(error))
+            raise ValueError(message) from None
+
+
+def read(
+    scores: dict[str, Any], class_names: object, ignore_index: object, **others: Any
+) -> tuple[ValidationSet, Array | None, dict[Any, Array] | None]:
+    """All rows, the flat indices of those that count if some don't, and those of each group.
+
+    The keys of `scores` name the models in messages. `others` has `labels` and `allowed`, and may
+    have `probs` and `groups`.
+    """
+    values, classes = match_classes(scores, class_names, **others)
+    given = dict(zip(scores | others, values, strict=True))
+    labels, groups, first = given["labels"], given.get("groups"), next(iter(scores))
+    arrays = {x: as_numbers(given[x], x) for x in (*scores, "probs") if given.get(x) is not None}
+    _check_not_binary_logits(arrays[first], labels)
+    n_classes = as_rows(arrays[first], first).shape[-1]
+    for name, array in arrays.items():
+        shared = slice(-1, None) if name == "probs" else slice(None)
+        if array.shape[shared] != arrays[first].shape[shared]:
+            raise ValueError(
+                f"{first} has the shape {arrays[first].shape} and {name} {array.shape}: they must "
+                "hold the same rows and labels"
+            )
+    if classes.names is not None and (n_names := len(classes.names)) != n_classes:
+        source = "allowed" if class_names is None else "class_names"
+        raise ValueError(f"{source} has {n_names} names, but there are {n_classes} labels")
+    mask, mask_shape = as_allowed(given["allowed"], n_classes)
+    shape = broadcast(**{name: x.shape[:-1] for name, x in arrays.items()}, allowed=mask_shape)
+    kept = None
+    if labels is not None:
+        labels, kept = as_labels(labels, shape, classes, n_classes, ignore_index)
+    models, text_length = [Model(name, arrays[name]) for name in scores], math.prod(shape[1:])
+    data = ValidationSet(
+        shape, models, labels, mask, arrays.get("probs"), classes.names, text_length
+    )
+    return data, kept, None if groups is None else as_groups(groups, shape, kept)
+
+
+def _check_not_binary_logits(scores: Array, labels: object) -> None:
     """A binary model's logits would be read as one long row, with a misleading error later."""
     if labels is None or scores.size < 2 or scores.shape[1:] not in ((), (1,)):
         return
     if as_array(labels, "labels").size == scores.size:
         raise ValueError(
             f"scores has the shape {scores.shape}, but needs a score for each label. For one logit "
-            "a row, pass numpy.stack([0 * z, z], -1), where z is scores.ravel()"
+            "a row, pass numpy.stack([0 * z, z], -1), where z is scores.ravel(); for one "
+            "probability, numpy.stack([1 - z, z], -1)"
         )
 
 
-def score_warnings(name: str, n_like_probabilities: int, n_rows: int) -> list[str]:
-    if 2 * n_like_probabilities <= n_rows:
-        return []
-    return [
-        f"{name} look like probabilities (non-negative rows that sum to 1), but are read as "
-        "logits: take their logarithm, with numpy.log, or the log losses, the allowed mass and "
-        "the headroom are wrong"
-    ]
+def kind_of_scores(model: Model, scores_are: object, notes: list[str]) -> ScoresAre:
+    """What `scores_are` says, or else what the rows show. A doubt is added to `notes`."""
+    if scores_are not in (None, "logits", "probs"):
+        raise ValueError(f'scores_are must be "logits", "probs" or None, not {scores_are!r:.60}')
+    kind = scores_are or core.appearance(model.scores)
+    if isinstance(kind, float):
+        raise ValueError(
+            f"every row of {model.name} is non-negative and sums to about {kind:.4g}, as "
+            'percentages and votes do. Pass scores_are="probs" (--scores-are probs) to '
+            'renormalise them, or scores_are="logits" if they are logits'
+        )
+    if kind == "mostly probs":
+        notes.append(
+            f"Not every row of {model.name} is non-negative and sums to 1, so all were read as "
+            'logits. If they are probabilities, pass scores_are="probs".'
+        )
+    return "probs" if kind == "probs" else "logits"
 
 
-def mask_warnings(n_label_forbidden: int, n_rows: int) -> list[str]:
-    if 2 * n_label_forbidden <= n_rows:
-        return []
-    return [
-        f"the mask forbids the true label in {n_label_forbidden / n_rows:.1%} of the rows, so it "
-        "is probably inverted: in allowed, True means that the label may be output"
-    ]
+def check_mask(result: Audit | Comparison) -> None:
+    """Adds a warning to the result if its mask looks inverted."""
+    if (rate := result.label_forbidden_rate) is not None and rate.value > 0.5:
+        result.warnings.append(
+            f"the mask forbids the true label in {rate.value:.1%} of the rows, so it is probably "
+            "inverted: in allowed, True means that the label may be output"
+        )
 
 
-def warn(messages: Iterable[str]) -> None:
+def warn(result: Audit | Comparison) -> None:
     """The warnings point at the caller of the function that calls this."""
-    for message in messages:
+    for message in result.warnings:
         warnings.warn(message, UserWarning, stacklevel=3)

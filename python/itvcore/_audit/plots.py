@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from itvcore._audit.figures import AuditFigures, ComparisonFigures
-from itvcore._audit.intervals import Interval
+from itvcore._audit.figures import AuditFigures, ComparisonFigures, Interval
 from itvcore._output.plotting import ALARM, CALM, MUTED, literal, new_figure
 
 if TYPE_CHECKING:
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
 _BEFORE = {"color": MUTED, "marker": "o", "markerfacecolor": "white", "label": "before masking"}
 _AFTER = {"color": CALM, "marker": "o", "label": "after masking"}
 _PLAIN = {"color": CALM, "marker": "s"}
+_STALE = "Stale: print this stored result to see why, and compute it again."
 
 
 def plot_audit(audit: AuditFigures, *, shown: bool) -> "Figure":
@@ -44,6 +44,8 @@ def plot_audit(audit: AuditFigures, *, shown: bool) -> "Figure":
     axes[0].xaxis.set_major_formatter(_as_percent)
     if has_changes:
         _label_bars(axes[2], audit)
+    if audit.stale:
+        figure.supxlabel(_STALE, color=ALARM)
     return figure
 
 
@@ -61,6 +63,8 @@ def plot_comparison(comparison: ComparisonFigures, *, shown: bool) -> "Figure":
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False
     )
+    if comparison.stale:
+        figure.supxlabel(_STALE, color=ALARM)
     return figure
 
 

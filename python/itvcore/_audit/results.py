@@ -4,25 +4,17 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from itvcore._audit import plots, wording
-from itvcore._audit.figures import (
-    AuditFigures,
-    ComparisonFigures,
-    Difference,
-    LabelChange,
-    Standing,
-)
+from itvcore._audit.figures import AuditFigures, ComparisonFigures
 from itvcore._output.json import jsonable
 from itvcore._output.outline import to_text
+from itvcore._stored.pickles import Stored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Pickles from the first release look for the last three in this module.
-__all__ = ["Audit", "Comparison", "Difference", "LabelChange", "Standing"]
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Audit(AuditFigures):
+class Audit(AuditFigures, Stored):
     """What a mask does to one model, as `audit` returns it.
 
     An `Interval` has a `value`, and the `low` and `high` ends of its 95% confidence interval.
@@ -36,6 +28,10 @@ class Audit(AuditFigures):
         The number of labels.
     n_ignored : int
         The number of rows left out by `ignore_index`.
+    n_independent : int
+        The number of rows or texts that the intervals take as independent.
+    scores_are : str
+        How the scores were read: "logits" or "probs".
     accuracy_before, accuracy_after : Interval
         The accuracy without the mask and with it. An infeasible row counts as wrong.
     accuracy_change : Interval
@@ -53,7 +49,7 @@ class Audit(AuditFigures):
     n_label_forbidden : int
         The number of those rows.
     n_label_impossible : int
-        The number of rows whose true label scores -inf.
+        The number of rows whose true label has the probability 0 without the mask.
     log_loss_before, log_loss_after : Interval
         The log loss in nats, both over the rows whose true label is allowed.
     headroom : Interval
@@ -75,8 +71,10 @@ class Audit(AuditFigures):
         An `Audit` for each group.
     seed : int
         The seed of the folds.
-    warnings : list of str
-        The text of any warnings.
+    warnings, notes : list of str
+        The text of any warnings, and of any doubt about how the scores were read.
+    stale : str
+        What is known to be wrong with a result that was loaded from a pickle; otherwise empty.
 
     Examples
     --------
@@ -118,11 +116,11 @@ class Audit(AuditFigures):
 
     def __repr__(self) -> str:
         changes = f": {self.n_fixed:,} fixed, {self.n_broken:,} broken" if self.headroom else ""
-        return f"<Audit of {self.n_rows:,} rows{changes}>"
+        return f"<Audit of {self.n_rows:,} rows{changes}{', stale' * bool(self.stale)}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Comparison(ComparisonFigures):
+class Comparison(ComparisonFigures, Stored):
     """Several models before and after masking, as `compare` returns them.
 
     Printing the object gives a summary.
@@ -132,12 +130,15 @@ class Comparison(ComparisonFigures):
     models : dict
         For each model's name, its `accuracy_before`, `accuracy_after`, `log_loss_before` and
         `log_loss_after`, as in an `Audit`.
+    scores_are : dict
+        For each model's name, how its scores were read: "logits" or "probs".
     ranking_before, ranking_after : list of str
         The models' names, from the highest accuracy down.
     differences : list of Difference
         One for each pair of models and each `metric`, "accuracy" or "log_loss". `before` and
         `after` are the `first` model's value minus the `second` one's, with paired 95% intervals.
-        The `verdict` says when the difference is significant:
+        `joint_before` and `joint_after` are wider, so that those of all the differences hold at
+        once in 95% of samples. The `verdict` says when they exclude 0:
 
         - "held": before and after masking, with the same sign.
         - "flipped": before and after, with opposite signs.
@@ -154,10 +155,14 @@ class Comparison(ComparisonFigures):
         The number of labels.
     n_ignored : int
         The number of rows left out by `ignore_index`.
+    n_independent : int
+        The number of rows or texts that the intervals take as independent.
     class_names : list of str or None
         The labels' names, in the order of the columns.
-    warnings : list of str
-        The text of any warnings.
+    warnings, notes : list of str
+        The text of any warnings, and of any doubt about how the scores were read.
+    stale : str
+        What is known to be wrong with a result that was loaded from a pickle; otherwise empty.
 
     Examples
     --------
@@ -195,4 +200,5 @@ class Comparison(ComparisonFigures):
         return to_text(wording.describe_comparison(self))
 
     def __repr__(self) -> str:
-        return f"<Comparison of {len(self.models)} models on {self.n_rows:,} rows>"
+        mark = ", stale" * bool(self.stale)
+        return f"<Comparison of {len(self.models)} models on {self.n_rows:,} rows{mark}>"

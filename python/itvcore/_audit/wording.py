@@ -4,22 +4,30 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from itvcore._audit.figures import AuditFigures, ComparisonFigures, Difference
-from itvcore._audit.intervals import Interval
-from itvcore._audit.true_errors import TrueErrors
+from itvcore._audit.figures import (
+    AuditFigures,
+    ComparisonFigures,
+    Difference,
+    Interval,
+    SharedFigures,
+    TrueErrors,
+)
 from itvcore._inputs.arrays import Array
 from itvcore._output.outline import Heading, Part, Table
-from itvcore._output.tables import one_line, percent
+from itvcore._output.tables import percent
 
 _SHOWN_LABELS = 5
 _SHOWN_ROWS = 8
 _SHOWN_GROUPS = 50
 _MODELS_WITH_ALL_PAIRS = 4
 _STAGES = ("before masking", "after masking")
+_ONE_TEXT = "One text can't show how texts vary, so it gives no interval: any value is possible."
 
 
 def describe_audit(audit: AuditFigures) -> Iterator[Part]:
     yield from _introduction("Audit of", audit)
+    if audit.scores_are == "probs":
+        yield "The scores were read as probabilities."
     if not audit.n_rows:
         return
     yield Heading("What the mask does")
@@ -45,6 +53,8 @@ def describe_audit(audit: AuditFigures) -> Iterator[Part]:
 
 def describe_comparison(comparison: ComparisonFigures) -> Iterator[Part]:
     yield from _introduction(f"Comparison of {len(comparison.models)} models on", comparison)
+    if names := [name for name, kind in comparison.scores_are.items() if kind == "probs"]:
+        yield f"The scores of {', '.join(names)} were read as probabilities."
     if not comparison.n_rows:
         return
     yield Heading("Ranking")
@@ -60,7 +70,9 @@ def describe_comparison(comparison: ComparisonFigures) -> Iterator[Part]:
         yield Table((_metric_name(metric), *_STAGES), rows, n_left=3)
     differences = _differences_to_show(comparison)
     changes = [d for d in differences if d.verdict in ("flipped", "parted", "merged")]
-    if not any(difference.verdict == "flipped" for difference in changes):
+    if all(difference.verdict == "tied" for difference in comparison.differences):
+        yield "All models tie within noise. No ranking flips by more than noise."
+    elif not any(difference.verdict == "flipped" for difference in changes):
         yield "No ranking flips by more than noise."
     yield from map(_change, sorted(changes, key=lambda d: (d.verdict != "flipped", d.metric)))
     if comparison.label_forbidden_rate.value > 0:
@@ -69,15 +81,22 @@ def describe_comparison(comparison: ComparisonFigures) -> Iterator[Part]:
             "the rows: there the constraint or the label is wrong. The log losses leave them out."
         )
     yield Heading("Paired differences")
+    if not comparison.stale:
+        yield "The intervals below are widened so that, at 95%, all of them hold at once."
     for metric, show, _ in _METRICS:
         pairs = [
-            (f"{d.first} - {d.second}", show(d.before), show(d.after), d.verdict)
+            (f"{d.first} - {d.second}", *map(show, _judged(d)), d.verdict)
             for d in differences
             if d.metric == metric
         ]
         yield Table((f"difference in {_metric_name(metric)}", *_STAGES, "verdict"), pairs, n_left=4)
     if len(differences) < len(comparison.differences):
         yield "These are the flips and the pairs with a leader. The JSON has all pairs."
+
+
+def _judged(difference: Difference) -> tuple[Interval, Interval]:
+    """The intervals behind the verdict. A stale comparison has no joint ones."""
+    return difference.joint_before or difference.before, difference.joint_after or difference.after
 
 
 def _differences_to_show(comparison: ComparisonFigures) -> list[Difference]:
@@ -89,12 +108,24 @@ def _differences_to_show(comparison: ComparisonFigures) -> list[Difference]:
     ]
 
 
-def _introduction(title: str, result: AuditFigures | ComparisonFigures) -> Iterator[Part]:
+def _introduction(title: str, result: SharedFigures) -> Iterator[Part]:
     size = f"{_rows(result.n_rows)} with {result.n_classes:,} labels"
     if result.n_ignored:
         size += f", leaving out {result.n_ignored:,} with ignore_index"
     yield f"{title} {size}. 95% intervals are in brackets."
+    if result.stale:
+        yield f"This stored result is stale: {result.stale}. Compute it again."
     yield from (f"Warning: {warning}." for warning in result.warnings)
+    yield from result.notes
+    if result.n_independent == 1 < result.n_rows:
+        yield (
+            f"All rows lie in one text, the first axis of the scores. {_ONE_TEXT} If the rows are "
+            "independent, pass scores with two axes."
+        )
+    elif result.n_independent < result.n_rows:
+        yield f"The intervals rest on {result.n_independent:,} independent texts, the first axis."
+    elif result.n_rows == 1:
+        yield "One row can't show how rows vary, so a mean has no interval: any value is possible."
 
 
 def _with_labels(audit: AuditFigures, facts: list[tuple[str, str]]) -> Iterator[Part]:
@@ -125,12 +156,13 @@ def _with_labels(audit: AuditFigures, facts: list[tuple[str, str]]) -> Iterator[
             "or the label is wrong, and no model can be right. The log losses leave these rows out."
         )
     if audit.n_label_impossible:
+        score = "a probability of 0" if audit.scores_are == "probs" else "-inf"
         yield (
-            f"The model scores the true label -inf in {_rows(audit.n_label_impossible)}, whose log "
-            "loss is infinite. If the scores are masked already, pass the unmasked ones."
+            f"The model scores the true label {score} in {_rows(audit.n_label_impossible)}, whose "
+            "log loss is infinite."
         )
     changes = [
-        (f"{verb} {one_line(x.shown)}", *(f"{n:,}" for n in (x.n_rows, x.n_fixed, x.n_broken)))
+        (f"{verb} {x.shown}", *(f"{n:,}" for n in (x.n_rows, x.n_fixed, x.n_broken)))
         for verb, labels in (("gains:", audit.labels_gaining), ("loses:", audit.labels_losing))
         for x in (labels or [])[:_SHOWN_LABELS]
     ]
@@ -153,7 +185,7 @@ def _groups(groups: Mapping[Any, AuditFigures]) -> Iterator[Part]:
     largest = set(sorted(groups, key=lambda group: -groups[group].n_rows)[:_SHOWN_GROUPS])
     rows = [
         (
-            one_line(group),
+            str(group),
             f"{own.n_rows:,}",
             *(_percent(getattr(own, x)) for x in columns.values()),
         )
@@ -161,13 +193,17 @@ def _groups(groups: Mapping[Any, AuditFigures]) -> Iterator[Part]:
         if group in largest
     ]
     yield Table(("group", "rows", *columns), rows)
+    if any(groups[group].n_independent == 1 < groups[group].n_rows for group in largest):
+        yield f"Some groups lie in one text. {_ONE_TEXT}"
     if len(rows) < len(groups):
         yield f"These are the {len(rows)} largest of {len(groups):,} groups. The JSON has all."
 
 
 def _headroom(headroom: Interval, audit: AuditFigures) -> str:
     finding = "Recalibrating the unmasked scores gains no more than noise on held-out rows."
-    if headroom.sign > 0:
+    if audit.n_independent < 2:
+        finding = "Without an interval, that may be noise."
+    elif headroom.sign > 0:
         finding = (
             f"Recalibrating the unmasked scores (a temperature of {audit.temperature:.3g} and a "
             "bias per label) gains that much on held-out rows."
@@ -197,7 +233,7 @@ def _change(difference: Difference) -> str:
         first_leads = (gap.sign > 0) == (difference.metric == "accuracy")
         return difference.first if first_leads else difference.second
 
-    before, after = leader(difference.before), leader(difference.after)
+    before, after = map(leader, _judged(difference))
     metric, both = _metric_name(difference.metric), f"{difference.first} and {difference.second}"
     if difference.verdict == "flipped":
         return (

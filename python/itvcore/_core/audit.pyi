@@ -1,17 +1,14 @@
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-from itvcore._inputs.arrays import Array, Shape
-from itvcore._inputs.batch import CoreMask
+from itvcore._audit.figures import TrueErrors
+from itvcore._audit.inputs import ValidationSet
+from itvcore._audit.results import Audit, Comparison
+from itvcore._core.losses import Loss
+from itvcore._inputs.arrays import Array
 
-__all__ = ["MAX_LISTED_ROWS", "audit", "compare", "student_quantile"]
+__all__ = ["appearance", "audit", "compare", "true_errors"]
 
-MAX_LISTED_ROWS: int
-
-def audit(
-    shape: Shape, scores: Array, labels: Array | None, allowed: CoreMask, seed: int
-) -> dict[str, Any]: ...
-def compare(
-    shape: Shape, models: Sequence[tuple[str, Array]], labels: Array, allowed: CoreMask
-) -> dict[str, Any]: ...
-def student_quantile(probability: float, degrees: float) -> float: ...
+def appearance(scores: Array) -> Literal["logits", "probs", "mostly probs"] | float: ...
+def audit(data: ValidationSet, folds_seed: int, **others: Any) -> Audit: ...
+def compare(data: ValidationSet, **others: Any) -> Comparison: ...
+def true_errors(data: ValidationSet, loss: Loss, at_most_one: bool) -> TrueErrors: ...

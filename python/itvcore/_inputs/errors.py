@@ -56,4 +56,5 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
     choices = list(known)
     nearest = difflib.get_close_matches(word[:100], choices, n=1, cutoff=0.5)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {', '.join(choices)}."
+    listed = ", ".join(x if x.isprintable() else repr(x) for x in choices)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {listed}."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._inputs.names import match_columns
+from .._inputs.labels import as_labels, match_classes
 from ._arguments import unpacked
 from ._arithmetic import Floats
 from ._masking import log_prob_allowed, log_softmax, predict
@@ -14,7 +14,15 @@ from ._masking import log_prob_allowed, log_softmax, predict
 N_FOLDS = 5
 
 
-def audit(scores: ArrayLike, labels: ArrayLike, allowed: Any, *, rng: int = 0) -> dict[str, Any]:
+def audit(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    allowed: Any,
+    *,
+    scores_are: str | None = None,
+    rng: int = 0,
+    class_names: Any = None,
+) -> dict[str, Any]:
     """Compute the main statistics of `itvcore.audit`, without their intervals.
 
     The recalibration takes Newton steps, so K should be at most a few thousand.
@@ -22,13 +30,17 @@ def audit(scores: ArrayLike, labels: ArrayLike, allowed: Any, *, rng: int = 0) -
     Parameters
     ----------
     scores : array-like of shape (n, K)
-        The logits, without the mask.
-    labels : array-like of int of shape (n,)
-        The true labels.
+        The logits or probabilities, without the mask.
+    labels : array-like of shape (n,)
+        The true labels, as numbers or names.
     allowed : array-like of bool of shape (K,) or (n, K), or Bitmask
         True where a label is allowed.
+    scores_are : "logits", "probs" or None
+        As for `itvcore.audit`.
     rng : int
         The seed of the folds for the headroom.
+    class_names : list of length K, optional
+        The names of the scores' columns.
 
     Returns
     -------
@@ -41,8 +53,11 @@ def audit(scores: ArrayLike, labels: ArrayLike, allowed: Any, *, rng: int = 0) -
     >>> reference.audit([[2.0, 1.0], [0.0, 3.0]], [1, 1], [False, True])["n_fixed"]
     1
     """
-    scores, allowed = match_columns(scores=scores, allowed=allowed)
-    h, y = np.asarray(scores, np.float64), np.asarray(labels, np.int64)
+    (scores, labels, allowed), classes = match_classes(
+        {"scores": scores}, class_names, labels=labels, allowed=allowed
+    )
+    h = _as_logits(np.asarray(scores, np.float64), scores_are)
+    y = as_labels(labels, h.shape[:1], classes, h.shape[1])[0].astype(np.int64)
     keep = np.broadcast_to(unpacked(allowed, h.shape[1]).astype(bool), h.shape)
     rows = np.arange(len(h))
     before, after = predict(h, infeasible="reject"), predict(h, keep, infeasible="reject")
@@ -62,6 +77,21 @@ def audit(scores: ArrayLike, labels: ArrayLike, allowed: Any, *, rng: int = 0) -
         "allowed_mass": float(np.mean(np.exp(log_prob_allowed(h, keep)))),
         "headroom": _headroom(h, y, loss_before, rng),
     }
+
+
+def _as_logits(scores: Floats, scores_are: str | None) -> Floats:
+    if scores_are is None and np.all(scores >= 0):
+        totals = scores.sum(axis=1)
+        tolerance = min(0.1 * totals.max(), 0.15 * np.ptp(scores))
+        if np.all(abs(totals - 1) <= 0.02):
+            scores_are = "probs"
+        elif len(totals) >= 10 and totals.min() > 0 and np.ptp(totals) <= tolerance:
+            raise ValueError("The rows of scores have one total other than 1: pass scores_are.")
+    if scores_are in (None, "logits"):
+        return scores
+    if scores_are != "probs" or not np.all(scores >= 0):
+        raise ValueError("scores_are must be 'logits', or 'probs' for non-negative scores.")
+    return np.asarray(np.log(scores, out=np.full_like(scores, -np.inf), where=scores > 0))
 
 
 def _headroom(h: Floats, y: NDArray[Any], loss: Floats, seed: int) -> float:

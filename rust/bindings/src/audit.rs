@@ -1,138 +1,321 @@
-//! `itvcore._core.audit`.
+//! `itvcore._core.audit`. Its functions return the public classes of results.
 
-use itvcore::audit::{self as core, Difference, Moments, Standing};
-use num_bigint::BigInt;
-use numpy::{PyArray1, PyArrayMethods};
+use std::cmp::Ordering;
+
+use itvcore::array::View;
+use itvcore::audit::{
+    self as core, Appearance, Interval, LabelChange, Metric, Scores, Standing, Texts, Verdict,
+};
+use itvcore::loss::Inputs;
+use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList};
 
 use crate::arrays::{self, Array, Mask, rows, values};
 use crate::execute::{execute, execute_long};
+use crate::loss_object::Loss;
 
-/// `mantissa · 2^exponent`.
-#[derive(IntoPyObject)]
-struct Exact {
-    mantissa: BigInt,
-    exponent: i32,
+type Object<'py> = Bound<'py, PyAny>;
+
+/// Keyword arguments, written as a struct's fields are.
+macro_rules! fields {
+    ($py:expr, $($name:ident: $value:expr),* $(,)?) => {{
+        let fields = PyDict::new($py);
+        $(fields.set_item(stringify!($name), $value)?;)*
+        fields
+    }};
 }
 
-/// `sum` and `squares` leave out the infinite values.
-#[derive(IntoPyObject)]
-struct Sums {
-    n_values: u64,
-    n_infinite: u64,
-    sum: Exact,
-    squares: Exact,
-}
-
-/// One model's right rows and log loss; for a pair, the rows where only the first is right, and
-/// the difference of the log losses.
-#[derive(IntoPyObject)]
-struct Stage {
-    n_right: u64,
-    log_loss: Sums,
-}
-
-/// Each model and each pair has a stage before masking and one after it.
-#[derive(IntoPyObject)]
-struct Comparison {
-    models: Vec<[Stage; 2]>,
-    pairs: Vec<[Stage; 2]>,
-    n_like_probabilities: Vec<u64>,
-}
-
-fn sums(moments: &Moments) -> Sums {
-    let exact = |(mantissa, exponent)| Exact { mantissa, exponent };
-    Sums {
-        n_values: moments.n_values,
-        n_infinite: moments.n_infinite,
-        sum: exact(moments.sum.to_parts()),
-        squares: exact(moments.squares.to_parts()),
-    }
-}
-
-#[pyfunction]
-fn audit<'py>(
-    shape: Vec<usize>,
+/// `_audit.inputs.Model`.
+#[derive(FromPyObject)]
+struct Model<'py> {
+    name: Object<'py>,
     scores: Array<'py>,
-    labels: Option<Array>,
-    allowed: Option<Mask>,
-    seed: u64,
-) -> PyResult<Bound<'py, PyDict>> {
-    let py = scores.py();
-    let scores = rows(&scores, &shape)?;
-    let labels = labels.as_ref().map(|x| values(x, &shape)).transpose()?;
-    let allowed = arrays::allowed(allowed.as_ref(), &shape)?;
-    // The fit makes many passes, so even a small audit is worth releasing the GIL for.
-    let tally = execute_long(py, None, None, |run| {
-        core::audit(run, &scores, labels.as_ref(), &allowed, seed)
-    })?;
+    are_probs: bool,
+}
 
-    let row_numbers = |rows: &[usize]| PyArray1::from_iter(py, rows.iter().map(|&row| row as i64));
-    let counts = tally.by_label.as_flattened().iter();
-    let by_label = PyArray1::from_iter(py, counts.map(|&count| count as i64));
-    let result = PyDict::new(py);
-    result.set_item("n_right_before", tally.n_right_before)?;
-    result.set_item("n_prediction_forbidden", tally.n_prediction_forbidden)?;
-    result.set_item("n_infeasible", tally.n_infeasible)?;
-    result.set_item("n_like_probabilities", tally.n_like_probabilities)?;
-    result.set_item("n_impossible", tally.n_impossible)?;
-    result.set_item("by_label", by_label.reshape([scores.row_len(), 4])?)?;
-    result.set_item("broken_rows", row_numbers(&tally.broken_rows))?;
-    let forbidden_label_rows = row_numbers(&tally.forbidden_label_rows);
-    result.set_item("forbidden_label_rows", forbidden_label_rows)?;
-    result.set_item("log_loss", tally.log_loss.each_ref().map(sums))?;
-    result.set_item("allowed_mass", sums(&tally.allowed_mass))?;
-    result.set_item("headroom", sums(&tally.headroom))?;
-    result.set_item("log_scales", tally.log_scales)?;
-    Ok(result)
+/// `_audit.inputs.ValidationSet`.
+#[derive(FromPyObject)]
+struct ValidationSet<'py> {
+    shape: Vec<usize>,
+    models: Vec<Model<'py>>,
+    labels: Option<Array<'py>>,
+    allowed: Option<Mask<'py>>,
+    probs: Option<Array<'py>>,
+    class_names: Option<Bound<'py, PyList>>,
+    text_length: usize,
+    row_numbers: Option<PyReadonlyArray1<'py, i64>>,
+}
+
+impl<'py> ValidationSet<'py> {
+    fn n_rows(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn scores(&self, model: usize) -> PyResult<Scores<'_>> {
+        let model =
+            (self.models.get(model)).ok_or_else(|| PyValueError::new_err("too few models"))?;
+        Ok(Scores {
+            view: rows(&model.scores, &self.shape)?,
+            are_probs: model.are_probs,
+        })
+    }
+
+    fn labels(&self) -> PyResult<Option<View<'_>>> {
+        let labels = self.labels.as_ref();
+        labels.map(|x| values(x, &self.shape)).transpose()
+    }
+
+    fn row_numbers(&self) -> PyResult<Option<&[i64]>> {
+        let numbers = self.row_numbers.as_ref();
+        Ok(numbers.map(|x| x.as_slice()).transpose()?)
+    }
+
+    fn texts(&self) -> PyResult<Texts> {
+        Ok(Texts::new(
+            self.n_rows(),
+            self.text_length,
+            self.row_numbers()?,
+        ))
+    }
+}
+
+/// The module that defines the parts of results.
+struct Classes<'py>(Bound<'py, PyModule>);
+
+impl<'py> Classes<'py> {
+    fn import(py: Python<'py>) -> PyResult<Self> {
+        py.import("itvcore._audit.figures").map(Self)
+    }
+
+    fn make(&self, class: &str, fields: Bound<'py, PyDict>) -> PyResult<Object<'py>> {
+        self.0.call_method(class, (), Some(&fields))
+    }
+
+    fn make_result(
+        &self,
+        class: &str,
+        fields: Bound<'py, PyDict>,
+        others: Option<Bound<'py, PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        others.map(|x| fields.update(x.as_mapping())).transpose()?;
+        let module = self.0.py().import("itvcore._audit.results")?;
+        module.call_method(class, (), Some(&fields))
+    }
+
+    fn interval(&self, x: Interval) -> PyResult<Object<'py>> {
+        self.0.call_method1("Interval", (x.value, x.low, x.high))
+    }
+
+    fn standing(&self, x: &Standing) -> PyResult<Bound<'py, PyDict>> {
+        Ok(fields!(self.0.py(),
+            accuracy_before: self.interval(x.accuracy[0])?,
+            accuracy_after: self.interval(x.accuracy[1])?,
+            log_loss_before: self.interval(x.log_loss[0])?,
+            log_loss_after: self.interval(x.log_loss[1])?,
+        ))
+    }
+
+    fn changes(&self, list: &[LabelChange], data: &ValidationSet) -> PyResult<Vec<Object<'py>>> {
+        let change = |x: &LabelChange| {
+            let name = data
+                .class_names
+                .as_ref()
+                .map(|names| names.get_item(x.label));
+            let fields = fields!(self.0.py(),
+                label: x.label,
+                name: name.transpose()?,
+                n_rows: x.n_rows,
+                n_fixed: x.n_fixed,
+                n_broken: x.n_broken,
+                n_label_forbidden: x.n_label_forbidden,
+            );
+            self.make("LabelChange", fields)
+        };
+        list.iter().map(change).collect()
+    }
+}
+
+/// "logits", "probs", "mostly probs", or the total that the rows share.
+#[derive(IntoPyObject)]
+enum Looks {
+    Kind(&'static str),
+    Total(f64),
 }
 
 #[pyfunction]
-fn compare(
-    shape: Vec<usize>,
-    models: Vec<(String, Array)>,
-    labels: Array,
-    allowed: Option<Mask>,
-) -> PyResult<Comparison> {
-    let py = labels.py();
-    let mut views = Vec::new();
-    for (name, scores) in &models {
-        views.push((name.as_str(), rows(scores, &shape)?));
-    }
-    let Some((_, first)) = views.first() else {
-        return Err(PyValueError::new_err("there is no model to compare"));
-    };
-    let size = first.n_rows().saturating_mul(first.row_len() * views.len());
-    let labels = values(&labels, &shape)?;
-    let allowed = arrays::allowed(allowed.as_ref(), &shape)?;
-    let result = execute(py, size, |run| {
-        core::compare(run, &views, &labels, &allowed)
+fn appearance(scores: Array) -> PyResult<Looks> {
+    let view = rows(&scores, arrays::leading(&scores))?;
+    let found = execute(scores.py(), scores.len(), |run| {
+        core::appearance(run, &view)
     })?;
-
-    let stage = |n_right, log_loss: &Moments| Stage {
-        n_right,
-        log_loss: sums(log_loss),
-    };
-    let standing = |x: Standing| stage(x.n_right, &x.log_loss);
-    let difference = |x: Difference| stage(x.n_only_first_right, &x.log_loss);
-    Ok(Comparison {
-        models: (result.standings.into_iter().map(|x| x.map(standing))).collect(),
-        pairs: (result.differences.into_iter().map(|x| x.map(difference))).collect(),
-        n_like_probabilities: result.n_like_probabilities,
+    Ok(match found {
+        Appearance::Logits => Looks::Kind("logits"),
+        Appearance::Probs => Looks::Kind("probs"),
+        Appearance::MostlyProbs => Looks::Kind("mostly probs"),
+        Appearance::Total(total) => Looks::Total(total),
     })
 }
 
-/// Within a relative 1e-6, for any degrees of freedom from 1 up.
+/// `others` holds the fields of the result that the core doesn't know.
 #[pyfunction]
-fn student_quantile(probability: f64, degrees: f64) -> f64 {
-    distrs::StudentsT::ppf(probability, degrees)
+#[pyo3(signature = (data, folds_seed, **others))]
+fn audit<'py>(
+    py: Python<'py>,
+    data: ValidationSet<'py>,
+    folds_seed: u64,
+    others: Option<Bound<'py, PyDict>>,
+) -> PyResult<Object<'py>> {
+    let (scores, labels, texts) = (data.scores(0)?, data.labels()?, data.texts()?);
+    let allowed = arrays::allowed(data.allowed.as_ref(), &data.shape)?;
+    // The fit makes many passes, so even a small audit is worth releasing the GIL for.
+    let audit = execute_long(py, None, None, |run| {
+        core::audit(run, &scores, labels.as_ref(), &allowed, &texts, folds_seed)
+    })?;
+
+    let classes = Classes::import(py)?;
+    let all = fields!(py,
+        n_rows: data.n_rows(),
+        n_classes: scores.view.row_len(),
+        n_independent: texts.count().unwrap_or(data.n_rows()),
+        class_names: &data.class_names,
+        prediction_forbidden_rate: classes.interval(audit.prediction_forbidden_rate)?,
+        allowed_mass: classes.interval(audit.allowed_mass)?,
+        n_infeasible: audit.n_infeasible,
+    );
+    if let Some(x) = audit.with_labels {
+        let numbers = data.row_numbers()?;
+        let number = |&row: &usize| numbers.map_or(row as i64, |numbers| numbers[row]);
+        let with_labels = fields!(py,
+            accuracy_change: classes.interval(x.accuracy_change)?,
+            label_forbidden_rate: classes.interval(x.label_forbidden_rate)?,
+            headroom: classes.interval(x.headroom)?,
+            temperature: x.temperature,
+            n_fixed: x.n_fixed,
+            n_broken: x.n_broken,
+            n_label_forbidden: x.n_label_forbidden,
+            n_label_impossible: x.n_label_impossible,
+            labels_gaining: classes.changes(&x.labels_gaining, &data)?,
+            labels_losing: classes.changes(&x.labels_losing, &data)?,
+            broken_rows: PyArray1::from_iter(py, x.broken_rows.iter().map(number)),
+            label_forbidden_rows: PyArray1::from_iter(py, x.label_forbidden_rows.iter().map(number)),
+        );
+        all.update(with_labels.as_mapping())?;
+        all.update(classes.standing(&x.standing)?.as_mapping())?;
+    }
+    classes.make_result("Audit", all, others)
+}
+
+#[pyfunction]
+fn true_errors<'py>(
+    data: ValidationSet<'py>,
+    loss: &Bound<'py, Loss>,
+    at_most_one: bool,
+) -> PyResult<Object<'py>> {
+    let (py, scores, texts) = (loss.py(), data.scores(0)?, data.texts()?);
+    let probs = (data.probs.as_ref()).ok_or_else(|| PyValueError::new_err("probs is None"))?;
+    let inputs = Inputs {
+        loss: loss.get().0.clone(),
+        n_rows: data.n_rows(),
+        n_labels: scores.view.row_len(),
+        scores: Some(scores.view),
+        probs: Some(rows(probs, &data.shape)?),
+        allowed: arrays::allowed(data.allowed.as_ref(), &data.shape)?,
+        fill: f64::NEG_INFINITY,
+        infeasible: arrays::infeasible(true),
+    };
+    let x = execute_long(py, None, None, |run| {
+        core::true_errors(run, &inputs, scores.are_probs, at_most_one, &texts)
+    })?;
+    let classes = Classes::import(py)?;
+    let fields = fields!(py,
+        unconstrained: classes.interval(x.unconstrained)?,
+        constrained: classes.interval(x.constrained)?,
+        gap: classes.interval(x.gap)?,
+        n_violations: x.n_violations,
+        violation_rate: classes.interval(x.violation_rate)?,
+        n_infinite: x.n_infinite,
+    );
+    classes.make("TrueErrors", fields)
+}
+
+/// `others` is as for `audit`.
+#[pyfunction]
+#[pyo3(signature = (data, **others))]
+fn compare<'py>(
+    py: Python<'py>,
+    data: ValidationSet<'py>,
+    others: Option<Bound<'py, PyDict>>,
+) -> PyResult<Object<'py>> {
+    let names: Vec<_> = data.models.iter().map(|model| &model.name).collect();
+    let mut models = Vec::new();
+    for (i, name) in names.iter().enumerate() {
+        models.push((format!("model {}", name.repr()?), data.scores(i)?));
+    }
+    let labels = (data.labels()?).ok_or_else(|| PyValueError::new_err("labels is None"))?;
+    let (n_classes, texts) = (data.scores(1)?.view.row_len(), data.texts()?);
+    let allowed = arrays::allowed(data.allowed.as_ref(), &data.shape)?;
+    let size = data.n_rows().saturating_mul(n_classes * models.len());
+    let result = execute(py, size, |run| {
+        core::compare(run, &models, &labels, &allowed, &texts)
+    })?;
+
+    let (classes, standings) = (Classes::import(py)?, PyDict::new(py));
+    for (name, standing) in names.iter().zip(&result.standings) {
+        standings.set_item(name, classes.make("Standing", classes.standing(standing)?)?)?;
+    }
+    let ranking = |when: usize| {
+        let accuracies = result.standings.iter().map(|x| x.accuracy[when].value);
+        let mut ranked: Vec<_> = accuracies.zip(&names).collect();
+        ranked.sort_by(|a, b| b.0.partial_cmp(&a.0).unwrap_or(Ordering::Equal));
+        ranked
+            .into_iter()
+            .map(|(_, &name)| name)
+            .collect::<Vec<_>>()
+    };
+    let (mut differences, mut flipped) = (Vec::new(), false);
+    for x in &result.differences {
+        flipped |= (x.metric, x.verdict()) == (Metric::Accuracy, Verdict::Flipped);
+        let fields = fields!(py,
+            first: names[x.models[0]],
+            second: names[x.models[1]],
+            metric: match x.metric {
+                Metric::Accuracy => "accuracy",
+                Metric::LogLoss => "log_loss",
+            },
+            before: classes.interval(x.alone[0])?,
+            after: classes.interval(x.alone[1])?,
+            joint_before: classes.interval(x.joint[0])?,
+            joint_after: classes.interval(x.joint[1])?,
+            verdict: match x.verdict() {
+                Verdict::Flipped => "flipped",
+                Verdict::Held => "held",
+                Verdict::Parted => "parted",
+                Verdict::Merged => "merged",
+                Verdict::Tied => "tied",
+            },
+        );
+        differences.push(classes.make("Difference", fields)?);
+    }
+    let all = fields!(py,
+        n_rows: data.n_rows(),
+        n_classes: n_classes,
+        n_independent: texts.count().unwrap_or(data.n_rows()),
+        class_names: &data.class_names,
+        label_forbidden_rate: classes.interval(result.label_forbidden_rate)?,
+        models: standings,
+        ranking_before: ranking(0),
+        ranking_after: ranking(1),
+        flipped: flipped,
+        differences: differences,
+    );
+    classes.make_result("Comparison", all, others)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("MAX_LISTED_ROWS", core::MAX_LISTED_ROWS)?;
+    module.add_function(wrap_pyfunction!(appearance, module)?)?;
     module.add_function(wrap_pyfunction!(audit, module)?)?;
-    module.add_function(wrap_pyfunction!(student_quantile, module)?)?;
+    module.add_function(wrap_pyfunction!(true_errors, module)?)?;
     module.add_function(wrap_pyfunction!(compare, module)?)
 }

@@ -15,6 +15,7 @@ pub mod random;
 pub mod rules;
 pub mod search;
 pub mod simd;
+pub mod stats;
 pub mod tile;
 
 pub use error::{CallbackError, Error, Infeasible, Result};

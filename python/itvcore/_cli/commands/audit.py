@@ -9,6 +9,7 @@ import numpy as np
 
 from itvcore._cli.options import add_json, add_report, add_seed, check_report, show
 from itvcore._inputs.arrays import Array
+from itvcore._output.files import HTML
 
 if TYPE_CHECKING:
     from itvcore._audit.results import Audit, Comparison
@@ -75,7 +76,7 @@ def run(options: argparse.Namespace) -> int:
         arrays |= {role: reader.read(sources[text], role, first) for role, text in flags.items()}
         result = _audit_or_compare(models, arrays, options)
     if options.out is not None:
-        report(result, [*options.files, *sources]).write(options.out)
+        HTML.write(options.out, report(result, [*options.files, *sources]))
     for warning in caught:
         print(f"itvcore: warning: {warning.message}", file=sys.stderr)
     show(result, options)

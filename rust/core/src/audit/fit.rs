@@ -8,8 +8,8 @@ use super::folds::Sample;
 use super::likelihood::log_loss;
 use super::minimise::{Local, dot, minimise};
 use super::recalibrated::Parameters;
+use super::scores::Scores;
 use crate::Result;
-use crate::array::View;
 use crate::driver::Run;
 
 /// The precision of the prior on the logarithm of the scale, and at first of that on a bias.
@@ -18,8 +18,8 @@ const BIAS_PRECISION_RANGE: (f64, f64) = (0.1, 1e6);
 const N_ROUNDS: usize = 3;
 
 /// Starts from no recalibration, and stays there if the sample is empty or holds a bad score.
-pub(super) fn fit(run: &Run, scores: &View, sample: &Sample) -> Result<Parameters> {
-    let mut point = vec![0.0; 1 + scores.row_len()];
+pub(super) fn fit(run: &Run, scores: &Scores, sample: &Sample) -> Result<Parameters> {
+    let mut point = vec![0.0; 1 + scores.view.row_len()];
     let mut likelihood = log_loss(run, scores, sample, &point)?;
     let mut precision = PRECISION;
     for _ in 0..N_ROUNDS {

@@ -1,7 +1,9 @@
 //! Which rows are held out together, and which ones a recalibration is fitted to.
 
-use super::moments::INFINITE;
+use super::INFINITE;
 use super::reader::is_label;
+use super::scores::Scores;
+use super::texts::Texts;
 use crate::array::View;
 use crate::random::Key;
 
@@ -14,7 +16,9 @@ const SAMPLE_SCORES: usize = 1 << 23;
 const SAMPLE_ROWS: (usize, usize) = (1 << 7, 1 << 15);
 
 #[derive(Clone, Copy)]
-pub(super) struct Folds {
+pub(super) struct Folds<'a> {
+    /// If any, whole texts are held out: a fit would else learn the biases of the texts it scores.
+    pub texts: Option<&'a Texts>,
     turns: Key,
     picks: Key,
 }
@@ -26,24 +30,28 @@ pub(super) struct Sample {
     pub labels: Vec<f64>,
 }
 
-impl Folds {
-    pub fn new(seed: u64) -> Self {
+impl<'a> Folds<'a> {
+    pub fn new(seed: u64, texts: &'a Texts) -> Self {
         let key = Key::new(seed);
         Self {
+            texts: (texts.count() > Some(1)).then_some(texts),
             turns: key.child(0),
             picks: key.child(1),
         }
     }
 
+    /// The fold of a text if texts are held out, and else of a row.
     #[inline(always)]
-    pub fn of_row(self, row: usize) -> usize {
-        let first = self.turns.child((row / GROUP) as u64).bits() % N_FOLDS as u64;
-        (first as usize + row % GROUP) % N_FOLDS
+    pub fn of_unit(self, unit: usize) -> usize {
+        let first = self.turns.child((unit / GROUP) as u64).bits() % N_FOLDS as u64;
+        (first as usize + unit % GROUP) % N_FOLDS
     }
 
     /// For each fold, rows of the others. One row is drawn from each of many equal stretches; one
     /// whose label is invalid or impossible says nothing of calibration, and is dropped.
-    pub fn samples(self, scores: &View, labels: &View) -> [Sample; N_FOLDS] {
+    pub fn samples(self, scores: &Scores, labels: &View) -> [Sample; N_FOLDS] {
+        let impossible = if scores.are_probs { 0.0 } else { -INFINITE };
+        let scores = &scores.view;
         let (n_rows, n_labels) = (scores.n_rows(), scores.row_len());
         let n_drawn = (SAMPLE_SCORES / n_labels)
             .clamp(SAMPLE_ROWS.0, SAMPLE_ROWS.1)
@@ -58,8 +66,9 @@ impl Folds {
             if is_label(label[0], n_labels) {
                 scores.read(row, label[0] as usize, &mut score);
             }
+            let own_fold = self.of_unit(self.texts.map_or(row, |texts| texts.of_row(row)));
             for (fold, sample) in samples.iter_mut().enumerate() {
-                if fold != self.of_row(row) && score[0] > -INFINITE {
+                if fold != own_fold && score[0] > impossible {
                     sample.rows.push(row);
                     sample.labels.push(label[0]);
                 }

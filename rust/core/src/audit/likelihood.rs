@@ -6,7 +6,7 @@ use super::folds::Sample;
 use super::minimise::Local;
 use super::reader::first_lanes;
 use super::recalibrated::Recalibration;
-use crate::array::View;
+use super::scores::{Scores, take_logarithms};
 use crate::driver::{Run, Watch};
 use crate::simd::{F64, Flags64, Isa, simd};
 use crate::tile::{Layout, Tiling, Transfer};
@@ -16,9 +16,9 @@ use crate::{Result, dispatch};
 const MAX_PARTS: usize = 8;
 const MIN_PART_SCORES: usize = 1 << 15;
 
-pub(super) fn log_loss(run: &Run, scores: &View, sample: &Sample, at: &[f64]) -> Result<Local> {
+pub(super) fn log_loss(run: &Run, scores: &Scores, sample: &Sample, at: &[f64]) -> Result<Local> {
     let (level, n_rows) = (run.level, sample.rows.len());
-    let n_parts = (n_rows * scores.row_len() / MIN_PART_SCORES).clamp(1, MAX_PARTS);
+    let n_parts = (n_rows * scores.view.row_len() / MIN_PART_SCORES).clamp(1, MAX_PARTS);
     let by_worker = run.tasks(n_parts as u64, n_parts, |tasks| {
         let watch = tasks.watch;
         let parts = tasks.map(|task| {
@@ -44,13 +44,13 @@ pub(super) fn log_loss(run: &Run, scores: &View, sample: &Sample, at: &[f64]) ->
 #[simd]
 fn sum_part<S: Isa>(
     simd: S,
-    view: &View,
+    given: &Scores,
     sample: &Sample,
     part: Range<usize>,
     at: &[f64],
     watch: Watch,
 ) -> Local {
-    let n_labels = view.row_len();
+    let (view, n_labels) = (&given.view, given.view.row_len());
     let tiling = Tiling::<f64, S>::new(simd, Layout::for_labels(n_labels), n_labels);
     let is_across = tiling.layout == Layout::Across;
     let tile_rows = if is_across { 8 } else { 1 };
@@ -75,6 +75,9 @@ fn sum_part<S: Isa>(
             view.read(rows[0], 0, &mut F64::flatten_mut(&mut scores)[..n_labels]);
             Flags64::splat(simd, true)
         };
+        if given.are_probs {
+            take_logarithms(&mut scores);
+        }
         let mut top = tiling.splat(f64::NEG_INFINITY);
         for &score in &scores {
             top = top.max(score);

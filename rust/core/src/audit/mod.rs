@@ -4,15 +4,28 @@
 //! recalibration behind the headroom goes round more often, on a sample of bounded size.
 
 mod compare;
+mod figures;
 mod fit;
 mod folds;
+mod held_out;
+mod intervals;
 mod likelihood;
 mod minimise;
-mod moments;
 mod reader;
 mod recalibrated;
+mod scores;
+mod spread;
+mod sums;
 mod tally;
+mod texts;
+mod true_errors;
 
-pub use compare::{Comparison, Difference, Standing, compare};
-pub use moments::Moments;
-pub use tally::{LabelCounts, MAX_LISTED_ROWS, Tally, audit};
+pub use compare::{Comparison, Difference, Metric, Verdict, compare};
+pub use figures::{Audit, LabelChange, LabelFigures, Standing, audit};
+pub use intervals::Interval;
+pub use scores::{Appearance, Scores, appearance};
+pub use texts::Texts;
+pub use true_errors::{TrueErrors, true_errors};
+
+/// A value of this size or more counts as infinite, so that no square overflows.
+const INFINITE: f64 = 1e150;

@@ -1,14 +1,13 @@
 //! What becomes of each row of a tile, without the mask and with it.
 
+use super::INFINITE;
+use super::scores::{Scores, take_logarithms};
 use crate::array::{Allowed, View};
 use crate::driver::Claim;
 use crate::mask::Split;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, prefetch, simd};
 use crate::tile::{MaskTile, Tiling, Transfer};
 use crate::{Error, Result};
-
-/// How far from 1 a row of probabilities may sum, after 16-bit floats or rounding in a text file.
-const PROBABILITY_TOLERANCE: f64 = 0.02;
 
 /// A worker's tile. It takes the masks and labels of a claim, then the scores of any models.
 pub(super) struct Reader<'a, S: Isa> {
@@ -32,7 +31,8 @@ pub(super) struct Outcome<S: Isa> {
     pub log_loss: [F64<S>; 2],
     pub prediction_forbidden: Flags64<S>,
     pub rejected: Flags64<S>,
-    pub like_probabilities: Flags64<S>,
+    /// Some label has the probability 0.
+    pub has_zero: Flags64<S>,
     pub allowed_mass: F64<S>,
     /// The top score, or 0 if all are −∞.
     pub top: F64<S>,
@@ -96,8 +96,14 @@ impl<'a, S: Isa> Reader<'a, S> {
     }
 
     #[simd]
-    pub fn judge(reader: &mut Self, scores: &View, claim: &Claim) -> Result<Outcome<S>> {
-        reader.transfer.load(scores, claim, &mut reader.scores);
+    pub fn judge(reader: &mut Self, scores: &Scores, claim: &Claim) -> Result<Outcome<S>> {
+        reader
+            .transfer
+            .load(&scores.view, claim, &mut reader.scores);
+        let picks = match scores.are_probs {
+            true => Some(Self::convert_probs(reader, claim)?),
+            false => None,
+        };
         let Self {
             tiling,
             live,
@@ -109,25 +115,26 @@ impl<'a, S: Isa> Reader<'a, S> {
 
         let mut valid = Flags64::splat(tiling.simd, true);
         let [mut true_score, mut top_forbidden] = [tiling.splat(f64::NEG_INFINITY); 2];
-        let mut total = tiling.splat(0.0);
+        let mut has_zero = Flags64::splat(tiling.simd, false);
         for (j, (&score, is_allowed)) in tile.iter().zip(allowed).enumerate() {
             valid &= score.lt(f64::INFINITY);
             true_score = tiling.labels(j).eq(label).select(score, true_score);
             top_forbidden = top_forbidden.max(is_allowed.select(f64::NEG_INFINITY, score));
-            total += tiling.present(j).keep(score.ge(0.0).select(score, 2.0));
+            has_zero |= tiling.present(j) & score.le(-INFINITE);
         }
         if !valid.all() {
             tiling.blame_scores(tile, claim)?;
         }
         let (top, before) = tiling.argmax(tile);
         let (top_allowed, after) = tiling.argmax_among(tile, allowed);
+        let [before, after] = picks.unwrap_or([before, after]);
         let (predicts, feasible) = (top.gt(f64::NEG_INFINITY), top_allowed.gt(f64::NEG_INFINITY));
 
         let split = Split {
             allowed: top_allowed.max(f64::MIN),
             forbidden: tiling.largest(top_forbidden).max(f64::MIN),
         };
-        let upcoming = scores.address(claim.rows().end);
+        let upcoming = scores.view.address(claim.rows().end);
         let mut sums = split.sums();
         for (j, (&score, &is_allowed)) in tile.iter().zip(allowed).enumerate() {
             prefetch(upcoming.wrapping_add(64 * j));
@@ -148,10 +155,36 @@ impl<'a, S: Isa> Reader<'a, S> {
             log_loss: [of_side + within_side, within_side],
             prediction_forbidden: live & predicts & !(feasible & before.eq(after)),
             rejected: live & !feasible,
-            like_probabilities: live & (tiling.total(total) - 1.0).abs().le(PROBABILITY_TOLERANCE),
+            has_zero: live & tiling.any(has_zero),
             allowed_mass: 1.0 / (log_odds.exp() + 1.0),
             top: predicts.keep(top),
         })
+    }
+
+    /// Turns the loaded probabilities into logits. Returns the predictions before masking and
+    /// after it, as two close probabilities may have one logarithm.
+    #[simd]
+    fn convert_probs(reader: &mut Self, claim: &Claim) -> Result<[F64<S>; 2]> {
+        let (tiling, tile) = (reader.tiling, &mut reader.scores[..]);
+        let mut valid = Flags64::splat(tiling.simd, true);
+        for (j, prob) in tile.iter().enumerate() {
+            valid &= !tiling.present(j) | prob.ge(0.0) & prob.lt(f64::INFINITY);
+        }
+        if !valid.all() {
+            let is_bad = |prob: f64| !(0.0..f64::INFINITY).contains(&prob);
+            tiling.blame(tile, claim, is_bad, |row, label, prob| {
+                format!(
+                    "scores holds {prob:?} in row {row}, at label {label}, which is no \
+                     probability: for logits or log-probabilities, pass scores_are=\"logits\""
+                )
+            })?;
+        }
+        let picks = [
+            tiling.argmax(tile).1,
+            tiling.argmax_among(tile, &reader.allowed).1,
+        ];
+        take_logarithms(tile);
+        Ok(picks)
     }
 }
 

@@ -1,12 +1,13 @@
 //! The softmax of recalibrated scores: `scale · score + bias of the label`.
 
-use crate::simd::{F64, Isa};
+use crate::simd::{F64, Flags64, Isa};
 use crate::tile::{Layout, Tiling};
 
 /// The parameters of a recalibration: the logarithm of the scale, then a bias for each label.
 pub(super) type Parameters = Vec<f64>;
 
 /// Recalibrations laid out as a tile.
+#[derive(Clone)]
 pub(super) struct Recalibration<S: Isa> {
     pub scale: F64<S>,
     biases: Vec<F64<S>>,
@@ -39,6 +40,14 @@ impl<S: Isa> Recalibration<S> {
         Self {
             scale: log_scale.exp(),
             biases,
+        }
+    }
+
+    #[inline(always)]
+    pub fn copy_lanes(&mut self, other: &Self, lanes: Flags64<S>) {
+        self.scale = lanes.select(other.scale, self.scale);
+        for (own, &bias) in self.biases.iter_mut().zip(&other.biases) {
+            *own = lanes.select(bias, *own);
         }
     }
 

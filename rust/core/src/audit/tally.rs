@@ -1,139 +1,177 @@
-//! The audit of one model.
+//! The pass over the rows for the audit of one model.
 
+use super::INFINITE;
 use super::fit::fit;
-use super::folds::{Folds, N_FOLDS};
-use super::moments::{INFINITE, Moments, count};
+use super::folds::Folds;
+use super::held_out::HeldOut;
 use super::reader::{Outcome, Reader};
-use super::recalibrated::{Parameters, Recalibration};
+use super::recalibrated::Parameters;
+use super::scores::Scores;
+use super::sums::{Blocks, Count, Recorder, Sums, Total};
+use super::texts::Texts;
 use crate::array::{Allowed, View};
 use crate::driver::{Claim, Claims, Run};
-use crate::simd::{F64, Flags64, Isa, simd};
+use crate::simd::{Flags64, Isa, simd};
 use crate::tile::{Layout, Tiling};
 use crate::{Result, dispatch};
 
 /// Each list of row numbers stops here.
-pub const MAX_LISTED_ROWS: usize = 100_000;
+const MAX_LISTED_ROWS: usize = 100_000;
 
-/// Of the rows with one true label: all, the fixed, the broken, and those that forbid it.
-pub type LabelCounts = [u64; 4];
-
-/// Without true labels, what needs them stays empty.
-#[derive(Default)]
-pub struct Tally {
-    pub n_right_before: u64,
-    pub n_prediction_forbidden: u64,
-    pub n_infeasible: u64,
-    pub n_like_probabilities: u64,
-    /// Rows whose true label has no probability even without the mask.
-    pub n_impossible: u64,
-    pub by_label: Vec<LabelCounts>,
-    pub broken_rows: Vec<usize>,
-    pub forbidden_label_rows: Vec<usize>,
+/// Without true labels, what needs them has no meaning.
+pub(super) struct Tally {
+    pub rows: Count,
+    pub label_allowed: Count,
+    /// Before masking and after it.
+    pub right: [Count; 2],
+    pub prediction_forbidden: Count,
     /// Before masking and after it, over the rows whose true label is allowed.
-    pub log_loss: [Moments; 2],
-    pub allowed_mass: Moments,
+    pub log_loss: [Total; 2],
+    pub allowed_mass: Total,
     /// The log loss that a row gains from the recalibration fitted without its fold.
-    pub headroom: Moments,
+    pub headroom: Total,
     /// The logarithm of each fold's scale.
     pub log_scales: Vec<f64>,
+    pub details: Details,
+}
+
+/// What has no interval.
+#[derive(Default)]
+pub(super) struct Details {
+    pub n_infeasible: u64,
+    /// Rows whose true label has no probability even without the mask.
+    pub n_impossible: u64,
+    /// Of the rows with each true label: all, the fixed, the broken, and those that forbid it.
+    pub by_label: Vec<[u64; 4]>,
+    pub broken_rows: Vec<usize>,
+    pub label_forbidden_rows: Vec<usize>,
 }
 
 struct Job<'a> {
-    scores: &'a View<'a>,
+    scores: &'a Scores<'a>,
     labels: Option<&'a View<'a>>,
     allowed: &'a Allowed<'a>,
-    folds: Folds,
+    texts: &'a Texts,
+    blocks: Blocks,
+    folds: Folds<'a>,
     /// One for each fold, if there are labels.
     fits: Vec<Parameters>,
 }
 
-pub fn audit(
+pub(super) fn tally(
     run: &Run,
-    scores: &View,
+    scores: &Scores,
     labels: Option<&View>,
     allowed: &Allowed,
+    texts: &Texts,
     seed: u64,
 ) -> Result<Tally> {
-    let folds = Folds::new(seed);
+    let folds = Folds::new(seed, texts);
     let samples = labels.map(|labels| folds.samples(scores, labels));
     let fits = (samples.iter().flatten())
         .map(|sample| fit(run, scores, sample))
         .collect::<Result<_>>()?;
+    let (level, n_rows, n_labels) = (run.level, scores.view.n_rows(), scores.view.row_len());
+    let workload = Layout::for_labels(n_labels).workload::<f64>(n_rows, n_labels, 12);
     let job = Job {
         scores,
         labels,
         allowed,
+        texts,
+        blocks: Blocks::new(workload, n_labels),
         folds,
         fits,
     };
-
-    let (level, n_labels) = (run.level, scores.row_len());
-    let workload = Layout::for_labels(n_labels).workload::<f64>(scores.n_rows(), n_labels, 12);
-    let parts = run.rows(
-        workload,
+    let parts = (job.blocks).run(
+        run,
         |claims| dispatch!(level, simd => work(simd, &job, claims)),
     )?;
-    let mut total = Tally::new(n_labels);
-    parts.into_iter().for_each(|part| total.merge(part));
-    total.log_scales = job.fits.iter().map(|fit| fit[0]).collect();
-    Ok(total)
+
+    let (sums, details): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+    let (
+        [
+            rows,
+            label_allowed,
+            right_before,
+            right_after,
+            prediction_forbidden,
+        ],
+        [loss_before, loss_after, allowed_mass, headroom],
+    ) = Sums::merge(sums, texts).into_arrays();
+    Ok(Tally {
+        rows,
+        label_allowed,
+        right: [right_before, right_after],
+        prediction_forbidden,
+        log_loss: [loss_before, loss_after],
+        allowed_mass,
+        headroom,
+        log_scales: job.fits.iter().map(|fit| fit[0]).collect(),
+        details: details
+            .into_iter()
+            .reduce(Details::merge)
+            .unwrap_or_default(),
+    })
 }
 
 #[simd]
-fn work<S: Isa>(simd: S, job: &Job, claims: &mut Claims) -> Result<Tally> {
-    let n_labels = job.scores.row_len();
+fn work<S: Isa>(simd: S, job: &Job, claims: &mut Claims) -> Result<(Sums, Details)> {
+    let n_labels = job.scores.view.row_len();
     let tiling = Tiling::new(simd, Layout::for_labels(n_labels), n_labels);
     let mut reader = Reader::new(tiling, job.allowed);
     let mut weights = tiling.filled(0.0);
-    // By the fold of the tile's first row.
-    let mut recalibrations = Vec::new();
-    for first in 0..job.fits.len() {
-        let of_row = |row: usize| &job.fits[(first + row) % N_FOLDS][..];
-        recalibrations.push(Recalibration::new(&tiling, of_row));
-    }
-    let mut tally = Tally::new(n_labels);
+    let mut held_out = HeldOut::new(&tiling, job.folds, &job.fits);
+    let mut recorder = Recorder::new(simd, job.blocks, job.texts, 5, 4);
+    let mut details = Details {
+        by_label: vec![[0; 4]; n_labels],
+        ..Details::default()
+    };
     for claim in claims {
         Reader::start(&mut reader, job.labels, &claim)?;
         let outcome = Reader::judge(&mut reader, job.scores, &claim)?;
-        tally.n_prediction_forbidden += count(outcome.prediction_forbidden);
-        tally.n_infeasible += count(outcome.rejected);
-        tally.n_like_probabilities += count(outcome.like_probabilities);
-        tally.allowed_mass.add(outcome.allowed_mass, reader.live);
+        details.n_infeasible += count(outcome.rejected);
+        let (live, label_allowed) = (reader.live, reader.label_allowed);
+        let ([before, after], [loss_before, loss_after]) = (outcome.right, outcome.log_loss);
+        let mut gain = tiling.splat(0.0);
         if job.labels.is_some() {
-            let held_out = &recalibrations[job.folds.of_row(claim.rows().start)];
             let (scores, label) = (&reader.scores, reader.label);
-            let softmax = held_out.softmax(&tiling, scores, outcome.top, label, &mut weights);
-            tally.add_losses(&reader, &outcome, softmax.log_loss);
-            tally.add_decisions(&reader, &outcome, &claim);
+            let fit = held_out.for_tile(simd, &claim);
+            let softmax = fit.softmax(&tiling, scores, outcome.top, label, &mut weights);
+            // No recalibration helps a label of probability 0, so its row gains nothing.
+            let possible = loss_before.lt(INFINITE);
+            gain = possible.keep(loss_before - softmax.log_loss.min(INFINITE / 2.0));
+            details.n_impossible += count(live & !possible);
+            details.add_decisions(&reader, &outcome, &claim);
         }
+        recorder.record(
+            &claim,
+            &[
+                live,
+                label_allowed,
+                before,
+                after,
+                outcome.prediction_forbidden,
+            ],
+            &[
+                (loss_before, label_allowed),
+                (loss_after, label_allowed),
+                (outcome.allowed_mass, live),
+                (gain, live),
+            ],
+        );
     }
-    Ok(tally)
+    Ok((recorder.finish(), details))
 }
 
-impl Tally {
-    fn new(n_labels: usize) -> Self {
-        Self {
-            by_label: vec![LabelCounts::default(); n_labels],
-            ..Self::default()
-        }
-    }
+#[inline(always)]
+fn count<S: Isa>(rows: Flags64<S>) -> u64 {
+    rows.to_bits().count_ones().into()
+}
 
-    #[inline(always)]
-    fn add_losses<S: Isa>(&mut self, tile: &Reader<S>, outcome: &Outcome<S>, recalibrated: F64<S>) {
-        for (moments, loss) in self.log_loss.iter_mut().zip(outcome.log_loss) {
-            moments.add(loss, tile.label_allowed);
-        }
-        // No recalibration helps a label of probability 0, so its row gains nothing.
-        let possible = outcome.log_loss[0].lt(INFINITE);
-        self.n_impossible += count(tile.live & !possible);
-        let gain = outcome.log_loss[0] - recalibrated.min(INFINITE / 2.0);
-        self.headroom.add(possible.keep(gain), tile.live);
-    }
-
+impl Details {
     #[inline(always)]
     fn add_decisions<S: Isa>(&mut self, tile: &Reader<S>, outcome: &Outcome<S>, claim: &Claim) {
         let [before, after] = outcome.right;
-        self.n_right_before += count(before);
         let (broken, forbidden) = (before & !after, tile.live & !tile.label_allowed);
         let fixed = after & !before;
         let kinds = [
@@ -149,14 +187,11 @@ impl Tally {
             }
         }
         list_rows(&mut self.broken_rows, claim, broken);
-        list_rows(&mut self.forbidden_label_rows, claim, forbidden);
+        list_rows(&mut self.label_forbidden_rows, claim, forbidden);
     }
 
-    fn merge(&mut self, other: Self) {
-        self.n_right_before += other.n_right_before;
-        self.n_prediction_forbidden += other.n_prediction_forbidden;
+    fn merge(mut self, other: Self) -> Self {
         self.n_infeasible += other.n_infeasible;
-        self.n_like_probabilities += other.n_like_probabilities;
         self.n_impossible += other.n_impossible;
         let counts = self.by_label.as_flattened_mut();
         for (own, count) in counts.iter_mut().zip(other.by_label.as_flattened()) {
@@ -164,17 +199,13 @@ impl Tally {
         }
         for (own, rows) in [
             (&mut self.broken_rows, other.broken_rows),
-            (&mut self.forbidden_label_rows, other.forbidden_label_rows),
+            (&mut self.label_forbidden_rows, other.label_forbidden_rows),
         ] {
             own.extend(rows);
             own.sort();
             own.truncate(MAX_LISTED_ROWS);
         }
-        for (own, moments) in self.log_loss.iter_mut().zip(&other.log_loss) {
-            own.merge(moments);
-        }
-        self.allowed_mass.merge(&other.allowed_mass);
-        self.headroom.merge(&other.headroom);
+        self
     }
 }
 

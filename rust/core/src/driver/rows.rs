@@ -75,10 +75,19 @@ impl Run<'_> {
         workload: Workload,
         work: impl Fn(&mut Claims) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
+        self.rows_in_blocks(workload, workload.claim_rows, work)
+    }
+
+    /// [`Run::rows`], where each run of `block_rows` rows, a whole number of claims, goes to one
+    /// worker.
+    pub fn rows_in_blocks<R: Send>(
+        &self,
+        workload: Workload,
+        block_rows: usize,
+        work: impl Fn(&mut Claims) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
         let row_cost = workload.row_cost.max(1);
-        let task_rows = (TASK_COST / row_cost)
-            .max(1)
-            .next_multiple_of(workload.claim_rows);
+        let task_rows = (TASK_COST / row_cost).max(1).next_multiple_of(block_rows);
         let worth_waking = workload.n_rows.saturating_mul(row_cost) / WORKER_COST;
         let max_workers = worth_waking.min(SCRATCH_BYTES / workload.scratch_bytes.max(1));
         let n_tasks = workload.n_rows.div_ceil(task_rows) as u64;

@@ -39,6 +39,7 @@ pub use errors::{Errors, Threshold};
 pub use evaluator::{Evaluator, Family, PROBABILITY_FLOOR, Quantity};
 pub use formula::Formula;
 pub use inputs::Inputs;
+pub(crate) use inputs::Loader;
 pub use properties::{Properties, Theory, Verdict};
 pub use registry::registry;
 pub use tile::{LossTile, TILE_ROWS};

@@ -48,6 +48,23 @@ impl ExactSum {
         (mantissa, 32 * self.first_bin)
     }
 
+    /// The quotient, rounded once. It is NaN for a count of 0.
+    pub fn divided_by(&self, count: u64) -> f64 {
+        if count == 0 {
+            return f64::NAN;
+        }
+        let (mantissa, exponent) = self.to_parts();
+        let scaled = mantissa.magnitude() << 128u32;
+        let quotient = &scaled / count;
+        let n_dropped = quotient.bits().saturating_sub(64);
+        let kept = quotient >> n_dropped;
+        // A lowest bit for all that was dropped keeps the conversion from seeing a false tie.
+        let is_inexact = (&kept << n_dropped) * count != scaled;
+        let bits = kept.iter_u64_digits().next().unwrap_or(0) | u64::from(is_inexact);
+        let size = libm::scalbn(bits as f64, exponent - 128 + n_dropped as i32);
+        if mantissa < BigInt::ZERO { -size } else { size }
+    }
+
     #[inline(always)]
     fn add_integer(&mut self, mantissa: i128, exponent: i32) {
         // A widening multiplication is quicker than a 128-bit shift.

@@ -1,0 +1,5 @@
+//! Statistics that several areas share.
+
+mod student;
+
+pub use student::student_quantile;
