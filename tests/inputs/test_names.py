@@ -212,3 +212,12 @@ def test_no_library_of_data_frames_is_imported():
     code = "import sys, itvcore as i; i.audit([[1, 2]], [1], [0, 1]); i.predict([1, 2], [0, 1]); "
     code += "print({'pandas', 'polars', 'pyarrow', 'xarray', 'scipy.sparse'} & set(sys.modules))"
     assert output_of(code).strip() == "set()"
+
+
+@both_libraries
+def test_an_index_that_pyarrow_keeps_as_a_column_names_the_rows(library):
+    pa = pytest.importorskip("pyarrow")
+    scores, allowed = (pd.DataFrame(x, [17, 3, 8, 1], NAMES) for x in (SCORES, ALLOWED))
+    tables = pa.Table.from_pandas(scores), pa.Table.from_pandas(allowed.iloc[ORDER, ORDER])
+    assert_array_equal(library.mask(*tables), MASKED)
+    assert_array_equal(library.predict(tables[0]), SCORES.argmax(axis=1))

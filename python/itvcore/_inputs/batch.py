@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from itvcore._core import masking
 from itvcore._inputs.arrays import Array, Shape, as_numbers, as_rows, broadcast
-from itvcore._inputs.masks import Bitmask, SparseMask, n_words, sparse_as_bitmask
+from itvcore._inputs.frames import has_names
+from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
 from itvcore._inputs.names import aligned, match
 from itvcore._inputs.out import as_out
 from itvcore._inputs.scalars import rejects
@@ -26,19 +27,8 @@ def as_allowed(allowed: object, n_classes: int) -> tuple[CoreMask, Shape]:
         return None, ()
     if type(allowed) not in _PLAIN_MASKS:
         allowed = sparse_as_bitmask(aligned(allowed, "allowed"))
-    if isinstance(allowed, SparseMask) and allowed.n_classes != n_classes:
-        raise ValueError(
-            f"allowed is a sparse matrix of {allowed.n_classes} columns, but there are {n_classes} "
-            f"labels: pass itvcore.allow(matrix, {n_classes})"
-        )
     if isinstance(allowed, Bitmask):
-        if allowed.n_classes > n_classes:
-            raise ValueError(
-                f"allowed is a Bitmask of {allowed.n_classes} labels, but the rows have only "
-                f"{n_classes}: pass Bitmask(words, {n_classes})"
-            )
-        # The core may copy whole rows of words, however many of them are spare.
-        words = allowed.words[..., : n_words(n_classes)]
+        words = allowed._words_for(n_classes)
         return (words, allowed.n_classes), words.shape[:-1]
     flags = as_numbers(allowed, "allowed", booleans=True)
     shape = flags.shape
@@ -55,7 +45,9 @@ def as_batch(scores: object, allowed: object, infeasible: object) -> tuple[CoreB
     """The batch and its leading shape."""
     if (usual := masking.usual_shape(scores, allowed)) is not None:
         return (scores, allowed, rejects(infeasible)), usual  # type: ignore[return-value]
-    if type(scores) is not np.ndarray or type(allowed) not in _PLAIN_MASKS:
+    if (type(scores) is not np.ndarray or type(allowed) not in _PLAIN_MASKS) and has_names(
+        scores, allowed
+    ):
         (scores, allowed), _ = match({"scores": scores, "allowed": allowed})
     rows = as_rows(scores, "scores")
     shape = rows.shape

@@ -4,7 +4,7 @@ import functools
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeGuard
 
@@ -17,6 +17,8 @@ Names: TypeAlias = Any
 
 # numpy's limit, which also ends the search in a list that holds itself.
 _MAX_AXES = 64
+_NUMBERS = {bool, int, float}
+_NAMELESS = {*_NUMBERS, np.ndarray, type(None)}
 _INTEGER = re.compile(r"[-+]?\d{1,100}")
 _DECIMAL = re.compile(r"[-+]?(\d+[.,]?|\d*[.,]\d+)(e[-+]?\d+)?")
 
@@ -39,18 +41,19 @@ class Named:
         return [self.rows, *[None] * (n_axes - 2), self.columns]
 
 
+def _is_a(kind: type, module: str, *classes: str) -> bool:
+    return issubclass(kind, tuple(getattr(sys.modules.get(module), x, ()) for x in classes))
+
+
 @functools.lru_cache(maxsize=256)
 def _reader(kind: type) -> Callable[[Any], list[Names | None]] | None:
-    def is_a(module: str, *classes: str) -> bool:
-        return issubclass(kind, tuple(getattr(sys.modules.get(module), x, ()) for x in classes))
-
-    if kind is Named or is_a("pandas", "DataFrame", "Series"):
+    if kind is Named or _is_a(kind, "pandas", "DataFrame", "Series"):
         return lambda value: list(value.axes)
-    if is_a("polars", "DataFrame"):
+    if _is_a(kind, "polars", "DataFrame"):
         return lambda frame: [None, frame.columns]
-    if is_a("pyarrow", "Table", "RecordBatch"):
+    if _is_a(kind, "pyarrow", "Table", "RecordBatch"):
         return lambda table: [None, table.column_names]
-    if is_a("xarray", "DataArray"):
+    if _is_a(kind, "xarray", "DataArray"):
         return lambda array: list(map(array.indexes.get, array.dims))
     return None
 
@@ -63,12 +66,30 @@ def axis_names(value: object) -> list[Names | None]:
 
 def first_named(value: Any) -> Any:
     """`value` if it is a kind that has names, else the first such in nested lists, else None."""
-    for _ in range(_MAX_AXES):
-        if not (isinstance(value, list | tuple) and value and isinstance(value[0], Sized)):
-            break
+    depth = 0
+    while isinstance(value, (list, tuple)):
+        if not value or type(value[0]) in _NUMBERS or (depth := depth + 1) > _MAX_AXES:
+            return None
         kinds = set(filter(_reader, set(map(type, value))))
         value = next(item for item in value if type(item) in kinds) if kinds else value[0]
     return value if _reader(type(value)) else None  # type: ignore[arg-type]
+
+
+def has_names(*values: object) -> bool:
+    """Whether any of them may have names. It is quick, for small calls to skip the matching."""
+    for value in values:  # noqa: SIM110
+        if type(value) not in _NAMELESS and first_named(value) is not None:
+            return True
+    return False
+
+
+def with_index(value: Any) -> Any:
+    """pyarrow keeps the index of a pandas frame as a column, which must not pass for a label."""
+    metadata = (
+        _is_a(type(value), "pyarrow", "Table", "RecordBatch") and value.schema.pandas_metadata
+    )
+    indices = metadata["index_columns"] if metadata else ()
+    return value.to_pandas() if any(x in value.column_names for x in indices) else value
 
 
 def column_names(value: object) -> Sequence[Any] | None:
@@ -76,7 +97,8 @@ def column_names(value: object) -> Sequence[Any] | None:
 
     A list of rows has the names of the first row that has any.
     """
-    if (names := (axis_names(first_named(value)) or [None])[-1]) is None:
+    named = first_named(value)
+    if named is None or (names := (axis_names(named) or [None])[-1]) is None:
         return None
     return range(len(names)) if is_counting(names) else as_list(names)
 
@@ -117,7 +139,7 @@ def as_permutation(names: Names) -> Array | None:
 
 
 def _as_number(name: object) -> int:
-    if isinstance(name, int | np.bool_):
+    if isinstance(name, int | np.integer | np.bool_):
         return int(name)
     # polars calls the columns of an array column_0, column_1, ….
     return int(loose_name(name).removeprefix("column_"))

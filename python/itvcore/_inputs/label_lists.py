@@ -99,7 +99,8 @@ def _from_lists(labels: Any, n_classes: int, *, allows: bool) -> Any:
         shape, lengths, flat = (), np.array(len(listed)), as_array(list(listed), "labels")
 
     row_numbers = np.repeat(np.arange(lengths.size), lengths.reshape(-1))
-    _check_labels(flat, row_numbers, n_classes, (lengths == n_classes).all())
+    is_full = flat.size == lengths.size * n_classes and (lengths == n_classes).all()
+    _check_labels(flat, row_numbers, n_classes, is_full)
     allowed = new_array((lengths.size, n_classes), bool, "the mask", "pass fewer rows at a time")
     allowed.fill(not allows)
     is_label = flat != -1

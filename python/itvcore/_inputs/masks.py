@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import Array, as_array, as_numbers, new_array
+from itvcore._inputs.frames import with_index
 from itvcore._inputs.names import in_order
 from itvcore._inputs.scalars import as_count
 from itvcore._inputs.tensors import is_tensor
@@ -17,6 +18,17 @@ from itvcore._stored.pickles import Stored
 
 def n_words(n_classes: int) -> int:
     return -(-n_classes // 32)
+
+
+def as_flags(numbers: Array, name: str) -> Array:
+    """Booleans, from rows of numbers that must be 0 or 1."""
+    if numbers.dtype.kind != "b" and (invalid := ((numbers != 0) & (numbers != 1)).any(-1)).any():
+        raise ValueError(
+            f"{name} must hold booleans, or 0 and 1, but row {invalid.argmax()} doesn't. For an "
+            "additive mask of 0 and -inf, pass `mask == 0`; for lists of label numbers, "
+            "itvcore.allow(labels, n_classes)"
+        )
+    return numbers.astype(bool, copy=False)
 
 
 def _is_word(dtype: Any) -> bool:
@@ -98,23 +110,18 @@ class Bitmask(Stored):
         if is_sparse(allowed):
             mask = SparseMask(allowed, "allowed")
             return cls(mask.words, mask.n_classes)
-        flags = as_numbers(in_order(allowed, "allowed", None, ""), "allowed", booleans=True)
+        flags = as_numbers(
+            in_order(with_index(allowed), "allowed", None, ""), "allowed", booleans=True
+        )
         if flags.ndim == 0 or flags.shape[-1] == 0:
             raise ValueError(f"allowed must have labels on its last axis, not shape {flags.shape}")
         n_classes = flags.shape[-1]
         packed = new_array(
             (*flags.shape[:-1], 4 * n_words(n_classes)), np.uint8, "allowed, packed,"
         )
-        if flags.dtype.kind != "b" and (invalid := ((flags != 0) & (flags != 1)).any(-1)).any():
-            raise ValueError(
-                f"allowed must hold booleans, or 0 and 1, but row {invalid.argmax()} doesn't. For "
-                "an additive mask of 0 and -inf, pass `mask == 0`; for a list of label numbers, "
-                "itvcore.allow(labels, n_classes)"
-            )
         packed.fill(0)
-        packed[..., : -(-n_classes // 8)] = np.packbits(
-            flags.astype(bool, copy=False), axis=-1, bitorder="little"
-        )
+        bits = np.packbits(as_flags(flags, "allowed"), axis=-1, bitorder="little")
+        packed[..., : bits.shape[-1]] = bits
         return cls(packed.view("<i4").astype(np.int32, copy=False), n_classes)
 
     def to_bool(self) -> NDArray[np.bool_]:
@@ -134,6 +141,15 @@ class Bitmask(Stored):
         words = self.words[..., : n_words(self._n_classes)]
         packed = words.astype("<u4", order="C").view(np.uint8)
         return np.unpackbits(packed, axis=-1, count=self._n_classes, bitorder="little").view(bool)
+
+    def _words_for(self, n_labels: int) -> Array:
+        """For scores of that width. The core may copy whole rows, so spare words are cut off."""
+        if self._n_classes > n_labels:
+            raise ValueError(
+                f"allowed is a Bitmask of {self._n_classes} labels, but the rows have only "
+                f"{n_labels}: pass Bitmask(words, {n_labels})"
+            )
+        return self.words[..., : n_words(n_labels)]
 
     def _state(self) -> dict[str, Any]:
         return {"words": self._words, "n_classes": self._n_classes}
@@ -174,6 +190,14 @@ class SparseMask(Bitmask):
         *rows, labels = (axis[entries.data != 0] for axis in coords)
         np.bitwise_or.at(words, (*rows, labels // 32), (1 << labels % 32).astype(np.uint32))
         return (np.invert(words, out=words) if self._maker == "forbid" else words).view(np.int32)
+
+    def _words_for(self, n_labels: int) -> Array:
+        if self._n_classes != n_labels:
+            raise ValueError(
+                f"allowed is a sparse matrix of {self._n_classes} columns, but there are "
+                f"{n_labels} labels: pass itvcore.{self._maker}(matrix, {n_labels})"
+            )
+        return self._words
 
     def __repr__(self) -> str:
         return f"{self._maker}(sparse matrix of shape {self._entries.shape}, {self._n_classes})"

@@ -16,7 +16,7 @@ from itvcore._inputs.frames import (
     as_permutation,
     axis_names,
     column_names,
-    first_named,
+    has_names,
     loose_name,
 )
 from itvcore._inputs.orders import (
@@ -30,7 +30,6 @@ from itvcore._inputs.rows import match_rows
 
 __all__ = [
     "BY_NUMBER",
-    "NAMELESS",
     "aligned",
     "are_names",
     "column_names",
@@ -38,6 +37,7 @@ __all__ = [
     "in_order",
     "loose_name",
     "match",
+    "match_for_loss",
     "match_outcomes",
     "match_transitions",
     "names_by_number",
@@ -46,7 +46,6 @@ __all__ = [
 
 # As `columns`: where a column's name is a label number, it goes to that place.
 BY_NUMBER = range(0)
-NAMELESS = {np.ndarray, type(None), float, int}
 
 
 def match(
@@ -76,47 +75,42 @@ def match(
     class_names, models
         New names for the columns of the first input, and of these others.
     """
-    values = dict(inputs)
-    is_plain = NAMELESS.issuperset(map(type, values.values()))
-    if named := [] if is_plain else [x for x in values if first_named(values[x]) is not None]:
-        lacking = dict.fromkeys(per_row, 1) | {x: 1 + n for x, n in (inner or {}).items()}
-        values = match_rows(values, lacking)
-        tables = {x: value for x, value in values.items() if value is not None and x not in lacking}
-        if not tables.keys().isdisjoint(named):
-            if class_names is not None:
-                tables = _with_class_names(tables, class_names, models)
-            tables, columns = _match_columns(
-                tables, columns, owner, next(x for x in values if values[x] is not None)
-            )
-            values |= tables
-    return list(values.values()), columns if are_names(columns) else class_names
+    if not has_names(*inputs.values()):
+        return list(inputs.values()), columns if are_names(columns) else class_names
+    lacking = dict.fromkeys(per_row, 1) | {x: 1 + n for x, n in (inner or {}).items()}
+    values = match_rows({x: value for x, value in inputs.items() if value is not None}, lacking)
+    tables = {x: value for x, value in values.items() if x not in lacking}
+    if has_names(*tables.values()):
+        if class_names is not None:
+            tables = _with_class_names(tables, class_names, models)
+        tables, columns = _match_columns(tables, columns, owner, next(iter(values)))
+    return list(map((values | tables).get, inputs)), columns if are_names(columns) else class_names
 
 
 def _match_columns(
     tables: dict[str, Any], fixed: Sequence[Any] | None, owner: str, scores: str
 ) -> tuple[dict[str, Any], Sequence[Any] | None]:
+    """`scores` is the call's first input, which inputs without names follow."""
     names = {name: column_names(value) for name, value in tables.items()}
     first = next(iter(tables))
     wanted = names[first]
-    if are_names(fixed) or (fixed is not None and column_order(wanted, first, BY_NUMBER, owner)):
-        # An input without names could be in the order of either.
-        for name, own in names.items():
-            is_bare = own is None or (are_names(fixed) and not are_names(own))
-            if is_bare and first == scores and column_order(wanted, first, fixed, owner):
-                raise no_order_to_follow(name, first, owner or "the label numbers", "columns")
-        wanted = fixed
-    else:
-        owner = first
-    if not are_names(wanted):
-        real = [x for x, own in names.items() if are_names(own) and as_permutation(own) is None]
-        for name in real[1:]:
-            if column_order(names[name], name, names[real[0]], real[0]):
-                raise no_order_to_follow(first, real[0], name, "columns")
+    is_moved = fixed is not None and column_order(wanted, first, fixed, owner) is not None
+    for name, own in names.items() if is_moved and first == scores else ():
+        if own is None or (are_names(fixed) and not are_names(own)):
+            raise no_order_to_follow(name, first, owner or "the label numbers", "columns")
+    wanted, owner = (fixed, owner) if is_moved or are_names(fixed) else (wanted, first)
     matched = {
         name: value if names[name] is None else as_array(in_order(value, name, wanted, owner), name)
         for name, value in tables.items()
     }
-    return matched, wanted if are_names(wanted) or not real else names[real[0]]
+    if are_names(wanted):
+        return matched, wanted
+    # They went by position, which is right only if their own names agree.
+    named = [x for x, own in names.items() if are_names(own) and as_permutation(own) is None]
+    for name in named[1:]:
+        if column_order(names[name], name, names[named[0]], named[0]):
+            raise no_order_to_follow(first, named[0], name, "columns")
+    return matched, names[named[0]] if named else None
 
 
 def _with_class_names(
@@ -156,8 +150,19 @@ def in_order(value: Any, name: str, wanted: Sequence[Any] | None, owner: str) ->
 
 def aligned(value: Any, name: str) -> Any:
     """`value`, with all its rows in one order if it is a list of rows that have names."""
-    is_list = isinstance(value, list | tuple)
-    return in_order(value, name, column_names(value), "") if is_list else value
+    names = column_names(value) if isinstance(value, (list, tuple)) else None
+    return value if names is None else in_order(value, name, names, "")
+
+
+def match_for_loss(
+    is_binary: bool, arrays: dict[str, Any], allowed: object, class_weights: object
+) -> list[Any]:
+    """`arrays` has scores, probs or labels. Those of a binary loss have no axis of labels."""
+    return match(
+        arrays | {"allowed": allowed, "class_weights": class_weights},
+        per_row=arrays if is_binary else ["labels"],
+        columns=BY_NUMBER if is_binary or arrays.get("labels") is not None else None,
+    )[0]
 
 
 def match_transitions(transitions: Any, start: Any, end: Any) -> tuple[list[str] | None, list[Any]]:

@@ -13,15 +13,23 @@ import numpy as np
 
 from itvcore._inputs.arrays import Shape, as_array
 from itvcore._inputs.errors import MismatchError
-from itvcore._inputs.frames import Named, axis_names, first_named, is_counting
+from itvcore._inputs.frames import (
+    Named,
+    axis_names,
+    first_named,
+    has_names,
+    is_counting,
+    with_index,
+)
 from itvcore._inputs.orders import no_order_to_follow, row_order
 
 
 def match_rows(inputs: Mapping[str, Any], lacking: Mapping[str, int]) -> dict[str, Any]:
     """The inputs in their own types, so that the names of their columns stay."""
-    if sum(first_named(value) is not None for value in inputs.values()) < 2:
-        return dict(inputs)
-    values = _match_dims(_match_listed_frames(dict(inputs), lacking), lacking)
+    values = {name: with_index(value) for name, value in inputs.items()}
+    if sum(map(has_names, values.values())) < 2:
+        return values
+    values = _match_dims(_match_listed_frames(values, lacking), lacking)
     shapes = {name: _shape(value, name) for name, value in values.items()}
     # Where the labels' axis is, or would be.
     ends = {name: len(shape) - 1 + lacking.get(name, 0) for name, shape in shapes.items()}

@@ -1,11 +1,11 @@
 """The arrays of a loss function, in the form that the core takes."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from itvcore._inputs.arrays import Array, Shape, as_numbers, as_rows, broadcast, new_array
 from itvcore._inputs.batch import CoreMask, as_allowed
-from itvcore._inputs.frames import Named
-from itvcore._inputs.names import BY_NUMBER, match
+from itvcore._inputs.frames import Named, has_names
+from itvcore._inputs.names import match_for_loss
 from itvcore._inputs.scalars import as_fill, rejects
 from itvcore._losses.parsing import Loss
 
@@ -47,18 +47,13 @@ def loss_inputs(
     **arrays: object,
 ) -> LossInputs:
     """Check `scores`, `probs` and `labels`, given by keyword, against each other and the mask."""
-    weights = loss.weight_array
-    if loss.weight_names is not None:
-        weights = Named(weights, columns=loss.weight_names)  # type: ignore[assignment]
-    (*matched, allowed, ordered), _ = match(
-        arrays | {"allowed": allowed, "class_weights": weights},
-        # A binary loss's scores have no axis of labels.
-        per_row=arrays if loss.is_binary else ["labels"],
-        columns=BY_NUMBER if loss.is_binary or "labels" in arrays else None,
-    )
-    if loss.weight_names is not None:
-        loss = loss.with_weights(ordered)
-    arrays, labels = dict(zip(arrays, matched, strict=True)), None
+    if loss.weight_names is not None or has_names(allowed, *arrays.values()):
+        weights: Any = loss.weight_array
+        weights = weights if loss.weight_names is None else Named(weights, None, loss.weight_names)
+        *matched, allowed, weights = match_for_loss(loss.is_binary, arrays, allowed, weights)
+        arrays = dict(zip(arrays, matched, strict=True))
+        loss = loss if loss.weight_names is None else loss.with_weights(weights)
+    labels = None
     if "labels" in arrays:
         labels = as_numbers(arrays.pop("labels"), "labels", booleans=loss.is_binary)
         labels_shape = labels.shape

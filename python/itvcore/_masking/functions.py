@@ -17,6 +17,7 @@ from itvcore._inputs.arrays import (
     unwrap,
 )
 from itvcore._inputs.batch import Allowed, as_allowed, as_batch, rows_out
+from itvcore._inputs.frames import has_names
 from itvcore._inputs.names import BY_NUMBER, match
 from itvcore._inputs.scalars import Infeasible, as_count, as_fill, rejects
 
@@ -108,8 +109,9 @@ def mask_binary(
     >>> itv.mask_binary([0.5, 0.5, 0.5], [[1, 1], [1, 0], [0, 1]], fill=-9).tolist()
     [0.5, -9.0, 9.0]
     """
-    inputs = {"scores": scores, "allowed": allowed}
-    (scores, allowed), _ = match(inputs, per_row=["scores"], columns=BY_NUMBER)
+    if has_names(scores, allowed):
+        inputs = {"scores": scores, "allowed": allowed}
+        (scores, allowed), _ = match(inputs, per_row=["scores"], columns=BY_NUMBER)
     values = as_numbers(scores, "scores")
     flags, mask_shape = as_allowed(allowed, 2)
     result = new_array(broadcast(scores=values.shape, allowed=mask_shape), result_dtype(values))

@@ -1,5 +1,6 @@
 """Draws from the masked softmax."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import ArrayLike
 from itvcore._core import masking
 from itvcore._inputs.arrays import INT64, Array, Shape, as_array, as_numbers, new_array, unwrap
 from itvcore._inputs.batch import Allowed, as_batch
-from itvcore._inputs.names import NAMELESS, match
+from itvcore._inputs.frames import has_names
+from itvcore._inputs.names import match
 from itvcore._inputs.scalars import Infeasible, Rng, as_float, as_seed, core_seed
 
 _INPUTS = ("scores", "allowed", "temperature", "top_k", "top_p", "min_p", "seeds")
@@ -81,11 +83,9 @@ def sample(
     >>> itv.sample(scores, top_p=[0.5, 1.0], top_k=[3, 1], seeds=[7, 8]).tolist()
     [1, 2]
     """
-    settings = (temperature, top_k, top_p, min_p, seeds)
-    # Rows can disagree only if a setting has names. This test keeps small calls quick.
-    if not NAMELESS.issuperset(map(type, settings)):
-        inputs = dict(zip(_INPUTS, (scores, allowed, *settings), strict=True))
-        matched, _ = match(inputs, per_row=_INPUTS[2:])
+    if has_names(temperature, top_k, top_p, min_p, seeds):
+        given = (scores, allowed, temperature, top_k, top_p, min_p, seeds)
+        matched, _ = match(dict(zip(_INPUTS, given, strict=True)), per_row=_INPUTS[2:])
         scores, allowed, temperature, top_k, top_p, min_p, seeds = matched
     batch, shape = as_batch(scores, allowed, infeasible)
     if seeds is not None and rng is not None:
@@ -105,6 +105,8 @@ def sample(
 
 def _as_setting(value: object, name: str, shape: Shape) -> float | Array:
     """The core checks the range."""
+    if type(value) is float and not math.isnan(value):
+        return value
     if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) != 0:
         return _per_row(as_numbers(value, name), name, shape)
     return as_float(value, name)

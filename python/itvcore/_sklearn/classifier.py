@@ -14,13 +14,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.batch import Allowed, as_allowed
 from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.frames import as_permutation, axis_names, column_names
+from itvcore._inputs.frames import as_permutation
 from itvcore._inputs.names import in_order
 from itvcore._inputs.rows import match_rows
 from itvcore._masking import predict, softmax
 from itvcore._sklearn.network import forward
 from itvcore._sklearn.scaling import feature_precision
-from itvcore._sklearn.targets import as_targets, classes_and_candidates
+from itvcore._sklearn.targets import as_targets, classes_and_candidates, in_rows_of, mask_columns
 from itvcore._sklearn.training import Training
 from itvcore._stored.pickles import Stored
 
@@ -149,12 +149,12 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
         UserWarning
             If a label is a candidate in no row, or if every row allows every label.
         """
-        training = Training.checked(self)
-        X, y = _in_rows_of(X, y=y)
-        names = column_names(y) if _is_mask(y) else None
+        training = Training(self)
+        X, y = in_rows_of(X, y)
+        names = mask_columns(y)
         # Columns that are label numbers go to their places, and then need no names.
         columns = names if names and as_permutation(names) is None else None
-        targets = as_targets(in_order(y, "y", columns, "its first row") if names else y)
+        targets = as_targets(y, columns)
         features = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C")
         check_consistent_length(features, targets)
         classes, candidates = classes_and_candidates(targets)
@@ -249,8 +249,8 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
         float
             The weighted fraction, from 0 to 1.
         """
-        X, y, sample_weight = _in_rows_of(X, y=y, sample_weight=sample_weight)
-        targets = as_targets(self._in_class_order(y, "y") if _is_mask(y) else y)
+        X, y, sample_weight = in_rows_of(X, y, sample_weight=sample_weight)
+        targets = as_targets(y, self._columns())
         if targets.ndim == 1:
             return float(super().score(X, targets, sample_weight))
         numbers = predict(self._scores(X))
@@ -268,12 +268,16 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
         scores: Array = forward(list(zip(self.coefs_, self.intercepts_, strict=True)), X)[-1]
         return scores
 
-    def _in_class_order(self, mask: Any, name: str) -> Any:
-        return in_order(mask, name, self._mask_columns or self.classes_.tolist(), "the fitted y")
+    def _columns(self) -> Sequence[Any]:
+        check_is_fitted(self, "coefs_")
+        return self._mask_columns or self.classes_.tolist()
 
     def _masked(self, function: Callable[..., Array], X: Any, allowed: Allowed) -> Array:
         X, allowed = match_rows({"X": X, "allowed": allowed}, {}).values()
-        scores, allowed = self._scores(X), self._in_class_order(allowed, "allowed")
+        scores, allowed = (
+            self._scores(X),
+            in_order(allowed, "allowed", self._columns(), "the fitted y"),
+        )
         if as_allowed(allowed, scores.shape[1])[1] not in ((), (1,), (len(scores),)):
             raise ValueError(f"allowed must be one mask, or one for each of {len(scores)} rows")
         try:
@@ -287,17 +291,6 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _is_mask(y: object) -> bool:
-    """Whether `y` is a table of candidates with names, not a column of labels."""
-    is_table = isinstance(y, list | tuple) or len(axis_names(y)) == 2
-    return is_table and len(column_names(y) or ()) > 1
-
-
-def _in_rows_of(X: Any, y: Any, **per_row: Any) -> list[Any]:
-    lacking = dict.fromkeys(per_row, 1) | {"y": int(not _is_mask(y))}
-    return list(match_rows({"X": X, "y": y} | per_row, lacking).values())
 
 
 def _generator(random_state: Any) -> np.random.Generator:

@@ -1,6 +1,7 @@
 """`y`, which is a mask of candidates or ordinary labels."""
 
 import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,22 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from itvcore._inputs.arrays import Array, as_array, as_numbers
 from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
+from itvcore._inputs.frames import axis_names, column_names
+from itvcore._inputs.masks import Bitmask, as_flags, sparse_as_bitmask
+from itvcore._inputs.names import in_order
+from itvcore._inputs.rows import match_rows
 
 _HOW_TO_CONVERT = "For lists of label numbers, pass itvcore.allow(labels, n_classes)"
 
 
-def as_targets(y: Any) -> Array:
-    """Booleans of shape (n, K), or labels of shape (n,)."""
+def as_targets(y: Any, columns: Sequence[Any] | None) -> Array:
+    """Booleans of shape (n, K) in the order of `columns`, or labels of shape (n,)."""
     if y is None:
         raise ValueError("this classifier requires y to be passed, but the target y is None")
     if isinstance(y := sparse_as_bitmask(y), Bitmask):
         y = y.to_bool()
+    elif mask_columns(y):
+        y = in_order(y, "y", columns, "the fitted y")
     try:
         targets = as_array(y, "y")
     except ValueError as error:
@@ -27,7 +33,7 @@ def as_targets(y: Any) -> Array:
     if targets.ndim not in (1, 2):
         raise ValueError(f"y must have the shape (n,) or (n, K), not {targets.shape}")
     if targets.ndim == 2 and targets.shape[1] > 1:
-        return _as_mask(targets)
+        return as_flags(as_numbers(targets, "y", booleans=True), "y")
     labels: Array = column_or_1d(targets, warn=True)
     if labels.dtype == object and any(
         isinstance(x, list | tuple | set | np.ndarray) for x in labels
@@ -38,15 +44,16 @@ def as_targets(y: Any) -> Array:
     return labels
 
 
-def _as_mask(targets: Array) -> Array:
-    flags = as_numbers(targets, "y", booleans=True)
-    invalid = ((flags != 0) & (flags != 1)).any(axis=1)
-    if invalid.any():
-        raise ValueError(
-            f"a y of shape (n, K) must hold booleans, or 0 and 1, but row {invalid.argmax()} "
-            f"doesn't. {_HOW_TO_CONVERT}"
-        )
-    return flags.astype(bool)
+def mask_columns(y: object) -> Sequence[Any] | None:
+    """The names of the classes, if `y` is a table of candidates and not a column of labels."""
+    is_table = isinstance(y, list | tuple) or len(axis_names(y)) == 2
+    return names if is_table and len(names := column_names(y) or ()) > 1 else None
+
+
+def in_rows_of(X: Any, y: Any, **per_row: Any) -> Iterable[Any]:
+    """All of the arguments, with their rows in the order of X's."""
+    lacking = dict.fromkeys(per_row if mask_columns(y) else [*per_row, "y"], 1)
+    return match_rows({"X": X, "y": y} | per_row, lacking).values()
 
 
 def classes_and_candidates(targets: Array) -> tuple[Array, Array]:

@@ -5,8 +5,7 @@ their values.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -42,36 +41,22 @@ class _Adam:
         self._parameters -= rate / (1 - first**self._done) * self._mean / size
 
 
-@dataclass(frozen=True)
 class Training:
-    """The settings of a fit, as `PartialLabelClassifier` describes them."""
+    """The checked settings of a fit, as `PartialLabelClassifier` describes them."""
 
-    loss: str
-    hidden_layer_sizes: list[int]
-    alpha: float
-    learning_rate: float
-    max_iter: int | None
-    batch_size: int
-    standardize: bool
-    progress: bool | None
-
-    @classmethod
-    def checked(cls, model: Any) -> Self:
+    def __init__(self, model: Any) -> None:
         as_partial_loss(model.loss)
         widths, max_iter = model.hidden_layer_sizes, model.max_iter
-        return cls(
-            model.loss,
-            [
-                as_count(width, "each of hidden_layer_sizes", 1, _MAX_WIDTH)
-                for width in (widths if np.iterable(widths) else [widths])
-            ],
-            as_float(model.alpha, "alpha", 0, 1e12),
-            as_float(model.learning_rate, "learning_rate", 1e-12, 1e3),
-            None if max_iter is None else as_count(max_iter, "max_iter", 1, 10**9),
-            as_count(model.batch_size, "batch_size", 1, 10**12),
-            as_flag(model.standardize, "standardize"),
-            model.progress,
-        )
+        self.loss, self.progress = model.loss, model.progress
+        self.hidden_layer_sizes = [
+            as_count(width, "each of hidden_layer_sizes", 1, _MAX_WIDTH)
+            for width in (widths if np.iterable(widths) else [widths])
+        ]
+        self.alpha = as_float(model.alpha, "alpha", 0, 1e12)
+        self.learning_rate = as_float(model.learning_rate, "learning_rate", 1e-12, 1e3)
+        self.max_iter = None if max_iter is None else as_count(max_iter, "max_iter", 1, 10**9)
+        self.batch_size = as_count(model.batch_size, "batch_size", 1, 10**12)
+        self.standardize = as_flag(model.standardize, "standardize")
 
     def run(
         self, X: Any, precision: Array, allowed: Array, rng: np.random.Generator

@@ -3,43 +3,32 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from itvcore._inputs.arrays import Array as Array
+from itvcore._inputs.arrays import as_numbers, result_dtype
+from itvcore._inputs.batch import as_allowed
 from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
-from itvcore._inputs.names import aligned, match
-
-Array = NDArray[Any]
+from itvcore._inputs.frames import with_index
+from itvcore._inputs.masks import Bitmask, as_flags
+from itvcore._inputs.names import match
+from itvcore._inputs.scalars import rejects
 
 
 def as_scores(scores: ArrayLike) -> Array:
-    array = np.asarray(scores)
-    if array.dtype.kind in "iu":
-        return array.astype(np.float64)
-    if array.dtype.kind == "f":
-        return array.astype(array.dtype.newbyteorder("="))
-    if array.dtype.name == "bfloat16":
-        return array
-    raise TypeError(f"scores must be real numbers, not {array.dtype}.")
-
-
-def unpacked(allowed: Any, n_labels: int) -> Array:
-    """None allows all labels, and a Bitmask forbids those past its `n_classes`."""
-    if allowed is None:
-        return np.ones(n_labels, dtype=bool)
-    if isinstance(allowed := sparse_as_bitmask(allowed), Bitmask):
-        label = np.arange(allowed.n_classes)
-        bits = (allowed.words[..., label // 32].astype(np.int64) >> (label % 32)) & 1
-        padding = np.zeros((*bits.shape[:-1], n_labels - allowed.n_classes), dtype=np.int64)
-        allowed = np.concatenate([bits, padding], axis=-1)
-    return np.asarray(aligned(allowed, "allowed"))
+    array = as_numbers(with_index(scores), "scores")
+    return array.astype(np.float64 if array.dtype.kind in "iu" else array.dtype.newbyteorder("="))
 
 
 def as_booleans(allowed: Any, n_labels: int) -> Array:
-    array = unpacked(allowed, n_labels)
-    if array.shape[-1:] != (n_labels,) or not np.isin(array, (0, 1)).all():
-        raise ValueError(f"allowed must be booleans of shape (..., {n_labels}).")
-    return array.astype(bool)
+    """None allows all labels, and a Bitmask forbids those past its `n_classes`."""
+    mask, shape = as_allowed(allowed, n_labels)
+    if isinstance(mask, tuple):
+        return np.pad(Bitmask(*mask).to_bool(), [(0, 0)] * len(shape) + [(0, n_labels - mask[1])])
+    return np.ones(n_labels, bool) if mask is None else as_flags(mask, "allowed")
+
+
+unpacked = as_booleans
 
 
 def as_fill(fill: float, dtype: np.dtype[Any]) -> Array:
@@ -58,17 +47,13 @@ def broadcast(scores: ArrayLike, allowed: Any) -> tuple[Array, Array]:
 
 
 def check_feasible(feasible: Any, infeasible: str) -> None:
-    if infeasible not in ("raise", "reject"):
-        raise ValueError(f"infeasible must be 'raise' or 'reject', not {infeasible!r}.")
-    if infeasible == "raise" and not feasible.all():
+    if not rejects(infeasible) and not feasible.all():
         row = int(np.argmin(feasible))
-        raise InfeasibleError(f"row {row} leaves no label to output.", row)
-
-
-def result_dtype(scores: ArrayLike) -> np.dtype[Any]:
-    return np.dtype(np.float64 if as_scores(scores).itemsize >= 8 else np.float32)
+        raise InfeasibleError(
+            f"row {row} leaves no label to output: allow one, or pass infeasible='reject'", row
+        )
 
 
 def rounded(values: ArrayLike, scores: ArrayLike) -> Array:
     with np.errstate(over="ignore"):
-        return np.asarray(values).astype(result_dtype(scores))[()]
+        return np.asarray(values).astype(result_dtype(as_scores(scores)))[()]

@@ -6,18 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from itvcore._inputs.arrays import result_dtype
 from itvcore._inputs.names import BY_NUMBER, match
 
-from ._arguments import (
-    Array,
-    as_booleans,
-    as_fill,
-    as_scores,
-    broadcast,
-    check_feasible,
-    result_dtype,
-    rounded,
-)
+from ._arguments import Array, as_booleans, as_fill, as_scores, broadcast, check_feasible, rounded
 
 
 def mask(

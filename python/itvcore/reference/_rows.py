@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._inputs.errors import InfeasibleError
-from .._inputs.names import BY_NUMBER, match
-from ._arguments import unpacked
+from .._inputs.names import match_for_loss
+from .._inputs.scalars import as_fill
+from ._arguments import as_booleans, check_feasible
 from ._arithmetic import Bools, Floats, total, weigh
 from ._catalogue import family_of
 from ._families import Binary
@@ -32,18 +32,11 @@ class Rows:
         probs: ArrayLike | None = None,
         labels: ArrayLike | None = None,
     ) -> None:
-        if not fill < np.inf:
-            raise ValueError(f"fill is {fill}; pass a finite number or -inf")
-        if infeasible not in ("raise", "reject"):
-            raise ValueError(f"infeasible is {infeasible!r}; pass 'raise' or 'reject'")
-        self.family, self.fill = family_of(loss), float(fill)
+        self.family, self.fill = family_of(loss), as_fill(fill)
         self.binary = isinstance(self.family, Binary)
         arrays = {"scores": scores, "probs": probs, "labels": labels}
-        (scores, probs, labels, allowed, class_weights), _ = match(
-            arrays | {"allowed": allowed, "class_weights": class_weights},
-            # A binary loss's scores have no axis of labels.
-            per_row=arrays if self.binary else ["labels"],
-            columns=BY_NUMBER if self.binary or labels is not None else None,
+        scores, probs, labels, allowed, class_weights = match_for_loss(
+            self.binary, arrays, allowed, class_weights
         )
 
         h = np.asarray(0 if scores is None else scores, np.float64)
@@ -53,7 +46,7 @@ class Rows:
             p = self._probabilities(np.asarray(probs, np.float64))
         else:
             p = self._one_hot(np.asarray(labels), h.shape[-1])
-        h, p, keep = np.broadcast_arrays(h, p, unpacked(allowed, p.shape[-1]).astype(bool))
+        h, p, keep = np.broadcast_arrays(h, p, as_booleans(allowed, p.shape[-1]))
         self.shape, k = h.shape[:-1], h.shape[-1]
         self.h: Floats = h.reshape(-1, k)
         self.p: Floats = p.reshape(-1, k)
@@ -66,11 +59,7 @@ class Rows:
             self.p = np.where(self.scale[:, None] > 0, weighted, self.p)
 
         self.rejected: Bools = self.allowed.sum(axis=1) == 0
-        if infeasible == "raise" and self.rejected.any():
-            row = int(self.rejected.argmax())
-            raise InfeasibleError(
-                f"allowed has no label in row {row}; allow one, or pass infeasible='reject'", row
-            )
+        check_feasible(~self.rejected, infeasible)
         if scores is not None:
             self._check_masked_scores()
 
