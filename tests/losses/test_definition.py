@@ -118,3 +118,20 @@ def test_rounding_stays_bounded_in_a_long_row_of_equal_terms():
     best = itv.best_risk(np.full(k, 1 / k))
     actual, expected = np.array([r.unconstrained, r.constrained, best]), [0, 0, np.log(k)]
     assert errors_in_eps(actual, expected, np.log(k)).max() <= error_bound("cross_entropy") + k / 8
+
+
+@pytest.mark.parametrize("fill", [-np.inf, -10.0])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_c_is_the_masked_risk_less_the_best_masked_risk(library, loss, fill):
+    k = 2 if is_binary(loss) else 5
+    rows = random_rows(200, k).above(fill)
+    scores, probs, allowed = rows.arguments(loss)
+    for class_weights in (None, [3, 0.5, 1, 0, 2][:k]):
+        settings = {"loss": loss, "fill": fill, "class_weights": class_weights}
+        risk = library.risk(scores, probs, allowed, **settings)
+        best = library.best_risk(probs, allowed, **settings)
+        c = library.relative_error(scores, probs, allowed, **settings).constrained
+        finite = np.isfinite(risk)
+        assert (finite & ~allowed.all(axis=1)).sum() > 10
+        errors = errors_in_eps(c[finite], risk[finite] - best[finite], risk[finite])
+        assert errors.max() <= 2 * error_bound(loss)
