@@ -53,12 +53,12 @@ from ._rules import SumRule as SumRule
 from ._runtime import get_num_threads as get_num_threads
 from ._runtime import set_num_threads as set_num_threads
 from ._runtime import simd_level as simd_level
-from ._search import Counterexample as Counterexample
-from ._search import find_counterexample as find_counterexample
+from ._search.result import Counterexample as Counterexample
+from ._search.run import find_counterexample as find_counterexample
 from ._sweep import Sweep as Sweep
 from ._sweep import load_sweep as load_sweep
 from ._sweep import merge as merge
 from ._sweep import sweep as sweep
-from ._verify import verify as verify
+from ._verify.run import verify as verify
 
 __version__: str

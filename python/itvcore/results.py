@@ -4,8 +4,7 @@ from itvcore._audit.figures import Difference, Interval, LabelChange, Standing, 
 from itvcore._montecarlo.run import Draw
 from itvcore._montecarlo.summary import Gap, Histogram, Instance, Mean
 from itvcore._montecarlo.transfer import Transfer, TransferBin
-from itvcore._verify.claim import Evidence
-from itvcore._verify.result import Entry, Verdict, Verification
+from itvcore._verify.result import Entry, Evidence, Verdict, Verification
 
 __all__ = [
     "Difference",

@@ -3,29 +3,25 @@
 import pytest
 
 from itvcore._verify.claims import learning
-from itvcore._verify.run import all_claims, check_claims
+from itvcore._verify.run import check
 
 
 @pytest.mark.parametrize(("n_samples", "seed"), [(1, 0), (10**6, 0), (10**6, 2**70)])
 def test_the_claims_hold(n_samples, seed):
-    entries = check_claims(learning.CLAIMS, n_samples, seed)
+    entries = [check(claim, n_samples, seed) for claim in learning.CLAIMS]
     assert [entry.holds for entry in entries] == [True] * 5
     assert not entries[0].other_readings[0].holds
 
 
-def test_verify_lists_them():
-    assert {claim.name for claim in learning.CLAIMS} <= {claim.name for claim in all_claims()}
-
-
 @pytest.mark.parametrize(
-    ("check", "options"),
+    ("experiment", "losses", "options"),
     [
-        (learning.ratios, {"losses": ["nll", "uniform"], "kept": True}),
-        (learning.ratios, {"losses": ["libra", "sag"], "kept": False}),
-        (learning.winner, {"loss": "libra_damped"}),
-        (learning.uniform_limit, {"loss": "nll"}),
-        (learning.masked_limit, {"loss": "uniform"}),
+        (learning.ratios, ["nll", "uniform"], {"kept": True}),
+        (learning.ratios, ["libra", "sag"], {"kept": False}),
+        (learning.winner, ["libra_damped"], {}),
+        (learning.uniform_limit, ["nll"], {}),
+        (learning.masked_limit, ["uniform"], {}),
     ],
 )
-def test_the_checks_can_fail(check, options):
-    assert {evidence.supports for evidence in check(20, 0, **options)} == {False}
+def test_the_checks_can_fail(experiment, losses, options):
+    assert not any(experiment(20, 0, loss, **options).supports for loss in losses)

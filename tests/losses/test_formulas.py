@@ -9,9 +9,7 @@ from scipy import optimize
 
 import itvcore as itv
 from itvcore import reference
-from itvcore._losses.parsing import as_loss
-from itvcore._search.problem import Problem
-from itvcore._search.run import solve
+from itvcore._search.run import search
 from support.arrays import assert_same_bits
 from support.losses import random_rows, results
 
@@ -169,16 +167,13 @@ def test_a_steep_formula_may_overflow_near_0():
 
 def test_the_search_takes_no_rounding_of_a_huge_risk_for_a_violation():
     """1e9 - log(q) is cross-entropy, which preserves."""
-    assert (
-        solve(Problem(as_loss("softmax:1e9 - log(q)"), 3, -np.inf, 20_000), 0).counterexample
-        is None
-    )
+    assert search("softmax:1e9 - log(q)", 3, -np.inf, 0, budget=20_000).counterexample is None
 
 
 def test_it_works_wherever_a_name_does(tmp_path):
     loss = "softmax:(1 - q)**2"
     assert itv.loss_info(loss).preserves is None
-    assert solve(Problem(as_loss(loss), 3, -np.inf, 20_000), 0).counterexample.gap > 0.1
+    assert search(loss, 3, -np.inf, 0, budget=20_000).counterexample.gap > 0.1
     swept = itv.sweep(loss, n_samples=1000, rng=0, checkpoint=tmp_path / "run")
     for copy in (itv.load_sweep(tmp_path / "run"), pickle.loads(pickle.dumps(swept))):
         assert copy[0].to_dict() == itv.estimate(loss, n_samples=1000, rng=0).to_dict()

@@ -37,14 +37,14 @@ def test_the_seed_of_a_result_repeats_it():
 
 def test_threads_and_simd_levels_give_the_same_bits():
     code = """
+        from itvcore._core.search import Plan
         from itvcore._losses.parsing import as_loss
-        from itvcore._search.problem import Problem
         for loss, k, fill in [
             ("margin:logistic", 7, float("-inf")), ("pairwise:hinge", 12, float("-inf")),
             ("pairwise:sigmoid", 5, -3.0), ("cross_entropy", 4, float("-inf")),
         ]:
-            best = Problem(as_loss(loss), k, fill, 10_000).explore(3)
-            print([array.tobytes().hex() for array in best])
+            best = Plan(as_loss(loss), k, fill, 10_000).run(3)
+            print(best.scores, best.probs, best.allowed)
     """
     outputs = {
         output_of(code, ITVCORE_NUM_THREADS=threads, ITVCORE_SIMD=level)
@@ -55,18 +55,22 @@ def test_threads_and_simd_levels_give_the_same_bits():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_a_search():
+    """Signals that arrive during a call count as one, so only a search that looks gets a third."""
     code = """
-        import os, signal, threading
+        import itertools, signal
+        from itvcore._core.search import Plan
         from itvcore._losses.parsing import as_loss
-        from itvcore._search.problem import Problem
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        endless = Problem(as_loss("pairwise:logistic"), 300, -10.0)
-        endless.rounds = [endless.rounds[0]._replace(n_generations=10**12)]
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        plan, count = Plan(as_loss("pairwise:logistic"), 300, -10.0, None), itertools.count(1)
+        def on_signal(*_):
+            if next(count) == 3:
+                raise KeyboardInterrupt
+        signal.signal(signal.SIGALRM, on_signal)
         try:
-            endless.explore(0)
+            signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+            plan.run(0)
         except KeyboardInterrupt:
             print("stopped")
+        signal.setitimer(signal.ITIMER_REAL, 0)
     """
     assert output_of(code) == "stopped"
 

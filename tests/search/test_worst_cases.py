@@ -8,9 +8,7 @@ from scipy import optimize
 
 import itvcore as itv
 from itvcore import reference
-from itvcore._losses.parsing import as_loss
-from itvcore._search.problem import Problem
-from itvcore._search.run import solve
+from itvcore._search.run import search
 
 BINARY = ("zero_one", "hinge", "ramp", "sigmoid", "logistic", "exponential")
 FAIL_EXACT = ["pairwise:hinge", *(f"margin:{binary}" for binary in BINARY)]
@@ -20,8 +18,7 @@ FAILING = {-np.inf: FAIL_EXACT, -10.0: FAIL_FILLED}
 
 def brief_search(loss, n_classes, fill, seed=0, n_evaluations=30_000):
     """A hundredth of `find_counterexample`'s effort."""
-    problem = Problem(as_loss(loss), n_classes, fill, n_evaluations)
-    return solve(problem, seed).counterexample
+    return search(loss, n_classes, fill, seed, budget=n_evaluations).counterexample
 
 
 @pytest.mark.parametrize("fill", FAILING)

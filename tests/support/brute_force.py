@@ -1,8 +1,8 @@
 """The verdicts of each loss, from the paper's Definition 4.1 and a numerical minimiser alone.
 
 Nothing here comes from itvcore. A loss is a sum of terms, and a mask sets the forbidden scores to
-−M, as in the paper's Equations 1 and 2. Under the exact mask M is huge, and the terms that grow with
-it count as constants, as in its Proposition 4.4.
+−M, as in the paper's Equations 1 and 2. Under the exact mask M is huge, and the terms that grow
+with it count as constants, as in its Proposition 4.4.
 """
 
 import itertools
@@ -87,7 +87,7 @@ def terms(name, parameters, h):
 
 
 def masked_losses(name, parameters, allowed, depth):
-    """The function from scores (n, K) to their losses (n, K), once the forbidden ones are −depth."""
+    """The function from scores (n, K) to their losses (n, K), with −depth where forbidden."""
 
     def masked_terms(h):
         if name.startswith("binary") and not allowed.all():

@@ -6,28 +6,13 @@ import pytest
 import itvcore as itv
 from itvcore._verify import bounds
 from itvcore._verify.claims import accuracy, shared_label
-from itvcore._verify.run import check_claims
 
 
-def test_the_table_has_every_multiclass_loss_and_agrees_with_loss_info():
-    listed = [loss for row in accuracy.TABLE if not row.class_weights for loss in row.losses]
-    assert sorted(listed) == sorted(loss for loss in itv.LOSSES if not loss.startswith("binary"))
-    for row in accuracy.TABLE:
-        for loss in row.losses:
-            info = itv.loss_info(loss, class_weights=row.class_weights)
-            assert (info.preserves, info.stays_optimal, info.keeps_accuracy) == row.verdicts
-
-
-def test_the_verdicts_depend_on_neither_the_seed_nor_many_samples():
-    assert check_claims([*accuracy.CLAIMS, *shared_label.CLAIMS], 1, 2**70).holds
-
-
-@pytest.mark.parametrize("question", accuracy.Verdicts._fields)
-@pytest.mark.parametrize("row", [accuracy.TABLE[0], accuracy.TABLE[-1]])
-def test_each_wrong_verdict_is_caught(row, question):
-    wrong = row.verdicts._replace(**{question: not getattr(row.verdicts, question)})
-    (evidence,) = accuracy.answers(row._replace(losses=row.losses[:1], verdicts=wrong), 1, 0)
-    assert not evidence.supports
+@pytest.mark.parametrize("question", range(3))
+@pytest.mark.parametrize(("loss", "holds"), [("cross_entropy", True), ("margin:zero_one", False)])
+def test_each_wrong_verdict_is_caught(loss, holds, question):
+    verdicts = tuple(holds != (i == question) for i in range(3))
+    assert not accuracy.answers(1, 0, loss, verdicts).supports
 
 
 def scale_bound(monkeypatch, factor):
@@ -42,7 +27,7 @@ def scale_bound(monkeypatch, factor):
 )
 def test_a_bound_that_is_too_low_is_broken(factor, figure, monkeypatch):
     scale_bound(monkeypatch, factor)
-    evidence = bounds.holds_everywhere("brier", 20_000, 0)
+    evidence = bounds.holds_everywhere(20_000, 0, "brier")
     assert evidence.figures[figure] > 1
     assert not evidence.supports
 
@@ -63,4 +48,4 @@ def test_orthogonal_rows_learn_nothing_from_each_other_in_one_layer():
     # Each row keeps its first leader, which is the shared label half the time.
     for loss in ("libra", "nll"):
         assert shared_label.share_on_label(loss, 1, 0, 1000, 0) == pytest.approx(0.25, abs=0.05)
-    assert not next(shared_label.more_often(1, 0, n_layers=1, cosine=0)).supports
+    assert not shared_label.more_often(1, 0, n_layers=1, cosine=0).supports

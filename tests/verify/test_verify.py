@@ -1,6 +1,7 @@
 """`verify` and its command."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -8,14 +9,13 @@ import pytest
 import itvcore as itv
 from itvcore._cli import main
 from itvcore._verify import run
-from itvcore._verify.claim import Claim, Evidence, Reading
-from itvcore._verify.claims import classifiers
+from itvcore._verify.claim import Claim, evidence
 from itvcore._verify.preservation import EXACT, not_preserved, preserved
 
 WRONG_CLAIMS = [
-    Claim("wrong", "The hinge preserves.", Reading("exact", preserved(["margin:hinge"], EXACT))),
-    Claim("wrong", "It does not.", Reading("exact", not_preserved(["cross_entropy"], EXACT))),
-    Claim("wrong", "Nothing was tried.", Reading("any", lambda *_: [])),
+    Claim("wrong", "The hinge preserves.", {"exact": preserved(["margin:hinge"], EXACT)}),
+    Claim("wrong", "It does not.", {"exact": not_preserved(["cross_entropy"], EXACT)}),
+    Claim("wrong", "Nothing was tried.", {"any": lambda *_: []}),
 ]
 
 
@@ -56,21 +56,33 @@ def test_the_counterexamples_in_the_evidence_are_real(entries):
 
 
 def test_the_verdicts_depend_on_neither_the_seed_nor_many_samples():
-    assert run.check_claims(classifiers.CLAIMS, 1, 12345).holds
+    assert itv.verify(n_samples=1, rng=2**70).holds
+
+
+def test_the_verdicts_of_every_multiclass_loss_are_tested(entries):
+    tested = [x.subject for entry in entries for x in entry.evidence if "max_regret" in x.figures]
+    assert {loss for loss in itv.LOSSES if not loss.startswith("binary")} < set(tested)
+
+
+def test_a_stored_result_names_no_private_class(entries):
+    stored = pickle.dumps(entries)
+    assert b"itvcore._" not in stored
+    assert pickle.loads(stored).to_dict() == entries.to_dict()
+    assert "stale" not in str(entries)
 
 
 @pytest.mark.parametrize("wrong", WRONG_CLAIMS)
 def test_a_wrong_claim_fails_and_so_does_the_command(wrong, monkeypatch, capsys):
-    monkeypatch.setattr(run, "all_claims", lambda: [classifiers.CLAIMS[1], wrong])
+    monkeypatch.setattr(run, "CLAIMS", [run.CLAIMS[1], wrong])
     assert [entry.holds for entry in itv.verify(n_samples=100)] == [True, False]
     assert main(["verify", "--n-samples", "100"]) == 1
     assert "1 of 2 claims hold" in capsys.readouterr().out
 
 
 def test_the_command_writes_a_page_in_which_text_stays_text(monkeypatch, capsys, tmp_path):
-    evidence = Evidence("<i>", "a < b", np.True_, {"gap": np.inf})
-    claim = Claim("<script>", "It holds.", Reading("exact", lambda *_: [evidence]))
-    monkeypatch.setattr(run, "all_claims", lambda: [claim])
+    found = evidence("<i>", np.True_, "a < b", gap=np.inf)
+    claim = Claim("<script>", "It holds.", {"exact": lambda *_: [found]})
+    monkeypatch.setattr(run, "CLAIMS", [claim])
     path = tmp_path / "report.html"
     assert main(["verify", "--out", str(path), "--json", "--seed", "7"]) == 0
     report = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
@@ -84,6 +96,6 @@ def test_the_command_writes_a_page_in_which_text_stays_text(monkeypatch, capsys,
 @pytest.mark.parametrize("flags", [["--n-samples", "0"], ["--out", "missing/report.html"]])
 def test_bad_input_is_refused_before_any_work(flags, monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run, "all_claims", pytest.fail)
+    monkeypatch.setattr(run, "check", pytest.fail)
     assert main(["verify", *flags]) == 2
     assert len(capsys.readouterr().err.splitlines()) == 1

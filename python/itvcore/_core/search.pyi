@@ -1,14 +1,13 @@
-from typing import final
+from typing import Self, final
 
-from itvcore._search.problem import Problem
+from itvcore._losses.parsing import ParsedLoss
 
-__all__ = ["MAX_CLASSES", "POPULATION", "Instance", "search"]
+__all__ = ["MAX_CLASSES", "Finalist", "Plan"]
 
 MAX_CLASSES: int
-POPULATION: int
 
 @final
-class Instance:
+class Finalist:
     @property
     def scores(self) -> list[float]: ...
     @property
@@ -16,4 +15,11 @@ class Instance:
     @property
     def allowed(self) -> list[bool]: ...
 
-def search(settings: Problem, seed: int) -> Instance: ...
+@final
+class Plan:
+    def __new__(cls, loss: ParsedLoss, n_classes: int, fill: float, budget: int | None) -> Self: ...
+    @property
+    def box(self) -> tuple[float, float]: ...
+    @property
+    def n_evaluations(self) -> int: ...
+    def run(self, seed: int) -> Finalist: ...

@@ -1,22 +1,24 @@
 """Losses, risks and relative errors of arrays."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from itvcore._core import losses
-from itvcore._inputs.arrays import new_array, unwrap
+from itvcore._inputs.arrays import Array, new_array, unwrap
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Infeasible
 from itvcore._losses.custom import CustomLoss
-from itvcore._losses.inputs import ErrorArrays, loss_inputs
+from itvcore._losses.inputs import ErrorArrays, LossInputs, loss_inputs
 from itvcore._losses.parsing import as_loss
+from itvcore._stored.pickles import Stored
 
 
 @dataclass(frozen=True, eq=False)
-class RelativeError:
+class RelativeError(Stored):
     """The relative errors of each row, as `relative_error` returns them.
 
     The arrays have the shape (...), with one value for each row.
@@ -109,10 +111,7 @@ def loss_values(
     """
     parsed = as_loss(loss, class_weights)
     inputs = loss_inputs(parsed, allowed, fill, infeasible, scores=scores, labels=labels)
-    assert inputs.labels is not None
-    result = new_array(inputs.shape)
-    losses.loss_values(inputs, inputs.labels, result)
-    return unwrap(result)
+    return _per_row(losses.loss_values, inputs)
 
 
 def risk(
@@ -161,12 +160,9 @@ def risk(
     >>> float(itv.risk([2.0, 1.0, 0.0], [0.5, 0.25, 0.25], loss="zero_one"))
     0.5
     """
-    inputs = loss_inputs(
-        as_loss(loss, class_weights), allowed, fill, infeasible, scores=scores, probs=probs
-    )
-    result = new_array(inputs.shape)
-    losses.risk(inputs, result)
-    return unwrap(result)
+    parsed = as_loss(loss, class_weights)
+    inputs = loss_inputs(parsed, allowed, fill, infeasible, scores=scores, probs=probs)
+    return _per_row(losses.risk, inputs)
 
 
 def best_risk(
@@ -213,9 +209,7 @@ def best_risk(
     0.75
     """
     inputs = loss_inputs(as_loss(loss, class_weights), allowed, fill, infeasible, probs=probs)
-    result = new_array(inputs.shape)
-    losses.best_risk(inputs, result)
-    return unwrap(result)
+    return _per_row(losses.best_risk, inputs)
 
 
 def best_scores(
@@ -274,10 +268,10 @@ def relative_error(
         u = risk(h, p)          - best_risk(p)
         c = risk(h, p, allowed) - best_risk(p, allowed)
 
-    A loss *preserves* the relative error if the gap c - u is never positive. Under the exact mask,
-    the terms of forbidden labels are left out of both sides of c, so c is finite even where both
-    risks are infinite. For cross-entropy, u is then KL(p ‖ q) and c is p(A) · KL(p|A ‖ q|A), where
-    q is the softmax of h and A is the allowed set.
+    A loss *preserves* the relative error if the gap c - u is never positive. The terms that the
+    exact mask makes infinite count as constants and cancel, so c is finite even where both risks
+    are infinite. For cross-entropy, u is then KL(p ‖ q) and c is p(A) · KL(p|A ‖ q|A), where q is
+    the softmax of h and A is the allowed set.
 
     Parameters
     ----------
@@ -327,10 +321,15 @@ def relative_error(
     >>> round(float(r.unconstrained), 6), round(float(r.constrained), 6)
     (0.411658, 0.214201)
     """
-    inputs = loss_inputs(
-        as_loss(loss, class_weights), allowed, fill, infeasible, scores=scores, probs=probs
-    )
+    parsed = as_loss(loss, class_weights)
+    inputs = loss_inputs(parsed, allowed, fill, infeasible, scores=scores, probs=probs)
     results = ErrorArrays.empty(inputs.shape)
     losses.relative_error(inputs, results)
     u, c, gap, violated, rejected = map(unwrap, results)
     return RelativeError(u, c, gap, violated, rejected, inputs.loss.core.tolerance(inputs.fill))
+
+
+def _per_row(kernel: Callable[[LossInputs, Array], None], inputs: LossInputs) -> Any:
+    result = new_array(inputs.shape)
+    kernel(inputs, result)
+    return unwrap(result)

@@ -1,7 +1,6 @@
 """What is known of a loss."""
 
 import math
-import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +10,8 @@ from itvcore._inputs.scalars import as_fill
 from itvcore._losses.custom import CustomLoss
 from itvcore._losses.parsing import as_loss
 from itvcore._output.json import jsonable
+from itvcore._output.outline import to_text
+from itvcore._stored.pickles import Stored
 
 DROPPED_LABELS = (
     "The function saw the allowed columns alone, so forbidden true labels were left out. That is "
@@ -20,7 +21,7 @@ DROPPED_LABELS = (
 
 
 @dataclass(frozen=True)
-class LossInfo:
+class LossInfo(Stored):
     """A loss's formula and its properties under masking, as `loss_info` returns them.
 
     Each property is for three or more labels, and is True, False, or None if it is unknown.
@@ -46,6 +47,9 @@ class LossInfo:
         A warning about a `CustomLoss`, or an empty string.
     source : str
         The authors and year of a paper that defines the loss or its family, or an empty string.
+    stale : str
+        Empty, unless this was stored under a definition of the loss that has since been corrected.
+        Then it says what changed.
 
     Examples
     --------
@@ -65,6 +69,7 @@ class LossInfo:
     keeps_accuracy: bool | None
     note: str
     source: str
+    stale: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """Convert the attributes to a dict.
@@ -78,7 +83,8 @@ class LossInfo:
         return dict(jsonable(vars(self)))
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.formula}\n\n{textwrap.fill(theory_in_words(self), 79)}"
+        warning = self.stale and f"These verdicts are stale. {self.stale} Call loss_info again."
+        return to_text([warning, f"{self.name}: {self.formula}", theory_in_words(self)])
 
 
 def loss_info(

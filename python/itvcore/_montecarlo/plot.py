@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itvcore._inputs.arrays import Array
-from itvcore._losses import relative_error
 from itvcore._losses.accuracy import accuracy_bound
+from itvcore._losses.functions import relative_error
 from itvcore._montecarlo.settings import Settings
 from itvcore._montecarlo.summary import Summary
 from itvcore._montecarlo.transfer import transfer_of

@@ -15,7 +15,7 @@ from itvcore._inputs.arrays import Array, as_numbers, broadcast, new_array, unwr
 from itvcore._inputs.hierarchies import number_parents
 from itvcore._inputs.names import match, match_outcomes
 from itvcore._inputs.scalars import as_count
-from itvcore._losses import RelativeError
+from itvcore._losses.functions import RelativeError
 from itvcore._losses.inputs import ErrorArrays
 from itvcore._rules import arguments
 from itvcore._rules.arguments import count_and_names

@@ -2,18 +2,21 @@
 
 import math
 import textwrap
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from itvcore._inputs.arrays import Array
 from itvcore._output.json import jsonable
-from itvcore._output.tables import format_table
+from itvcore._output.outline import Part, Table, to_text
+from itvcore._stored.pickles import Stored
 
+_MAX_LISTED = 6
 _NO_PROOF = "This is no proof: a search can miss a violation, and there may be one outside the box."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterexample:
+class Counterexample(Stored):
     """An instance whose relative error the mask raises, from `find_counterexample`.
 
     Printing the object gives a summary.
@@ -44,6 +47,9 @@ class Counterexample:
         For a `CustomLoss`, the accuracy that the optimiser aims for.
     note : str
         A warning about a `CustomLoss`, or an empty string.
+    stale : str
+        Empty, unless this was stored under a definition of the loss that has since been corrected.
+        Then it says what changed.
 
     Examples
     --------
@@ -68,6 +74,7 @@ class Counterexample:
     tolerance: float | None
     class_weights: tuple[float, ...] | None = None
     note: str = ""
+    stale: str = ""
 
     @property
     def numerical(self) -> bool:
@@ -83,44 +90,16 @@ class Counterexample:
             Plain Python values for strict JSON, in which numbers that aren't finite are the strings
             "inf", "-inf" and "nan".
         """
-        return dict(jsonable({**asdict(self), "numerical": self.numerical}))
+        return dict(jsonable({**vars(self), "numerical": self.numerical}))
 
     def __repr__(self) -> str:
-        return f"<Counterexample for {self.loss}: {describe(self)}>"
+        return f"<Counterexample for {self.loss}{' (stale)' * bool(self.stale)}: {describe(self)}>"
 
     def __str__(self) -> str:
-        labels = [
-            (numbers, f"{self.probs[j]:.10g}", f"{self.scores[j]:.10g}", _yes_no(self.allowed[j]))
-            for numbers, j in _runs(self)
-        ]
-        errors = [
-            ("relative error without the mask (u)", f"{self.unconstrained:.6g}"),
-            ("relative error with the mask (c)", f"{self.constrained:.6g}"),
-            ("gap (c - u)", f"{self.gap:.6g}"),
-        ]
-        remarks = [f"This is the largest gap found with scores {_span(self.box)}."]
-        if self.growing_at_edge:
-            remarks.append("It is still growing at the edge of that box: wider scores give more.")
-        if self.class_weights:
-            remarks.append(
-                f"The class weights are {textwrap.shorten(str(self.class_weights), 60)}."
-            )
-        if self.numerical:
-            remarks.append(f"It is numerical: best risks are optimised to {self.tolerance:g}.")
-        sections = [
-            _fill(
-                f"{self.loss} does not preserve the relative error under {convention(self.fill)}, "
-                f"with {len(self.scores)} labels (seed {self.seed})."
-            ),
-            format_table([("label", "probability", "score", "allowed"), *labels]),
-            format_table(errors),
-            _fill(" ".join([*remarks, self.note])),
-        ]
-        return "\n\n".join(sections)
+        return to_text(_outline(self))
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
+class SearchReport(NamedTuple):
     """A search's settings, and its counterexample if it found one."""
 
     loss: str
@@ -132,32 +111,26 @@ class Outcome:
     counterexample: Counterexample | None
 
     def to_dict(self) -> dict[str, Any]:
-        found = self.counterexample
-        figures = {
-            **vars(self),
-            "counterexample": found and found.to_dict(),
-            "found": found is not None,
+        found = self.counterexample and self.counterexample.to_dict()
+        ending = {
+            "counterexample": found,
+            "found": bool(found),
             "note": None if found else _NO_PROOF,
         }
-        return dict(jsonable(figures))
+        return dict(jsonable(self._asdict() | ending))
 
     def __str__(self) -> str:
-        if self.counterexample:
-            return str(self.counterexample)
-        return _fill(
-            f"No counterexample was found for {self.loss} under {convention(self.fill)}, with "
+        nothing = (
+            f"No counterexample was found for {self.loss} under {_convention(self.fill)}, with "
             f"{self.n_classes} labels, in {self.n_evaluations:,} instances with scores "
             f"{_span(self.box)} (seed {self.seed}). {_NO_PROOF}"
         )
-
-
-def convention(fill: float) -> str:
-    return "the exact mask" if fill == -math.inf else f"the fill {fill:g}"
+        return to_text(_outline(self.counterexample) if self.counterexample else [nothing])
 
 
 def describe(found: Counterexample) -> str:
     """The counterexample in a line."""
-    if len(found.scores) > 6:
+    if len(found.scores) > _MAX_LISTED:
         return f"gap {found.gap:.6g} with {len(found.scores)} labels"
     probs, scores = (", ".join(f"{x:.4g}" for x in row) for row in (found.probs, found.scores))
     forbidden = [str(j) for j, allowed in enumerate(found.allowed) if not allowed]
@@ -167,24 +140,41 @@ def describe(found: Counterexample) -> str:
     )
 
 
-def _runs(found: Counterexample) -> list[tuple[str, int]]:
-    """The numbers and the first of each run of labels that are alike. Short rows list each."""
+def _outline(found: Counterexample) -> Iterator[Part]:
+    if found.stale:
+        yield f"This result is stale. {found.stale} Run find_counterexample again."
+    yield (
+        f"{found.loss} does not preserve the relative error under {_convention(found.fill)}, "
+        f"with {len(found.scores)} labels (seed {found.seed})."
+    )
+    yield Table(("label", "probability", "score", "allowed"), list(_label_rows(found)))
+    names = "relative error without the mask (u)", "relative error with the mask (c)", "gap (c - u)"
+    errors = (f"{x:.6g}" for x in (found.unconstrained, found.constrained, found.gap))
+    yield Table((), list(zip(names, errors, strict=True)))
+    remarks = [f"This is the largest gap found with scores {_span(found.box)}."]
+    if found.growing_at_edge:
+        remarks.append("It is still growing at the edge of that box: wider scores give more.")
+    if found.class_weights:
+        remarks.append(f"The class weights are {textwrap.shorten(str(found.class_weights), 60)}.")
+    if found.numerical:
+        remarks.append(f"It is numerical: best risks are optimised to {found.tolerance:g}.")
+    yield " ".join([*remarks, found.note])
+
+
+def _label_rows(found: Counterexample) -> Iterator[tuple[str, ...]]:
+    """A row for each label, or among many, for each run of labels that are alike."""
     labels = list(zip(found.probs, found.scores, found.allowed, strict=True))
     k = len(labels)
-    firsts = [j for j in range(k) if k <= 6 or j == 0 or labels[j] != labels[j - 1]]
-    return [
-        (f"{first} to {end - 1}" if end > first + 1 else str(first), first)
-        for first, end in zip(firsts, [*firsts[1:], k], strict=True)
-    ]
+    firsts = [j for j in range(k) if k <= _MAX_LISTED or j == 0 or labels[j] != labels[j - 1]]
+    for first, end in zip(firsts, [*firsts[1:], k], strict=True):
+        prob, score, is_allowed = labels[first]
+        numbers = f"{first} to {end - 1}" if end > first + 1 else str(first)
+        yield numbers, f"{prob:.10g}", f"{score:.10g}", "yes" if is_allowed else "no"
 
 
-def _yes_no(flag: bool) -> str:
-    return "yes" if flag else "no"
+def _convention(fill: float) -> str:
+    return "the exact mask" if fill == -math.inf else f"the fill {fill:g}"
 
 
 def _span(box: tuple[float, float]) -> str:
     return f"from {box[0]:.10g} to {box[1]:.10g}"
-
-
-def _fill(text: str) -> str:
-    return textwrap.fill(text, 88)

@@ -2,27 +2,26 @@
 
 import math
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from itvcore._core import search
+from itvcore._core.search import MAX_CLASSES, Plan
 from itvcore._inputs.scalars import Rng, as_count, as_fill, as_seed, core_seed
 from itvcore._losses.custom import CustomLoss
 from itvcore._losses.info import loss_info
 from itvcore._losses.parsing import as_loss
-from itvcore._search.problem import Problem, Rows
-from itvcore._search.result import Counterexample, Outcome
+from itvcore._search.objective import Candidate, Objective
+from itvcore._search.result import Counterexample, SearchReport
 from itvcore._search.tidy import grows_at_edge, simplify
 
-DEFAULT_N_CLASSES = 3
+_DEFAULT_N_CLASSES = 3
 _MAX_CUSTOM_CLASSES = 32
-# Scores above a higher fill would be too coarse to search.
-_MAX_FILL = 1e6
 
 
 def find_counterexample(
     loss: str | CustomLoss,
     *,
-    n_classes: int = DEFAULT_N_CLASSES,
+    n_classes: int = _DEFAULT_N_CLASSES,
     fill: float = -math.inf,
     rng: Rng = None,
     class_weights: ArrayLike | None = None,
@@ -70,57 +69,49 @@ def find_counterexample(
     >>> itv.find_counterexample("cross_entropy", rng=0) is None
     True
     """
-    return solve(as_problem(loss, n_classes, fill, class_weights), as_seed(rng)).counterexample
+    return search(loss, n_classes, fill, rng, class_weights).counterexample
 
 
-def as_problem(
-    loss: object, n_classes: object, fill: object, class_weights: object = None
-) -> Problem:
-    parsed, checked_fill = as_loss(loss, class_weights), as_fill(fill)
-    if checked_fill > _MAX_FILL:
-        raise ValueError(f"fill must be at most 1e6 in a search, not {checked_fill!r}")
-    name, most = "n_classes", search.MAX_CLASSES
+def search(
+    loss: str | CustomLoss,
+    n_classes: int,
+    fill: float,
+    rng: Rng,
+    class_weights: ArrayLike | None = None,
+    budget: int | None = None,
+) -> SearchReport:
+    """`find_counterexample`, with its settings. A `budget` lowers the instances that it tries."""
+    parsed, fill = as_loss(loss, class_weights), as_fill(fill)
+    name, most = "n_classes", MAX_CLASSES
     if parsed.custom:
         name, most = "n_classes of a CustomLoss", _MAX_CUSTOM_CLASSES
     width = as_count(n_classes, name, 2, most)
-    if width == DEFAULT_N_CLASSES:
+    if width == _DEFAULT_N_CLASSES:
         width = len(parsed.class_weights or range(2 if parsed.is_binary else width))
-    parsed.core.check_labels(as_count(width, name, 2, most))
-    return Problem(parsed, width, checked_fill)
+    plan, seed = Plan(parsed, as_count(width, name, 2, most), fill, budget), as_seed(rng)
+    finalist = plan.run(core_seed(seed))
+    best = Candidate(*map(np.array, (finalist.scores, finalist.probs, finalist.allowed)))
+    found = _counterexample(Objective(parsed, fill, plan.box), best, seed)
+    return SearchReport(parsed.name, width, fill, seed, plan.box, plan.n_evaluations, found)
 
 
-def solve(problem: Problem, seed: int) -> Outcome:
-    found = _counterexample(problem, problem.explore(core_seed(seed)), seed)
-    return Outcome(
-        problem.loss.name,
-        problem.n_classes,
-        problem.fill,
-        seed,
-        problem.box,
-        problem.n_evaluations,
-        found,
-    )
-
-
-def _counterexample(problem: Problem, best: Rows, seed: int) -> Counterexample | None:
-    gap = float(problem.gaps(Rows.stack([best]))[0])
+def _counterexample(objective: Objective, best: Candidate, seed: int) -> Counterexample | None:
+    gap, loss = float(objective.gaps(best)), objective.loss
     if gap == -math.inf:
         return None
-    instance = simplify(problem, best, gap)
-    errors = problem.confirm(instance)
-    if errors is None:
-        return None
-    return Counterexample(
-        *instance,
+    best = simplify(objective, best, gap)
+    errors = objective.confirm(best)
+    return errors and Counterexample(
+        *best,
         float(errors.unconstrained),
         float(errors.constrained),
         float(errors.gap),
-        grows_at_edge(problem, instance, errors.gap),
-        problem.loss.name,
-        problem.fill,
-        problem.box,
+        grows_at_edge(objective, best, errors.gap),
+        loss.name,
+        objective.fill,
+        objective.box,
         seed,
-        problem.tolerance,
-        problem.loss.class_weights,
-        loss_info(problem.loss.custom, problem.fill).note if problem.loss.custom else "",
+        errors.tolerance,
+        loss.class_weights,
+        loss_info(loss.custom, objective.fill).note if loss.custom else "",
     )

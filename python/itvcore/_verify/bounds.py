@@ -1,17 +1,17 @@
 """The experiments that try to break `accuracy_bound`, and that show where it is reached."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from itvcore._inputs.arrays import Array
-from itvcore._losses import best_scores, relative_error
 from itvcore._losses.accuracy import accuracy_bound
+from itvcore._losses.functions import best_scores, relative_error
 from itvcore._montecarlo.run import draw
 from itvcore._montecarlo.samplers import Dirichlet, NoisyOptimum, WorstMask
-from itvcore._verify.claim import Evidence
+from itvcore._verify.claim import evidence
+from itvcore._verify.result import Evidence
 
 N_CLASSES = 5
 REGRETS = np.array([0.05, 0.2, 0.4, 0.6, 0.8])
@@ -20,32 +20,33 @@ _ROUNDING = 1e-12
 _CHUNK = 2**15
 # A sigmoid's best scores lie 40 apart, so only much noise reorders them.
 _SAMPLERS = [(Dirichlet(a), NoisyOptimum(noise)) for noise in (0.3, 0.03, 2, 20) for a in (0.2, 1)]
+_WORST_MASKS: dict[str, Any] = {"n_classes": N_CLASSES, "allowed": WorstMask(), "progress": False}
 _CLIMBERS_PER_REGRET = 20
 
 
-def holds_everywhere(loss: str, n_samples: int, seed: int, n_classes: int = N_CLASSES) -> Evidence:
+def holds_everywhere(n_samples: int, seed: int, loss: str) -> Evidence:
     """That the bound holds for random instances, the means of their chunks, and searched ones."""
     of_rows = of_means = 0.0
-    for u, regrets in _random_instances(loss, n_classes, n_samples, seed):
+    for start, (probs, scores) in zip(range(0, n_samples, _CHUNK), itertools.cycle(_SAMPLERS)):
+        chunk = _WORST_MASKS | {"start": start, "n_samples": min(_CHUNK, n_samples - start)}
+        drawn = draw(loss, probs=probs, scores=scores, rng=seed, **chunk)
+        u, regrets = _errors(loss, drawn.scores, drawn.probs, drawn.allowed)
         rows = _frontier(u, regrets)
-        of_rows = (regrets[rows] / _bound(u[rows], loss, n_classes)).max(initial=of_rows)
-        of_means = np.maximum(of_means, regrets.mean() / _bound(u.mean(), loss, n_classes))
+        of_rows = _share(loss, u[rows], regrets[rows]).max(initial=of_rows)
+        of_means = np.maximum(of_means, _share(loss, u.mean(), regrets.mean()))
     n_steps = min(max(n_samples // 10_000, 5), 2000)
-    least_u = _least_errors(loss, n_classes, n_steps, seed)
-    searched = (REGRETS / _bound(least_u, loss, n_classes)).max()
-    n_searched = n_steps * _CLIMBERS_PER_REGRET * len(REGRETS)
-    return Evidence(
+    searched = _share(loss, _least_errors(loss, n_steps, seed), REGRETS).max()
+    return evidence(
         loss,
-        f"{n_samples:,} random instances reach up to {of_rows:.2%} of the bound, their means "
-        f"{of_means:.2%}, and {n_searched:,} searched instances {searched:.2%}",
         all(share <= 1 for share in (of_rows, of_means, searched)),
-        {
-            "n_samples": n_samples,
-            "max_share": float(of_rows),
-            "max_share_of_means": float(of_means),
-            "n_evaluations": n_searched,
-            "max_searched_share": float(searched),
-        },
+        "{n_samples:,} random instances reach up to {max_share:.2%} of the bound, their means "
+        "{max_share_of_means:.2%}, and {n_evaluations:,} searched instances "
+        "{max_searched_share:.2%}",
+        n_samples=n_samples,
+        max_share=of_rows,
+        max_share_of_means=of_means,
+        n_evaluations=n_steps * _CLIMBERS_PER_REGRET * len(REGRETS),
+        max_searched_share=searched,
     )
 
 
@@ -54,34 +55,31 @@ def reached(loss: str) -> Evidence:
     halves = np.pad([0.5, 0.5], (0, N_CLASSES - 2))
     scores = best_scores(halves, loss=loss)
     scores[1] = scores[0]
-    return witness(loss, scores, halves + _shift(REGRETS, N_CLASSES))
+    return witness(loss, scores, halves + _shift(REGRETS))
 
 
 def witness(loss: str, scores: Array, probs: Array) -> Evidence:
     """That each of these rows comes within 1% of the bound if labels 0 and 1 alone are allowed."""
-    scores, n_classes = np.broadcast_to(scores, probs.shape), probs.shape[1]
-    u = _errors(loss, scores, probs)
-    regrets = _regrets(scores, probs, np.arange(n_classes) < 2)
-    share = float((regrets / _bound(u, loss, n_classes)).min())
-    return Evidence(
-        f"{loss}, K = {n_classes}",
+    scores = np.broadcast_to(scores, probs.shape)
+    u, regrets = _errors(loss, scores, probs, np.arange(N_CLASSES) < 2)
+    share = _share(loss, u, regrets).min()
+    finding = (
         f"regrets of {', '.join(f'{r:.3g}' for r in regrets)} at u up to {u.max():.2g} have at "
-        f"least {share:.2%} of the bound",
-        0.99 <= share <= 1,
-        {"min_share": share, "scores": scores, "probs": probs},
+        f"least {share:.2%} of the bound"
     )
+    figures = {"min_share": share, "scores": scores, "probs": probs}
+    return evidence(f"{loss}, K = {N_CLASSES}", 0.99 <= share <= 1, finding, **figures)
 
 
-def _bound(u: Any, loss: str, n_classes: int) -> Any:
-    return accuracy_bound(u + _ROUNDING, loss=loss, n_classes=n_classes)
+def _errors(loss: str, scores: Array, probs: Array, allowed: Array) -> tuple[Array, Array]:
+    """u, and the accuracy regret under the mask."""
+    regrets = relative_error(scores, probs, allowed, loss="misclassification").constrained
+    return relative_error(scores, probs, None, loss=loss).unconstrained, regrets
 
 
-def _errors(loss: str, scores: Array, probs: Array) -> Any:
-    return relative_error(scores, probs, None, loss=loss).unconstrained
-
-
-def _regrets(scores: Array, probs: Array, allowed: Array) -> Any:
-    return relative_error(scores, probs, allowed, loss="misclassification").constrained
+def _share(loss: str, u: Any, regrets: Any) -> Any:
+    """The regrets, divided by their bounds."""
+    return regrets / accuracy_bound(u + _ROUNDING, loss=loss, n_classes=N_CLASSES)
 
 
 def _frontier(u: Array, regrets: Array) -> Any:
@@ -91,47 +89,26 @@ def _frontier(u: Array, regrets: Array) -> Any:
     return rising[regrets[rising] == np.maximum.accumulate(regrets[rising])]
 
 
-def _shift(regrets: Array, n_classes: int) -> Array:
+def _shift(regrets: Array) -> Array:
     """What sets label 1 this far above label 0."""
-    return np.outer(regrets, np.pad([-0.5, 0.5], (0, n_classes - 2)))
+    return np.outer(regrets, np.pad([-0.5, 0.5], (0, N_CLASSES - 2)))
 
 
-def _random_instances(
-    loss: str, n_classes: int, n_samples: int, seed: int
-) -> Iterator[tuple[Array, Array]]:
-    """u and the regret under the worst mask, a chunk from each pair of samplers in turn."""
-    for start, (probs, scores) in zip(range(0, n_samples, _CHUNK), itertools.cycle(_SAMPLERS)):
-        drawn = draw(
-            loss,
-            n_classes=n_classes,
-            probs=probs,
-            scores=scores,
-            allowed=WorstMask(),
-            start=start,
-            n_samples=min(_CHUNK, n_samples - start),
-            rng=seed,
-            progress=False,
-        )
-        rows = drawn.scores, drawn.probs
-        yield _errors(loss, *rows), _regrets(*rows, drawn.allowed)
-
-
-def _least_errors(loss: str, n_classes: int, n_steps: int, seed: int) -> Any:
+def _least_errors(loss: str, n_steps: int, seed: int) -> Any:
     """For each of `REGRETS`, the least u that hill climbing finds for it.
 
     Label 0 beats label 1 and is rarer by the regret. The rest of the probability has any shape,
     and the scores are free offsets from the best ones for a tie of the two.
     """
-    rng = np.random.default_rng(seed)
-    regrets = np.repeat(REGRETS, _CLIMBERS_PER_REGRET)
-    shape, shift = (len(regrets), n_classes), _shift(regrets, n_classes)
+    rng, regrets = np.random.default_rng(seed), np.repeat(REGRETS, _CLIMBERS_PER_REGRET)
+    shape, shift = (len(regrets), N_CLASSES), _shift(regrets)
 
     def errors(weights: Array, offsets: Array) -> Any:
         weights[:, 1] = weights[:, 0]
         tied = weights * ((1 - regrets) / weights.sum(axis=1))[:, None] + np.abs(shift)
         scores = best_scores(tied, loss=loss) + offsets
         scores[:, 0] = scores[:, :2].max(axis=1)
-        return _errors(loss, scores, tied + shift)
+        return relative_error(scores, tied + shift, None, loss=loss).unconstrained
 
     weights, offsets = rng.gamma(0.3, size=shape) + 1e-30, np.zeros(shape)
     least = errors(weights, offsets)

@@ -1,56 +1,33 @@
-"""A claim, the ways to read it, and what checking it yields."""
+"""A claim, and the checks that test it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
-from itvcore._output.json import jsonable
+import numpy as np
 
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """One experiment on a claim.
-
-    Attributes
-    ----------
-    subject : str
-        What was tried, such as ``"pairwise:hinge, K = 3"``.
-    finding : str
-        The result, in one line.
-    supports : bool
-        Whether the result agrees with the claim.
-    figures : dict
-        The numbers behind the finding.
-    """
-
-    subject: str
-    finding: str
-    supports: bool
-    figures: Mapping[str, Any] = field(default_factory=dict)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Convert the attributes to a dict for strict JSON."""
-        return dict(jsonable(vars(self)))
-
+from itvcore._verify.result import Evidence
 
 # Takes `n_samples` and the seed. A check whose instances are costly may try fewer, and says so.
 Check: TypeAlias = Callable[[int, int], Iterable[Evidence]]
 
 
-@dataclass(frozen=True)
-class Reading:
-    """A convention under which a claim can be read, and the check of it so read."""
-
-    convention: str
-    check: Check
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A published claim. `reading` decides whether it holds; `other_readings` are only shown."""
+class Claim(NamedTuple):
+    """`readings` has the check under each convention. The first decides whether the claim holds."""
 
     name: str
     statement: str
-    reading: Reading
-    other_readings: Sequence[Reading] = ()
+    readings: Mapping[str, Check]
     note: str = ""
+
+
+def each(experiment: Callable[..., Evidence], *axes: Iterable[Any], **options: Any) -> Check:
+    """The check that calls `experiment(n_samples, seed, ...)` for each combination of the axes."""
+    cases = list(itertools.product(*axes))
+    return lambda n_samples, seed: (experiment(n_samples, seed, *x, **options) for x in cases)
+
+
+def evidence(subject: str, supports: object, finding: str, **figures: Any) -> Evidence:
+    """`finding` is a template for `str.format`, which the figures fill in."""
+    figures = {key: x.item() if isinstance(x, np.generic) else x for key, x in figures.items()}
+    return Evidence(subject, finding.format(**figures), bool(supports), figures)

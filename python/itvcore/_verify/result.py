@@ -1,22 +1,48 @@
-"""What `verify` returns."""
+"""What `verify` returns, and its summary."""
 
-import textwrap
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from itvcore._output.tables import format_table
-from itvcore._verify.claim import Evidence
+from itvcore._output.json import jsonable
+from itvcore._output.outline import Bullets, Heading, Part, Table, to_text
+from itvcore._stored.pickles import Stored
 
-CAVEAT = (
-    "A counterexample settles a claim. Finding none, in any number of instances, is evidence and "
-    "no proof."
-)
-_WIDTH = 100
+
+@dataclass(frozen=True, eq=False)
+class Evidence(Stored):
+    """One experiment on a claim.
+
+    Attributes
+    ----------
+    subject : str
+        What was tried, such as ``"pairwise:hinge, K = 3"``.
+    finding : str
+        The result, in one line.
+    supports : bool
+        Whether the result agrees with the claim.
+    figures : dict
+        The numbers behind the finding.
+    stale : str
+        Empty, unless this was stored under a definition of the loss that has since been corrected.
+        Then it says what changed.
+    """
+
+    __module__ = "itvcore.results"
+
+    subject: str
+    finding: str
+    supports: bool
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    stale: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Convert the attributes to a dict for strict JSON."""
+        return dict(jsonable(vars(self)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict:
+class Verdict(Stored):
     """Whether a claim holds under one interpretation, with the evidence.
 
     Attributes
@@ -27,6 +53,8 @@ class Verdict:
         The experiments and their findings.
     """
 
+    __module__ = "itvcore.results"
+
     convention: str
     evidence: tuple[Evidence, ...]
 
@@ -36,26 +64,23 @@ class Verdict:
         return bool(self.evidence) and all(item.supports for item in self.evidence)
 
     @property
+    def stale(self) -> str:
+        """Why any of the evidence is stale, or an empty string."""
+        return " ".join(item.stale for item in self.evidence if item.stale)
+
+    @property
     def word(self) -> str:
-        """The verdict as it is printed: "holds" or "does not hold"."""
-        return "holds" if self.holds else "does not hold"
+        """The verdict as it is printed: "holds" or "does not hold", and "(stale)" if it is."""
+        return ("holds" if self.holds else "does not hold") + " (stale)" * bool(self.stale)
 
     def to_dict(self) -> dict[str, Any]:
         """Convert the verdict and its evidence to a dict for strict JSON."""
-        return {
-            "convention": self.convention,
-            "holds": self.holds,
-            "evidence": [item.to_dict() for item in self.evidence],
-        }
+        evidence = [item.to_dict() for item in self.evidence]
+        verdict = {"convention": self.convention, "holds": self.holds, "stale": self.stale}
+        return verdict | {"evidence": evidence}
 
     def __repr__(self) -> str:
         return f"<{self.convention}: {self.word}>"
-
-    def _lines(self, heading: str) -> list[str]:
-        return [_wrap(f"{heading} ({self.convention}): {self.word}", "  ")] + [
-            _wrap(f"{item.subject}: {item.finding}", "    + " if item.supports else "    - ")
-            for item in self.evidence
-        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +99,8 @@ class Entry(Verdict):
         A remark on the claim, or an empty string.
     """
 
+    __module__ = "itvcore.results"
+
     name: str
     statement: str
     other_readings: tuple[Verdict, ...]
@@ -81,70 +108,79 @@ class Entry(Verdict):
 
     def to_dict(self) -> dict[str, Any]:
         """Convert the claim, its verdicts and their evidence to a dict for strict JSON."""
-        return {
-            "name": self.name,
-            "statement": self.statement,
-            **super().to_dict(),
-            "other_readings": [verdict.to_dict() for verdict in self.other_readings],
-            "note": self.note,
-        }
+        claim = {"name": self.name, "statement": self.statement, **super().to_dict()}
+        others = [verdict.to_dict() for verdict in self.other_readings]
+        return claim | {"other_readings": others, "note": self.note}
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.word}>"
 
     def __str__(self) -> str:
-        lines = [self.name, _wrap(self.statement, "  "), *self._lines("As we read it")]
-        for verdict in self.other_readings:
-            lines += verdict._lines("Read otherwise")
-        if self.note:
-            lines.append(_wrap(f"Note: {self.note}", "  "))
-        return "\n".join(lines)
+        return to_text(_entry_outline(self))
 
 
-class Verification(list[Entry]):
+class Verification(Stored, list[Entry]):
     """What `verify` returns: a list of entries, with the run's `n_samples` and `seed`."""
+
+    __module__ = "itvcore.results"
 
     def __init__(self, entries: Iterable[Entry], n_samples: int, seed: int) -> None:
         super().__init__(entries)
-        self.n_samples = n_samples
-        self.seed = seed
+        self.n_samples, self.seed = n_samples, seed
 
     @property
     def holds(self) -> bool:
         """Whether every claim holds."""
         return all(entry.holds for entry in self)
 
+    @property
+    def stale(self) -> str:
+        """Why any of the entries is stale, or an empty string."""
+        return " ".join(entry.stale for entry in self if entry.stale)
+
     def to_dict(self) -> dict[str, Any]:
         """Convert the settings and every entry to a dict for strict JSON."""
-        return {
-            "n_samples": self.n_samples,
-            "seed": self.seed,
-            "holds": self.holds,
-            "claims": [entry.to_dict() for entry in self],
-        }
+        claims = [entry.to_dict() for entry in self]
+        return vars(self) | {"holds": self.holds, "stale": self.stale, "claims": claims}
 
     def __str__(self) -> str:
-        table = format_table(overview(self), n_left=3)
-        return "\n\n".join([*map(str, self), table, _wrap(f"{tally(self)} {CAVEAT}", "")])
+        # A terminal shows the end of a long text, so the overview comes last.
+        return to_text([*details(self), *overview(self)])
 
 
-def overview(entries: Verification) -> list[tuple[str, str, str]]:
-    """A table with a header, and a row for each entry."""
-    return [("claim", "as we read it", "read otherwise")] + [
-        (entry.name, entry.word, ", ".join(verdict.word for verdict in entry.other_readings))
-        for entry in entries
-    ]
-
-
-def tally(entries: Verification) -> str:
-    n_holding = sum(entry.holds for entry in entries)
-    return (
-        f"{n_holding} of {len(entries)} claims hold (n_samples = {entries.n_samples:,}, "
-        f"seed = {entries.seed})."
+def overview(entries: Verification) -> Iterator[Part]:
+    rows = [(e.name, e.word, ", ".join(v.word for v in e.other_readings)) for e in entries]
+    yield Table(("claim", "as we read it", "read otherwise"), rows, n_left=3)
+    yield (
+        f"{sum(entry.holds for entry in entries)} of {len(entries)} claims hold (n_samples = "
+        f"{entries.n_samples:,}, seed = {entries.seed}). A counterexample settles a claim. Finding "
+        "none, in any number of instances, is evidence and no proof."
     )
+    if entries.stale:
+        yield "The entries that are marked as stale are wrong today. Run verify again."
 
 
-def _wrap(text: str, lead: str) -> str:
-    return textwrap.fill(
-        text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+def details(entries: Verification) -> Iterator[Part]:
+    yield (
+        "The relative error is a hypothesis's risk less the best risk: u without the mask, and c "
+        "with it. The gap is c - u, and a positive one is a violation. p stands for the true "
+        "probabilities and h for the scores."
     )
+    for entry in entries:
+        yield from _entry_outline(entry)
+
+
+def _entry_outline(entry: Entry) -> Iterator[Part]:
+    yield Heading(f"{entry.name}: {entry.word}", in_text=True)
+    yield entry.statement
+    for verdict in (entry, *entry.other_readings):
+        lead = "As we read it" if verdict is entry else "Read otherwise"
+        yield Heading(f"{lead} ({verdict.convention}): {verdict.word}", level=3, in_text=True)
+        yield Bullets([_finding(item) for item in verdict.evidence])
+    if entry.note:
+        yield f"Note: {entry.note}"
+
+
+def _finding(item: Evidence) -> str:
+    against = "" if item.supports else " (against the claim)"
+    return f"{item.subject}{against}: {item.finding}" + (item.stale and f". Stale: {item.stale}")

@@ -1,16 +1,14 @@
 """`verify`."""
 
-import dataclasses
-import importlib
-import pkgutil
-from collections.abc import Sequence
-
 from itvcore._core.montecarlo import MAX_SAMPLES
 from itvcore._inputs.scalars import Rng, as_count, as_seed
 from itvcore._output.progress import progress_bar
-from itvcore._verify import claims
-from itvcore._verify.claim import Claim, Evidence, Reading
+from itvcore._verify.claim import Claim
+from itvcore._verify.claims import accuracy, classifiers, learning, shared_label, structured
 from itvcore._verify.result import Entry, Verdict, Verification
+
+_GROUPS = classifiers, structured, learning, shared_label, accuracy
+CLAIMS = [claim for group in _GROUPS for claim in group.CLAIMS]
 
 
 def verify(
@@ -55,41 +53,20 @@ def verify(
     >>> entry.name, entry.holds
     ('Theorem 4.2', True)
     """
-    count = as_count(n_samples, "n_samples", 1, MAX_SAMPLES)
-    return check_claims(all_claims(), count, as_seed(rng), progress)
-
-
-def all_claims() -> list[Claim]:
-    groups = [
-        importlib.import_module(f"{claims.__name__}.{name}")
-        for _, name, _ in pkgutil.iter_modules(claims.__path__)
-    ]
-    return [claim for group in sorted(groups, key=lambda g: g.ORDER) for claim in group.CLAIMS]
-
-
-def check_claims(
-    chosen: Sequence[Claim], n_samples: int, seed: int, progress: bool | None = False
-) -> Verification:
-    def gather(reading: Reading) -> tuple[Evidence, ...]:
-        # Comparisons of arrays give numpy's booleans.
-        return tuple(
-            dataclasses.replace(item, supports=bool(item.supports))
-            for item in reading.check(n_samples, seed)
-        )
-
-    entries = Verification([], n_samples, seed)
-    with progress_bar(progress, len(chosen), unit=" claims") as report:
-        for claim in chosen:
-            entries.append(
-                Entry(
-                    claim.reading.convention,
-                    gather(claim.reading),
-                    claim.name,
-                    claim.statement,
-                    tuple(Verdict(r.convention, gather(r)) for r in claim.other_readings),
-                    claim.note,
-                )
-            )
+    entries = Verification([], as_count(n_samples, "n_samples", 1, MAX_SAMPLES), as_seed(rng))
+    with progress_bar(progress, len(CLAIMS), unit=" claims") as report:
+        for claim in CLAIMS:
+            entries.append(check(claim, entries.n_samples, entries.seed))
             if report:
                 report(len(entries))
     return entries
+
+
+def check(claim: Claim, n_samples: int, seed: int) -> Entry:
+    main, *others = (
+        Verdict(convention, tuple(run(n_samples, seed)))
+        for convention, run in claim.readings.items()
+    )
+    return Entry(
+        main.convention, main.evidence, claim.name, claim.statement, (*others,), claim.note
+    )

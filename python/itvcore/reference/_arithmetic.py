@@ -23,6 +23,12 @@ def total(x: Floats) -> Floats:
     return sums
 
 
+def normalised(p: Floats) -> Floats:
+    """Each row divided by its sum. A row of zeros becomes uniform."""
+    sums = total(p)[:, None]
+    return np.where(sums > 0, p / sums, 1 / p.shape[1])
+
+
 def sum_of_others(x: Floats) -> Floats:
     """For each entry, the sum of the rest of its row. Subtracting would lose small entries."""
     others = np.zeros_like(x)

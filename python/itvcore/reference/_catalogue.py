@@ -4,36 +4,32 @@ import functools
 from collections.abc import Callable
 
 from .._losses.parsing import as_loss
-from . import _binary, _softmax
+from . import _softmax
+from ._binary import BINARY_LOSSES, BinaryLoss
 from ._comparing import CrossEntropy, Margin, Misclassification
 from ._families import Binary, Family, OneHot, OneVsRest
-from ._pairwise import pairwise
+from ._pairwise import Pairwise, PairwiseBounded, PairwiseHinge
 
 MULTICLASS_LOSSES: dict[str, Callable[..., Family]] = {
     "cross_entropy": CrossEntropy,
     "brier": _softmax.Brier,
-    "focal": _softmax.focal,
+    "focal": lambda gamma: _softmax.Curve(lambda q, complement, log: -(complement**gamma) * log),
     "label_smoothing": _softmax.LabelSmoothing,
     "masked_label_smoothing": _softmax.MaskedLabelSmoothing,
     "generalized_cross_entropy": _softmax.GeneralizedCrossEntropy,
-    "poly1": _softmax.poly1,
+    "poly1": lambda epsilon: _softmax.Curve(lambda q, complement, log: epsilon * complement - log),
     "sparsemax": lambda: _softmax.Entmax(2.0),
     "entmax": _softmax.Entmax,
     "misclassification": Misclassification,
 }
-BINARY_LOSSES: dict[str, Callable[..., _binary.BinaryLoss]] = {
-    "zero_one": _binary.ZeroOne,
-    "hinge": _binary.Hinge,
-    "ramp": _binary.Ramp,
-    "sigmoid": _binary.Sigmoid,
-    "logistic": _binary.Logistic,
-    "exponential": _binary.Exponential,
-    "squared_hinge": _binary.SquaredHinge,
-}
-FAMILIES: dict[str, Callable[[_binary.BinaryLoss], Family]] = {
+# By the family, or by the whole name where the best scores differ within it.
+FAMILIES: dict[str, Callable[[BinaryLoss], Family]] = {
     "one_vs_rest": OneVsRest,
     "one_hot": OneHot,
-    "pairwise": pairwise,
+    "pairwise": PairwiseBounded,
+    "pairwise:hinge": PairwiseHinge,
+    "pairwise:logistic": Pairwise,
+    "pairwise:exponential": Pairwise,
     "margin": Margin,
     "binary": Binary,
 }
@@ -47,5 +43,5 @@ def family_of(loss: str) -> Family:
         return _softmax.formula(parsed.name.removeprefix("softmax:"))
     name, _, binary = parsed.name.partition("(")[0].partition(":")
     if binary:
-        return FAMILIES[name](BINARY_LOSSES[binary](**parsed.parameters))
+        return FAMILIES.get(parsed.name, FAMILIES[name])(BINARY_LOSSES[binary](**parsed.parameters))
     return MULTICLASS_LOSSES[name](**parsed.parameters)

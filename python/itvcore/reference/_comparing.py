@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from ._arithmetic import Bools, Floats, difference, first_largest, total, weigh
+from ._arithmetic import Bools, Floats, difference, first_largest, normalised, total, weigh
 from ._binary import BinaryLoss
 from ._families import Family
 
@@ -19,17 +19,18 @@ class Comparing(Family):
     def losses_among(self, h: Floats, present: Bools) -> Floats:
         """The losses when only the present labels compete. For the others, any finite terms."""
 
-    @abstractmethod
     def forbidden_loss(self, allowed: Bools) -> Floats | float:
         """The constant that a forbidden true label costs under the exact mask."""
+        return np.inf
 
-    @abstractmethod
     def least(self, p: Floats) -> Floats:
         """The best risk without a mask. `p` need not sum to 1."""
+        h = np.where(p > 0, self.best_scores(normalised(p)), -np.inf)
+        return total(weigh(p, self.losses_among(h, np.ones(p.shape, bool))))
 
-    @abstractmethod
     def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
         """The best risk when the forbidden labels are tied and no label lies below them."""
+        return self.least(pool(p, allowed))
 
     def least_among(self, p: Floats, present: Bools) -> Floats:
         """The least mean of `losses_among`, where `p` is 0 for the labels without terms."""
@@ -75,14 +76,8 @@ class CrossEntropy(Comparing):
         shifted = np.where(present, difference(h, top), -np.inf)
         return np.log(total(np.exp(shifted)))[:, None] - shifted
 
-    def forbidden_loss(self, allowed: Bools) -> float:
-        return np.inf
-
     def least(self, p: Floats) -> Floats:
         return total(weigh(p, np.log(total(p))[:, None] - np.log(p)))
-
-    def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
-        return self.least(pool(p, allowed))
 
     def best_scores(self, p: Floats) -> Floats:
         return np.log(p)
@@ -105,8 +100,8 @@ class Margin(Comparing):
         alone = present.sum(axis=1, keepdims=True) == 1
         return self.loss(np.where(alone, np.inf, difference(h, best_other)))
 
-    def forbidden_loss(self, allowed: Bools) -> float:
-        return self.loss.at(-np.inf)
+    def forbidden_loss(self, allowed: Bools) -> Floats:
+        return self.loss(-np.inf)
 
     def least(self, p: Floats) -> Floats:
         return self.least_above_fill(p, np.ones(p.shape, bool))
@@ -119,7 +114,7 @@ class Margin(Comparing):
         leader = first_largest(p)
         a, b = total(p * leader), total(p * ~leader)
         lead = np.abs(self.loss.finite_minimiser(a, b))
-        beats_a_tie = self.loss.expected(a, b, lead) <= self.loss.at(0.0) * (a + b)
+        beats_a_tie = self.loss.expected(a, b, lead) <= self.loss(0.0) * (a + b)
         return np.where(leader & ((a >= b) | beats_a_tie)[:, None], lead[:, None], 0.0)
 
 
@@ -132,9 +127,6 @@ class Misclassification(Comparing):
 
     def forbidden_loss(self, allowed: Bools) -> float:
         return 1.0
-
-    def least(self, p: Floats) -> Floats:
-        return self.least_above_fill(p, np.ones(p.shape, bool))
 
     def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
         return total(p * ~first_largest(np.where(allowed, p, -1)))

@@ -46,7 +46,7 @@ class OneVsRest(Family):
         return self.loss(masked) + self._others(self.loss(-masked))
 
     def best_risk(self, p: Floats, allowed: Bools, fill: float) -> Floats:
-        forbidden_terms = self.loss.expected(p, self._others(p), np.array(fill))
+        forbidden_terms = self.loss.expected(p, self._others(p), fill)
         return total(np.where(allowed, self._least(p, allowed, fill), forbidden_terms))
 
     def excess(self, h: Floats, p: Floats, allowed: Bools, fill: float) -> Floats:

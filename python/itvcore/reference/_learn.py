@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._losses.parsing import as_partial_loss
 from ._arguments import Array, broadcast, check_feasible, rounded
+from ._arithmetic import log_sum_exp
 
 
 def loss_and_grad(
@@ -107,10 +108,10 @@ def _formula(z: Array, allowed: Array, loss: str) -> tuple[Array, Array]:
         log_given = _log_softmax(z, allowed)
         given, surprisal = np.exp(log_given), np.where(allowed, -log_given, 0.0)
         entropy = (given * surprisal).sum(axis=1, keepdims=True)
-        value = -_logsumexp(log_q, allowed) - parameter * entropy
+        value = -log_sum_exp(np.where(allowed, log_q, -np.inf))[:, None] - parameter * entropy
         return value[:, 0], q - given - parameter * given * (surprisal - entropy)
     if name in ("libra", "libra_damped"):
-        log_lost = _logsumexp(log_q, ~allowed)
+        log_lost = log_sum_exp(np.where(allowed, -np.inf, log_q))[:, None]
         value = log_lost - (even * log_q).sum(axis=1, keepdims=True)
         damping = np.exp(log_lost) if name == "libra_damped" else 1.0
         return (damping * value)[:, 0], damping * (np.exp(_log_softmax(z, ~allowed)) - even)
@@ -119,12 +120,6 @@ def _formula(z: Array, allowed: Array, loss: str) -> tuple[Array, Array]:
         return (grad * z).sum(axis=1), grad
     weights = {"uniform": even, "merit": np.exp(_log_softmax(parameter * z, allowed))}[name]
     return -(weights * log_q).sum(axis=1), q - weights
-
-
-def _logsumexp(x: Array, members: Array | bool) -> Array:
-    x = np.where(members, x, -np.inf)
-    top = x.max(axis=-1, keepdims=True)
-    return np.asarray(top + np.log(np.exp(x - top).sum(axis=-1, keepdims=True)))
 
 
 def _log_softmax(z: Array, members: Array | bool) -> Array:

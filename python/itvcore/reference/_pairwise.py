@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arithmetic import Bools, Floats, difference, ranks, total
-from ._binary import FAR, BinaryLoss, Bounded, Hinge
-from ._comparing import Comparing, pool
+from ._binary import BinaryLoss
+from ._comparing import Comparing
 
 
 class Pairwise(Comparing):
@@ -25,17 +25,13 @@ class Pairwise(Comparing):
     def forbidden_loss(self, allowed: Bools) -> Floats:
         n_allowed = allowed.sum(axis=1, keepdims=True, dtype=np.float64)
         n_tied = allowed.shape[1] - n_allowed - 1
-        losses: Floats = n_allowed * self.loss.at(-np.inf) + n_tied * self.loss.at(0.0)
-        return losses
+        return n_allowed * self.loss(-np.inf) + n_tied * self.loss(0.0)
 
     def least(self, p: Floats) -> Floats:
         least = np.zeros(len(p))
         for j in range(1, p.shape[1]):
             least += total(self.loss.least(p[:, :j], p[:, [j]]))
         return least
-
-    def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
-        return self.least(pool(p, allowed))
 
     def best_scores(self, p: Floats) -> Floats:
         return self.loss.minimiser(p, np.ones(1))
@@ -44,22 +40,19 @@ class Pairwise(Comparing):
 class PairwiseBounded(Pairwise):
     """Zero-one, ramp and sigmoid, whose best scores lie far apart in the order of p."""
 
-    loss: Bounded
-
     def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
         # The first m labels, allowed and the likeliest, lie apart; the others are tied at the fill.
         # A label loses 1 to each label above it and ℓ(0) to each that it is tied with.
         p = np.take_along_axis(p, np.argsort(np.where(allowed, -p, 1), axis=1), 1)
         m = np.arange(p.shape[1])
         apart = np.cumsum(m * p, axis=1) - m * p
-        tied = (m + (p.shape[1] - m - 1) * self.loss.at(0.0)) * _tails(p)
+        tied = (m + (p.shape[1] - m - 1) * self.loss(0.0)) * _tails(p)
         possible = m <= allowed.sum(axis=1, keepdims=True)
         least: Floats = np.where(possible, apart + tied, np.inf).min(axis=1)
         return least
 
     def best_scores(self, p: Floats) -> Floats:
-        step = FAR if self.loss.reach == np.inf else self.loss.reach
-        return (-ranks(p)).astype(np.float64) * step
+        return -ranks(p) * self.loss.finite_minimiser(np.ones(1), np.zeros(1))
 
 
 class PairwiseHinge(Pairwise):
@@ -77,13 +70,6 @@ class PairwiseHinge(Pairwise):
             end = block_start[rows, end]
             opens_block[rows, end] = 1
         return np.take_along_axis(1 - np.cumsum(opens_block, axis=1), ranks(p), 1)
-
-
-def pairwise(loss: BinaryLoss) -> Pairwise:
-    """The pairwise family over `loss`."""
-    if isinstance(loss, Hinge):
-        return PairwiseHinge(loss)
-    return PairwiseBounded(loss) if isinstance(loss, Bounded) else Pairwise(loss)
 
 
 def _tails(p: Floats) -> Floats:

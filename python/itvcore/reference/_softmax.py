@@ -7,9 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ._arithmetic import Bools, Floats, difference, first_largest, sum_of_others, total, weigh
+from ._arithmetic import (
+    Bools,
+    Floats,
+    difference,
+    first_largest,
+    normalised,
+    sum_of_others,
+    total,
+    weigh,
+)
 from ._binary import FAR
-from ._comparing import Comparing, CrossEntropy, pool
+from ._comparing import Comparing, CrossEntropy
 
 
 def softmax_parts(h: Floats, present: Bools) -> tuple[Floats, Floats, Floats]:
@@ -17,12 +26,6 @@ def softmax_parts(h: Floats, present: Bools) -> tuple[Floats, Floats, Floats]:
     log = -CrossEntropy().losses_among(h, present)
     complement = sum_of_others(np.exp(log))
     return np.exp(log), complement, np.where(complement < 0.5, np.log1p(-complement), log)
-
-
-def normalised(p: Floats) -> Floats:
-    """A row of zeros becomes uniform."""
-    sums = total(p)[:, None]
-    return np.where(sums > 0, p / sums, 1 / p.shape[1])
 
 
 def bisect(is_below: Callable[[Floats], Any], low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -34,21 +37,7 @@ def bisect(is_below: Callable[[Floats], Any], low: Floats, high: Floats) -> tupl
     return low, high
 
 
-class Pooling(Comparing):
-    """A loss whose best risk is the risk of `best_scores`, and whose optimum pools at a fill."""
-
-    def forbidden_loss(self, allowed: Bools) -> Floats | float:
-        return np.inf
-
-    def least(self, p: Floats) -> Floats:
-        h = np.where(p > 0, self.best_scores(normalised(p)), -np.inf)
-        return total(weigh(p, self.losses_among(h, np.ones(p.shape, bool))))
-
-    def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
-        return self.least(pool(p, allowed))
-
-
-class LabelSmoothing(Pooling):
+class LabelSmoothing(Comparing):
     """Cross-entropy against (1 − ε) p + ε / K, without the forbidden labels' infinite terms."""
 
     has_forbidden_terms = True
@@ -72,8 +61,7 @@ class LabelSmoothing(Pooling):
         return self.least_among(p, np.ones(p.shape, bool))
 
     def best_scores(self, p: Floats) -> Floats:
-        targets: Floats = (1 - self.epsilon) * p + self.epsilon / p.shape[1]
-        return np.log(targets)
+        return np.log((1 - self.epsilon) * p + self.epsilon / p.shape[1])
 
 
 class MaskedLabelSmoothing(LabelSmoothing):
@@ -86,7 +74,7 @@ class MaskedLabelSmoothing(LabelSmoothing):
         return shares
 
 
-class Brier(Pooling):
+class Brier(Comparing):
     """Σ_j (q_j − [j = y])². A forbidden true label costs 1 + Σ q², and no constant."""
 
     has_forbidden_terms = True
@@ -106,7 +94,7 @@ class Brier(Pooling):
         return np.log(p)
 
 
-class GeneralizedCrossEntropy(Pooling):
+class GeneralizedCrossEntropy(Comparing):
     """(1 − q_y^r) / r."""
 
     def __init__(self, r: float) -> None:
@@ -124,7 +112,7 @@ class GeneralizedCrossEntropy(Pooling):
         return softmax_parts(h, np.ones(p.shape, bool))[2]
 
 
-class Curve(Pooling):
+class Curve(Comparing):
     """f(q_y), for a convex, falling f of q, 1 − q and ln q that takes complex numbers too."""
 
     def __init__(self, f: Callable[[Any, Any, Any], Any]) -> None:
@@ -172,14 +160,6 @@ class Curve(Pooling):
         return softmax_parts(np.log(q), np.ones(p.shape, bool))[2]
 
 
-def focal(gamma: float) -> Curve:
-    return Curve(lambda q, complement, log: -(complement**gamma) * log)
-
-
-def poly1(epsilon: float) -> Curve:
-    return Curve(lambda q, complement, log: epsilon * complement - log)
-
-
 _OPERATIONS: dict[Any, Callable[..., Any]] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul},
     **{ast.Div: operator.truediv, ast.Pow: operator.pow},
@@ -213,7 +193,7 @@ def formula(text: str) -> Curve:
     return Curve(lambda *point: evaluate(tree, *point))
 
 
-class Entmax(Pooling):
+class Entmax(Comparing):
     """⟨e, h⟩ + T(e) − h_y, with e = entmax(h) and T the Tsallis entropy."""
 
     def __init__(self, alpha: float) -> None:

@@ -106,11 +106,6 @@ impl Loss {
         self.0.properties.label_cost
     }
 
-    #[getter]
-    fn score_scale(&self) -> f64 {
-        self.0.properties.score_scale
-    }
-
     fn revision(&self, fill: f64) -> u32 {
         self.0.revision(fill)
     }

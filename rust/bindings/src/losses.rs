@@ -3,6 +3,7 @@
 use itvcore::driver::Run;
 use itvcore::loss::{self as core, ErrorTargets, Inputs, accuracy};
 use numpy::PyUntypedArrayMethods;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{self, Array, Mask, rows, rows_out, values, values_out};
@@ -21,6 +22,7 @@ struct InputArrays<'py> {
     allowed: Option<Mask<'py>>,
     fill: f64,
     reject: bool,
+    labels: Option<Array<'py>>,
 }
 
 impl InputArrays<'_> {
@@ -48,9 +50,11 @@ impl InputArrays<'_> {
 }
 
 #[pyfunction]
-fn loss_values(inputs: InputArrays, labels: Array, out: Array) -> PyResult<()> {
+fn loss_values(inputs: InputArrays, out: Array) -> PyResult<()> {
+    let labels = (inputs.labels.as_ref())
+        .ok_or_else(|| PyValueError::new_err("loss_values needs labels"))?;
     let (labels, target) = (
-        values(&labels, &inputs.shape)?,
+        values(labels, &inputs.shape)?,
         values_out(&out, &inputs.shape)?,
     );
     inputs.execute(out.py(), |run, inputs| {

@@ -11,7 +11,6 @@ from itvcore._cli.options import (
     count,
     show,
 )
-from itvcore._inputs.scalars import as_seed
 
 HELP = "Search for the probabilities, scores and mask that raise a loss's relative error most."
 
@@ -31,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from itvcore._search.run import as_problem, solve
+    from itvcore._search.run import search
 
-    problem = as_problem(options.loss, options.n_classes, options.fill, options.class_weights)
-    show(solve(problem, as_seed(options.seed)), options)
+    settings = options.loss, options.n_classes, options.fill, options.seed, options.class_weights
+    show(search(*settings), options)
     return 0

@@ -6,17 +6,16 @@ from itvcore._cli.options import add_fill, add_json
 from itvcore._losses.info import loss_info
 from itvcore._losses.parsing import LOSSES, REGISTRY
 from itvcore._output.json import dumps
-from itvcore._output.tables import format_table
+from itvcore._output.outline import Table, facts, to_text
 
 HELP = "List the losses, with what theory says about masking a model trained with each."
 
 _WORDS = {True: "yes", False: "no", None: "unknown"}
-_LEGEND = """\
-preserves       masking never raises the relative error
-stays optimal   a perfect model stays perfect under every mask
-keeps accuracy  a perfect model has the best accuracy under every mask
-
-Name a loss to see its formula and the ranges of its parameters."""
+_QUESTIONS = {
+    "preserves": "masking never raises the relative error",
+    "stays optimal": "a perfect model stays perfect under every mask",
+    "keeps accuracy": "a perfect model has the best accuracy under every mask",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,12 +35,9 @@ def run(options: argparse.Namespace) -> int:
                 print(f"{p.name} is {p.range}; the default is {p.default:g}.\n")
     else:
         rows = [
-            (
-                info.name,
-                *(_WORDS[x] for x in (info.preserves, info.stays_optimal, info.keeps_accuracy)),
-            )
-            for info in infos
+            (x.name, _WORDS[x.preserves], _WORDS[x.stays_optimal], _WORDS[x.keeps_accuracy])
+            for x in infos
         ]
-        header = ("loss", "preserves", "stays optimal", "keeps accuracy")
-        print(format_table([header, *rows], n_left=4), _LEGEND, sep="\n\n")
+        hint = "Name a loss to see its formula and the ranges of its parameters."
+        print(to_text([Table(("loss", *_QUESTIONS), rows, n_left=4), facts(_QUESTIONS), hint]))
     return 0

@@ -11,6 +11,10 @@ from itvcore._cli.options import (
     count,
     show,
 )
+from itvcore._core import VERSION
+from itvcore._output.files import HTML
+from itvcore._output.html import to_html
+from itvcore._output.outline import Code
 
 HELP = "Test published claims and itvcore's own by experiment. The exit status is 1 if one fails."
 
@@ -29,12 +33,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from itvcore._verify import verify
-    from itvcore._verify.page import as_page
+    from itvcore._verify.result import details, overview
+    from itvcore._verify.run import verify
 
     check_report(options, plots=False)
     entries = verify(n_samples=options.n_samples, rng=options.seed, progress=options.progress)
     if options.out is not None:
-        as_page(entries).write(options.out)
+        command = f"itvcore verify --n-samples {entries.n_samples} --seed {entries.seed}"
+        repeat = f"To repeat this run of itvcore {VERSION}:", Code(command)
+        parts = *overview(entries), *repeat, *details(entries)
+        HTML.write(options.out, to_html("Published claims and our own, checked by machine", parts))
     show(entries, options)
     return 0 if entries.holds else 1

@@ -1,4 +1,1 @@
-"""One module for each group of claims, with `CLAIMS`, a sequence of `Claim`, and `ORDER`.
-
-`verify` finds every module here, and lists the groups by rising `ORDER`.
-"""
+"""A module for each group of claims, whose `CLAIMS` are listed in `run.py`."""

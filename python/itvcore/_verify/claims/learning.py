@@ -1,17 +1,13 @@
 """The claims of Zombori (2025) on learning from constraints, and where they meet masking."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-
 import numpy as np
 
 from itvcore._inputs.arrays import Array
 from itvcore._learn.descent import descend
 from itvcore._learn.losses import loss_and_grad
 from itvcore._masking import log_prob_allowed, softmax
-from itvcore._verify.claim import Claim, Evidence, Reading
-
-ORDER = 30
+from itvcore._verify.claim import Claim, each, evidence
+from itvcore._verify.result import Evidence
 
 _MAX_STARTS = 200
 _N_LABELS, _WIDTH = 6, 8
@@ -44,54 +40,44 @@ def _ratio_change(loss: str, hidden: bool, allowed: Array, seed: int) -> float:
     return float((highest - moved.min(axis=1, where=allowed, initial=np.inf)).max())
 
 
-def ratios(
-    n_samples: int, seed: int, *, losses: Sequence[str], kept: bool, hidden: bool = False
-) -> Iterator[Evidence]:
+def ratios(n_samples: int, seed: int, loss: str, *, kept: bool, hidden: bool = False) -> Evidence:
     _, allowed = _starts(n_samples, seed)
-    for loss in losses:
-        change = _ratio_change(loss, hidden, allowed, seed)
-        yield Evidence(
-            loss,
-            f"training {len(allowed):,} random models moves a log-ratio by up to {change:.2g}",
-            change <= _ROUNDING if kept else change > _ROUNDING,
-            {"max_log_ratio_change": change},
-        )
+    change = _ratio_change(loss, hidden, allowed, seed)
+    finding = f"training {len(allowed):,} random models moves a log-ratio by up to {change:.2g}"
+    as_claimed = change <= _ROUNDING if kept else change > _ROUNDING
+    return evidence(loss, as_claimed, finding, max_log_ratio_change=change)
 
 
-def winner(n_samples: int, seed: int, *, loss: str = "nll") -> Iterator[Evidence]:
+def winner(n_samples: int, seed: int, loss: str) -> Evidence:
     scores, allowed = _starts(n_samples, seed)
     leaders = np.where(allowed, scores, -np.inf).argmax(axis=1)
     for _ in range(400):
         lost = np.exp(log_prob_allowed(scores, ~allowed))
         scores -= 0.5 / lost[:, None] * loss_and_grad(scores, allowed, loss=loss)[1]
-    least = float(softmax(scores)[np.arange(len(scores)), leaders].min())
-    yield Evidence(
-        loss,
-        f"from {len(scores):,} random starts, the first leader ends with at least {least:.6f}",
-        least > 0.999,
-        {"min_leader_probability": least},
-    )
+    least = softmax(scores)[np.arange(len(scores)), leaders].min()
+    finding = f"from {len(scores):,} random starts, the first leader ends with at least {least:.6f}"
+    return evidence(loss, least > 0.999, finding, min_leader_probability=least)
 
 
 def _distance(loss: str, ends: Array, goal: Array, tolerance: float) -> Evidence:
-    distance = float(np.abs(ends - goal).max())
+    distance = np.abs(ends - goal).max()
     finding = f"from {len(ends):,} random starts, every probability ends within {distance:.2g}"
-    return Evidence(loss, finding, distance <= tolerance, {"max_distance": distance})
+    return evidence(loss, distance <= tolerance, finding, max_distance=distance)
 
 
-def uniform_limit(n_samples: int, seed: int, *, loss: str) -> Iterator[Evidence]:
+def uniform_limit(n_samples: int, seed: int, loss: str) -> Evidence:
     scores, allowed = _starts(n_samples, seed)
     ends = descend(scores, allowed, loss=loss, learning_rate=1.0, steps=2000)[-1]
-    yield _distance(loss, ends, allowed / allowed.sum(axis=1, keepdims=True), 1e-3)
+    return _distance(loss, ends, allowed / allowed.sum(axis=1, keepdims=True), 1e-3)
 
 
-def masked_limit(n_samples: int, seed: int, *, loss: str = "libra") -> Iterator[Evidence]:
+def masked_limit(n_samples: int, seed: int, loss: str) -> Evidence:
     scores, allowed = _starts(n_samples, seed)
     ends = descend(scores, allowed, loss=loss, learning_rate=0.5, steps=200)[-1]
-    yield _distance(loss, ends, softmax(scores, allowed), _ROUNDING)
+    return _distance(loss, ends, softmax(scores, allowed), _ROUNDING)
 
 
-_libra_ratios = partial(ratios, losses=("libra", "libra_damped"), kept=True)
+_LIBRAS = ["libra", "libra_damped"]
 _ON_SCORES = "descent on the scores of one row"
 
 CLAIMS = [
@@ -99,35 +85,39 @@ CLAIMS = [
         "Libra preserves ratios",
         "Training one linear layer on a row with Libra keeps the ratios of its allowed labels' "
         "probabilities.",
-        Reading("one linear layer", _libra_ratios),
-        [Reading("with a hidden layer", partial(_libra_ratios, hidden=True))],
+        {
+            "one linear layer": each(ratios, _LIBRAS, kept=True),
+            "with a hidden layer": each(ratios, _LIBRAS, kept=True, hidden=True),
+        },
         "For deeper networks the source claims this only approximately.",
     ),
     Claim(
         "NLL changes ratios",
         "Training one linear layer on a row with NLL changes the ratios of its allowed labels' "
         "probabilities.",
-        Reading("one linear layer", partial(ratios, losses=("nll",), kept=False)),
+        {"one linear layer": each(ratios, ["nll"], kept=False)},
     ),
     Claim(
         "NLL's winner takes all",
         "Descent on NLL gives all the probability to the allowed label that starts ahead.",
-        Reading(_ON_SCORES, winner),
-        note="NLL's gradient shrinks with the forbidden labels' probability, so the steps are "
+        {_ON_SCORES: each(winner, ["nll"])},
+        "NLL's gradient shrinks with the forbidden labels' probability, so the steps are "
         "divided by it to reach the end of the path. A fixed rate gets there very slowly.",
     ),
     Claim(
         "Entropy evens out",
         "Descent on NLL with an entropy term tends to the uniform distribution on the allowed "
         "labels.",
-        Reading("2,000 steps with λ = 1", partial(uniform_limit, loss="nll_entropy(1)")),
-        [Reading("2,000 steps with λ = 0.1", partial(uniform_limit, loss="nll_entropy(0.1)"))],
-        note="The limit is the same for every λ above 0. With a small one, NLL first makes some "
+        {
+            "2,000 steps with λ = 1": each(uniform_limit, ["nll_entropy(1)"]),
+            "2,000 steps with λ = 0.1": each(uniform_limit, ["nll_entropy(0.1)"]),
+        },
+        "The limit is the same for every λ above 0. With a small one, NLL first makes some "
         "rows confident, and there the entropy's gradient is so flat that they stay for long.",
     ),
     Claim(
         "Libra ends at the mask",
         "Descent on Libra ends at the masked softmax of its start.",
-        Reading(_ON_SCORES, masked_limit),
+        {_ON_SCORES: each(masked_limit, ["libra"])},
     ),
 ]

@@ -1,14 +1,10 @@
 """The last experiment of Zombori (2025): two rows whose candidate sets share one label."""
 
-from collections.abc import Iterator
-from functools import partial
-
 import numpy as np
 
 from itvcore._learn.losses import loss_and_grad
-from itvcore._verify.claim import Claim, Evidence, Reading
-
-ORDER = 31
+from itvcore._verify.claim import Claim, each, evidence
+from itvcore._verify.result import Evidence
 
 _MIN_STARTS, _MAX_STARTS = 25, 500
 # The labels, and the width of the inputs and of each layer.
@@ -36,17 +32,16 @@ def share_on_label(loss: str, n_layers: int, cosine: float, n_starts: int, seed:
     return float((scores.argmax(axis=-1) == 0).all(axis=1).mean())
 
 
-def more_often(
-    n_samples: int, seed: int, *, n_layers: int, cosine: float = 0.2, loss: str = "libra"
-) -> Iterator[Evidence]:
+def more_often(n_samples: int, seed: int, *, n_layers: int, cosine: float = 0.2) -> Evidence:
     n = min(max(n_samples // 100, _MIN_STARTS), _MAX_STARTS)
-    share, of_nll = (share_on_label(name, n_layers, cosine, n, seed) for name in (loss, "nll"))
-    yield Evidence(
-        f"{n_layers} layer{'s' * (n_layers > 1)}, inputs with a cosine of {cosine}",
-        f"of {n:,} random starts, {share:.1%} end on the shared label in both rows under {loss}, "
-        f"and {of_nll:.1%} under nll",
-        share > of_nll,
-        {"n_starts": n, "share": share, "share_under_nll": of_nll},
+    share, of_nll = (share_on_label(loss, n_layers, cosine, n, seed) for loss in ("libra", "nll"))
+    subject = f"{n_layers} layer{'s' * (n_layers > 1)}, inputs with a cosine of {cosine}"
+    finding = (
+        f"of {n:,} random starts, {share:.1%} end on the shared label in both rows under libra, "
+        f"and {of_nll:.1%} under nll"
+    )
+    return evidence(
+        subject, share > of_nll, finding, n_starts=n, share=share, share_under_nll=of_nll
     )
 
 
@@ -55,11 +50,11 @@ CLAIMS = [
         "Libra finds the shared label",
         "If one model trains on two related rows whose candidate sets share one label, it ends on "
         "that label more often under Libra than under NLL.",
-        Reading("one linear layer", partial(more_often, n_layers=1)),
-        [
-            Reading("ten layers with tanh", partial(more_often, n_layers=10)),
-            Reading("one layer, nearly equal inputs", partial(more_often, n_layers=1, cosine=0.9)),
-        ],
+        {
+            "one linear layer": each(more_often, n_layers=1),
+            "ten layers with tanh": each(more_often, n_layers=10),
+            "one layer, nearly equal inputs": each(more_often, n_layers=1, cosine=0.9),
+        },
         f"The source gives no settings. Ours are {_WIDTH} labels, two candidates a row and "
         f"{_N_STEPS} steps of gradient descent. The more alike the inputs, the more often NLL "
         "finds the label too. With orthogonal ones, the rows don't interact in one layer.",

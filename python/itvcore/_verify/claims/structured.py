@@ -6,9 +6,8 @@ import numpy as np
 
 from itvcore._inputs.arrays import Array
 from itvcore._rules import Rules
-from itvcore._verify.claim import Claim, Evidence, Reading
-
-ORDER = 20
+from itvcore._verify.claim import Claim, evidence
+from itvcore._verify.result import Evidence
 
 _LABEL_COUNTS = (2, 3, 5)
 _INSTANCES_PER_RULE_SET = 5_000
@@ -27,12 +26,9 @@ def _against_the_best_joint(n_samples: int, seed: int) -> Iterator[Evidence]:
             errors = _random_rules(rng, outcomes).relative_error(scores, outcomes, probs)
             n_violations += int(errors.violated.sum())
             max_gap = max(max_gap, float(errors.gap.max()))
-        yield Evidence(
-            f"random rules over {n_labels} labels",
-            f"{n_violations:,} violations in {n_samples:,} random instances",
-            not n_violations,
-            {"n_samples": n_samples, "n_violations": n_violations, "max_gap": max_gap},
-        )
+        figures = {"n_samples": n_samples, "n_violations": n_violations, "max_gap": max_gap}
+        finding = "{n_violations:,} violations in {n_samples:,} random instances"
+        yield evidence(f"random rules over {n_labels} labels", not n_violations, finding, **figures)
 
 
 def _against_the_best_factorised(n_samples: int, seed: int) -> Iterator[Evidence]:
@@ -44,12 +40,10 @@ def _against_the_best_factorised(n_samples: int, seed: int) -> Iterator[Evidence
     errors = rules.relative_error([scores, best_under_the_rule], outcomes, probs)
     u = float(errors.unconstrained[0] - _total_correlation(outcomes, probs))
     c = float(errors.constrained[0] - errors.constrained[1])
-    yield Evidence(
-        "p = (0.4, 0.05, 0.15, 0.4) on 00, 01, 10, 11, with 11 forbidden",
-        f"the model with p's marginals has u = {abs(u):.5f} and c = {c:.5f}",
-        c - u <= 1e-9,
-        {"probs": probs.tolist(), "scores": scores.tolist(), "unconstrained": u, "constrained": c},
-    )
+    subject = "p = (0.4, 0.05, 0.15, 0.4) on 00, 01, 10, 11, with 11 forbidden"
+    finding = f"the model with p's marginals has u = {abs(u):.5f} and c = {c:.5f}"
+    figures = {"probs": probs.tolist(), "scores": scores.tolist()}
+    yield evidence(subject, c - u <= 1e-9, finding, **figures, unconstrained=u, constrained=c)
 
 
 def _every_vector(n_labels: int) -> Array:
@@ -77,9 +71,11 @@ CLAIMS = [
         "Section 4.3",
         "With many binary labels under logical rules, conditioning on the rules never raises the "
         "relative error of binary cross-entropy.",
-        Reading("against the best joint distribution", _against_the_best_joint),
-        [Reading("against the best factorised model", _against_the_best_factorised)],
-        note="The model's labels are independent, but the proof compares it with every "
+        {
+            "against the best joint distribution": _against_the_best_joint,
+            "against the best factorised model": _against_the_best_factorised,
+        },
+        "The model's labels are independent, but the proof compares it with every "
         "distribution over label vectors. Against models of its own kind the claim fails.",
     ),
 ]

@@ -12,66 +12,27 @@ mod candidate;
 mod evaluate;
 mod island;
 mod moves;
+mod plan;
 mod rng;
 mod starts;
 
 use std::sync::{Mutex, PoisonError};
 
 pub use candidate::{Candidate, Label, Space};
-pub use island::POPULATION;
+pub use plan::{MAX_SEARCHED_LABELS, Plan};
 
 use crate::driver::Run;
-use crate::loss::{Loss, TILE_ROWS};
+use crate::loss::TILE_ROWS;
 use crate::random::Key;
-use crate::{Result, dispatch, ensure};
+use crate::{Result, dispatch};
 use evaluate::Scorer;
-use island::{Island, evolve};
+use island::{Island, POPULATION, evolve};
 
 const _: () = assert!(POPULATION.is_multiple_of(TILE_ROWS));
 /// Roughly the terms in a task, which keeps it to some tens of milliseconds.
 const TASK_COST: usize = 1 << 20;
-pub const MAX_SEARCHED_LABELS: usize = 1024;
-
-/// The best `n_islands` islands evolve for `n_generations`.
-#[derive(Clone, Copy, Debug)]
-pub struct Round {
-    pub n_islands: usize,
-    pub n_generations: usize,
-}
-
-#[derive(Clone, Debug)]
-pub struct Plan {
-    pub loss: Loss,
-    /// If it is finite, the box of scores lies above it.
-    pub fill: f64,
-    pub space: Space,
-    pub rounds: Vec<Round>,
-    pub seed: u64,
-}
 
 impl Plan {
-    fn check(&self) -> Result<()> {
-        let Space {
-            n_labels,
-            low,
-            high,
-        } = self.space;
-        ensure!(
-            (2..=MAX_SEARCHED_LABELS).contains(&n_labels),
-            "n_classes must be from 2 to {MAX_SEARCHED_LABELS}, not {n_labels}"
-        );
-        ensure!(
-            self.fill < low && low < high && self.space.width().is_finite(),
-            "the box of scores from {low} to {high} is empty, unbounded or not above the fill"
-        );
-        let is_idle = |round: &Round| round.n_islands == 0 || round.n_generations == 0;
-        ensure!(
-            !self.rounds.is_empty() && !self.rounds.iter().any(is_idle),
-            "a search needs a round, and each round an island and a generation"
-        );
-        self.loss.check_labels(n_labels)
-    }
-
     /// A task has one island, or all of them for a loss that calls back.
     fn advance(&self, run: &Run, islands: &mut [Island], n_generations: usize) -> Result<()> {
         let per_task = if self.loss.calls_back() {
@@ -97,13 +58,12 @@ impl Plan {
 }
 
 /// The best candidate found.
-pub fn search(run: &Run, plan: &Plan) -> Result<Candidate> {
-    plan.check()?;
+pub fn search(run: &Run, plan: &Plan, seed: u64) -> Result<Candidate> {
     let task_generations = match plan.loss.calls_back() {
         true => usize::MAX,
         false => (TASK_COST / (POPULATION * plan.loss.row_cost(plan.space.n_labels))).clamp(1, 512),
     };
-    let key = Key::new(plan.seed);
+    let key = Key::new(seed);
     let mut islands: Vec<_> = (0..plan.rounds[0].n_islands)
         .map(|i| Island::new(plan.space, key.child(i as u64)))
         .collect();
