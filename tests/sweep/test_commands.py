@@ -107,6 +107,9 @@ def test_a_study_as_people_save_it(command, expected, saved):
         ("1000", "10.5", "whole number"),
         ("12", "-1", "seed must be"),
         ("12", "true", "seed must be"),
+        pytest.param("12", '"' + '\\"' * 10**6, "isn't valid TOML", id="escapes"),
+        pytest.param("NoisyLogProbs(0.5)", "Rows(" + "a.npy," * 10**5, "written like", id="paths"),
+        pytest.param("seed", "a." * 10**5 + "b", "a key has dots", id="dots"),
     ],
 )
 def test_a_bad_study(command, old, new, message):

@@ -1,16 +1,20 @@
 """The command `itvcore`."""
 
 import argparse
+import contextlib
 import importlib
+import io
 import os
 import pkgutil
 import re
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from itvcore._cli import commands
 from itvcore._core import VERSION
+from itvcore._output.tables import one_line
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -33,7 +37,7 @@ def _parser() -> _Parser:
             name, help=command.HELP, description=command.HELP, allow_abbrev=False
         )
         command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
+        subparser.set_defaults(run=command.run, warning=getattr(command, "WARNING", "note"))
     return parser
 
 
@@ -49,18 +53,35 @@ def _attach_negative_numbers(arguments: Sequence[str]) -> list[str]:
     return attached
 
 
+def _tell(kind: str, message: object) -> None:
+    """One line. A file's name or contents may be in it, so it is made safe for a terminal."""
+    print(f"itvcore: {kind}: {one_line(message):.2000}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _warnings_as_lines(kind: str) -> Iterator[None]:
+    """Python's own form of a warning would show a line of our source."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _tell(kind, message)
+        yield
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks is printed as an escape.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = _attach_negative_numbers(sys.argv[1:] if argv is None else argv)
         options = _parser().parse_args(arguments)
-        status: int = options.run(options)
+        with _warnings_as_lines(options.warning):
+            status: int = options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. Python would flush again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (ValueError, TypeError, OSError, ImportError) as error:
-        print(f"itvcore: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        _tell("error", f"out of memory. {error}" if isinstance(error, MemoryError) else error)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("itvcore: interrupted", file=sys.stderr)

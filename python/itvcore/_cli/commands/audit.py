@@ -1,19 +1,16 @@
 """`itvcore audit`."""
 
 import argparse
-import sys
-import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from itvcore._cli.options import add_json, add_report, add_seed, check_report, show
 from itvcore._inputs.arrays import Array
+from itvcore._inputs.errors import MismatchError
 from itvcore._output.files import HTML
 
-if TYPE_CHECKING:
-    from itvcore._audit.results import Audit, Comparison
-
+WARNING = "warning"
 HELP = "Show what a mask does to a model on a validation set, or compare several models."
 
 _FLAGS = {
@@ -22,6 +19,16 @@ _FLAGS = {
     "probs": "the true probabilities, if known, as in a simulation",
     "groups": "a group for each row; each group gets its own audit",
     "class_names": "the labels' names, one a line (default: the header of the scores)",
+}
+_ADVICE = {
+    "rows": "To match the rows by a column of ids, pass --match-rows COLUMN, with 'index' for one "
+    "that has no name; to match them by position, --match-rows position",
+    "columns": "Give the columns the same names, or list the names of the scores' columns, in "
+    "their order, in a file for --class-names",
+}
+_FLAG_OF = {
+    "class_names": "--class-names FILE, or FILE:COLUMN if the file has a header",
+    "ignore_index": "--ignore-index",
 }
 
 
@@ -43,10 +50,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE[:KEY]",
-        help="the logits, without the mask. Repeat the flag to compare models",
+        help="the logits or probabilities, without the mask. Repeat the flag to compare models",
     )
     for role, meaning in _FLAGS.items():
         sources.add_argument(f"--{role.replace('_', '-')}", metavar="FILE[:KEY]", help=meaning)
+    sources.add_argument(
+        "--match-rows",
+        metavar="COLUMN",
+        help="the column of ids by which tables are matched, or 'position' (default: the ids "
+        "that they share)",
+    )
+    parser.add_argument(
+        "--scores-are",
+        choices=("logits", "probs"),
+        help="default: probs if every row is non-negative and sums to 1",
+    )
     parser.add_argument("--ignore-index", metavar="LABEL", help="leave out rows with this label")
     add_report(parser)
     add_seed(parser, default=0)
@@ -54,8 +72,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from itvcore._audit import audit, compare
     from itvcore._audit.report import report
-    from itvcore._cli.readers.files import Reader, Source
 
     names = options.files or options.scores
     if not names or (options.files and options.scores):
@@ -63,61 +81,59 @@ def run(options: argparse.Namespace) -> int:
     if len(set(names)) < len(names):
         raise ValueError(f"{max(names, key=names.count)} is given twice: name each model once")
     flags = {role: text for role in _FLAGS if (text := getattr(options, role)) is not None}
-    sources = {text: Source.parse(text) for text in (*options.scores, *flags.values())}
-    check_report(options, *options.files, *(source.path for source in sources.values()))
-
-    # Python's own form of a warning would show a line of this file.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        reader = Reader(sources.values())
-        models, arrays = _read_predictions(options.files)
-        models |= {text: reader.read(sources[text], "scores") for text in options.scores}
-        first = models[names[0]]
-        arrays |= {role: reader.read(sources[text], role, first) for role, text in flags.items()}
-        result = _audit_or_compare(models, arrays, options)
+    models, arrays = _read(options, flags)
+    arrays |= {"ignore_index": options.ignore_index, "scores_are": options.scores_are}
+    try:
+        result = (
+            compare(models, **arrays)
+            if names[1:]
+            else audit(models[names[0]], **{"labels": None, **arrays}, rng=options.seed)
+        )
+    except MismatchError as error:
+        raise ValueError(f"{error.cause}. {_ADVICE[error.axis]}") from None
+    except ValueError as error:
+        advice = [text for argument, text in _FLAG_OF.items() if argument in str(error)]
+        raise ValueError(". The flag is ".join([str(error), *advice])) from None
     if options.out is not None:
-        HTML.write(options.out, report(result, [*options.files, *sources]))
-    for warning in caught:
-        print(f"itvcore: warning: {warning.message}", file=sys.stderr)
+        HTML.write(options.out, report(result, [*dict.fromkeys([*names, *flags.values()])]))
     show(result, options)
     return 0
 
 
-def _read_predictions(paths: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The scores of each file, and the other arrays, which the files must share."""
-    from itvcore._cli.readers import npz
+def _read(
+    options: argparse.Namespace, flags: dict[str, str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Each model's scores, and the other arrays by their roles."""
+    from itvcore._cli.readers.binary_files import roles_in_npz
+    from itvcore._cli.readers.files import Source, opened, read
 
-    files = {path: npz.read_predictions(path) for path in paths}
-    models = {path: arrays.pop("scores") for path, arrays in files.items()}
-    if len(paths) < 2:
-        return models, files[paths[0]] if paths else {}
-    first = files[paths[0]]
-    for path, arrays in files.items():
-        if "labels" not in arrays:
-            raise ValueError(f"{path} has no array 'labels', which a comparison needs")
-        for name in ("labels", "allowed"):
-            if arrays is not first and not _same(arrays[name], first[name]):
-                raise ValueError(
-                    f"{paths[0]} and {path} differ in {name!r}: models are compared on the same "
-                    "rows, in the same order and under the same masks"
-                )
-    return models, {name: first[name] for name in ("labels", "allowed")}
-
-
-def _audit_or_compare(
-    models: dict[str, Any], arrays: dict[str, Any], options: argparse.Namespace
-) -> "Audit | Comparison":
-    from itvcore._audit import audit, compare
-
-    for role in ("allowed",) if "probs" in arrays else ("labels", "allowed"):
-        if role not in arrays:
-            raise ValueError(f"--{role} FILE[:KEY] is missing: an audit needs it")
-    arrays = {"labels": None, **arrays, "ignore_index": options.ignore_index}
-    if len(models) == 1:
-        return audit(next(iter(models.values())), **arrays, rng=options.seed)
-    if "probs" in arrays or "groups" in arrays:
-        raise ValueError("--probs and --groups are for one model, not for a comparison")
-    return compare(models, **arrays)
+    models = {path: Source("scores", path, "scores") for path in options.files}
+    models |= {text: Source.parse("scores", text) for text in options.scores}
+    others = [Source.parse(role, text) for role, text in flags.items()]
+    paths = [source.path for source in (*models.values(), *others)]
+    check_report(options, *paths)
+    is_comparison = len(models) > 1
+    with opened(paths) as files:
+        for path in options.files:
+            stored = roles_in_npz(files[path], path)[1:]
+            needed = ["labels", "allowed"] if is_comparison else stored
+            others += [Source(role, path, role) for role in needed if role not in flags]
+        roles = {source.role for source in others}
+        if is_comparison and roles & {"probs", "groups"}:
+            raise ValueError("--probs and --groups are for one model, not for a comparison")
+        for role in ("allowed",) if "probs" in roles else ("labels", "allowed"):
+            if role not in roles:
+                raise ValueError(f"--{role} FILE[:KEY] is missing: an audit needs it")
+        found = read([*models.values(), *others], files, options.match_rows)
+    arrays: dict[str, Any] = {}
+    for source in others:
+        first = arrays.setdefault(source.role, found[source])
+        if first is not found[source] and not _same(first, found[source]):
+            raise ValueError(
+                f"{paths[0]} and {source.path} differ in {source.role!r}: models are compared on "
+                "the same rows, in the same order and under the same masks"
+            )
+    return {name: found[source] for name, source in models.items()}, arrays
 
 
 def _same(a: Array, b: Array) -> bool:

@@ -10,11 +10,8 @@ from itvcore._inputs.arrays import Array
 from itvcore._montecarlo.sampler_text import parse_sampler
 
 # Only a sampler's first argument can be an array.
-_IN_A_SAMPLER = re.compile(
-    r"""(?P<before>[\w.]+\s*\(\s*(\w+\s*=\s*)?)(?P<quote>['"]?)(?P<path>[^'"\s].*\.npy)(?P=quote)"""
-    r"(?P<after>\s*(,[^()]*)?\))",
-    re.IGNORECASE,
-)
+_BEFORE_THE_PATH = re.compile(r"""([\w.]++\s*+\(\s*+(?:\w++\s*+=\s*+)?)['"]?""")
+_AFTER_THE_PATH = re.compile(r"""['"]?(\s*+(?:,[^()]*+)?\))""")
 
 
 def with_files_read(
@@ -29,9 +26,11 @@ def with_files_read(
     text = value.strip()
     if text.lower().endswith(".npy"):
         return _read(folder / text, argument, files)
-    if argument != "class_weights" and (call := _IN_A_SAMPLER.fullmatch(text)):
-        array = _read(folder / call["path"], argument, files)
-        return parse_sampler(f"{call['before']}...{call['after']}", argument, array)
+    *_, suffix = re.finditer(r"(?i)\.npy", text)
+    before, after = _BEFORE_THE_PATH.match(text), _AFTER_THE_PATH.fullmatch(text, suffix.end())
+    if argument != "class_weights" and before and after:
+        array = _read(folder / text[before.end() : suffix.end()], argument, files)
+        return parse_sampler(f"{before[1]}...{after[1]}", argument, array)
     return value
 
 

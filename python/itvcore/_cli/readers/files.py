@@ -1,172 +1,147 @@
-"""The arrays that the command reads from FILE[:KEY]. No pickle is ever loaded."""
+"""The arrays that `itvcore audit` reads from FILE[:KEY], each in the way that fits the others."""
 
+import contextlib
+import gzip
 import io
-import itertools
+import math
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 
-from itvcore._cli.readers import npz, tables
-from itvcore._inputs.errors import suggest
-from itvcore._inputs.names import column_names, loose_name
+from itvcore._cli.readers import binary_files, csv_files
+from itvcore._cli.readers.binary_files import Unread
+from itvcore._cli.readers.ids import row_names
+from itvcore._cli.readers.tables import Table, as_matrix, as_vector
+from itvcore._inputs.frames import Named, column_names, loose_name
 from itvcore._inputs.text_files import decode_text
 
-# These have a column for each label. The others are one column.
-_MATRICES = ("scores", "allowed", "probs")
-_MAX_TITLE_LINES = 5
+# These have a column for each label.
+_MATRICES = ("allowed", "scores", "probs")
+# In the order of reading: the mask says how many labels there are, and the scores how many rows.
+_ROLES = ("class_names", *_MATRICES, "labels", "groups")
+# Arrays of more elements aren't unpacked only to find that their shapes differ.
+_LARGE = 10_000_000
 
 
 class Source(NamedTuple):
+    role: str
     path: str
-    key: str | None
+    key: str | None = None
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, role: str, text: str) -> Self:
         """The path is the longest part before a colon that exists, as both may have colons."""
         for end in (len(text), *(colon.start() for colon in reversed([*re.finditer(":", text)]))):
             if os.path.exists(text[:end]):
-                return cls(text[:end], text[end + 1 :] or None)
+                return cls(role, text[:end], text[end + 1 :] or None)
         raise FileNotFoundError(f"there is no file {text!r}")
 
 
-class Reader:
-    """Reads each table once. A source without a key gets the columns that no other one names."""
+@contextlib.contextmanager
+def opened(paths: Collection[str]) -> Iterator[dict[str, BinaryIO]]:
+    """A pipe is read into memory, as the readers seek."""
+    with contextlib.ExitStack() as stack:
+        files = {path: stack.enter_context(open(path, "rb")) for path in dict.fromkeys(paths)}
+        yield {path: x if x.seekable() else io.BytesIO(x.read()) for path, x in files.items()}
 
-    def __init__(self, sources: Collection[Source]) -> None:
-        self._sources = sources
-        self._tables: dict[str, tables.Table] = {}
-        self._n_rows: dict[str, int] = {}
-        self._indexes: dict[str, Any] = {}
 
-    def read(self, source: Source, role: str, scores: Any = None) -> Any:
-        """The rows are checked against those read before. `scores` tells how many to expect."""
-        array, path = self._read(source, role, scores), source.path
-        if role == "class_names":
-            return array
-        if getattr(array, "ndim", 0) == 1 + (role in _MATRICES):
-            self._n_rows[path] = len(array)
-            self._check_headers(self._n_rows)
-        if path in self._tables and self._tables[path].has_index:
-            self._indexes[path] = self._tables[path].frame.index
-            _check_row_order(self._indexes, path)
-        return array
+def read(
+    sources: Collection[Source], files: Mapping[str, BinaryIO], match_rows: str | None
+) -> dict[Source, Any]:
+    """Tables come with the names of their rows and columns, by which `audit` matches them."""
+    unread: dict[Source, Unread] = {}
+    for source in sorted(sources, key=lambda source: _ROLES.index(source.role)):
+        tables = [y for x, y in unread.items() if x.path == source.path and y.is_table]
+        unread[source] = tables[0] if tables else _open(source, files[source.path], sources)
+    _check_shapes(unread)
+    arrays: dict[Source, Any] = {}
+    tables: dict[str, Table] = {}
+    for source, (shape, load, is_table) in unread.items():
+        if is_table and source.path not in tables:
+            tables[source.path] = table = load()
+            for key in (x.key for x in sources if x.path == source.path and x.key and shape):
+                table.take(key)
+        known = {x.role: array for x, array in arrays.items()}
+        arrays[source] = _from_table(source, tables[source.path], known) if is_table else load()
+    with_rows = [x for x in arrays if x.path in tables and x.role != "class_names"]
+    rows = row_names({x.path: [*tables[x.path].spare.values()] for x in with_rows}, match_rows)
+    return arrays | {x: _with_rows(arrays[x], rows[x.path]) for x in with_rows if x.path in rows}
 
-    def _check_headers(self, n_rows: dict[str, int]) -> None:
-        """Only the number of rows shows that a header of numbers was read as data."""
-        for (path, own), (other, fewer) in itertools.permutations(n_rows.items(), 2):
-            table = self._tables.get(path)
-            if (
-                own == fewer + 1 > 2
-                and table
-                and table.may_have_header
-                and table.frame.shape[1] > 1
-            ):
-                raise ValueError(
-                    f"{path} has one row more than {other}. If its first line is a header of "
-                    "numbers, that can't be told from the data: start the line with '# '"
-                )
 
-    def _read(self, source: Source, role: str, scores: Any) -> Any:
-        path, key = source
-        if path not in self._tables:
-            with open(path, "rb") as opened:
-                file: BinaryIO = opened if opened.seekable() else io.BytesIO(opened.read())
-                start = file.read(6)
-                file.seek(0)
-                if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-                    return npz.read_member(file, path, key, role)
-                if start == np.lib.format.MAGIC_PREFIX:
-                    if key is not None:
-                        raise ValueError(f"{path} holds a single array: leave out :{key}")
-                    return npz.read_npy(file, path)
-                if start.startswith(b"PAR1"):
-                    self._tables[path] = tables.read_parquet(file, path)
-                elif role == "class_names" and key is None:
-                    names = decode_text(file.read(), path).split("\n")
-                    tables.check_names(names, path)
-                    return [name.strip() for name in names if name.strip()]
-                else:
-                    self._tables[path] = tables.read_csv(file, path)
-        return self._from_table(source, role, scores)
-
-    def _from_table(self, source: Source, role: str, scores: Any) -> Any:
-        path, key = source
-        table, as_written = self._tables[path].frame, self._tables[path].as_written
-        if role not in _MATRICES and list(table.columns) == [0]:
-            self._check_headers(self._n_rows | {path: len(table)})
-            column = _without_header(as_written(table[0]), source, scores)
-            return _as_role(role, tables.with_numbers(column), column, path)
+def _open(source: Source, file: BinaryIO, sources: Collection[Source]) -> Unread:
+    role, path, key = source
+    file.seek(0)
+    start = file.read(6)
+    file.seek(0)
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return binary_files.read_npz(file, path, key, role)
+    if start == np.lib.format.MAGIC_PREFIX:
         if key is not None:
-            table = table[_find_columns(table, source)]
-        else:
-            keyed = [other for other in self._sources if other.path == path and other.key]
-            table = table.drop(columns=[x for other in keyed for x in _find_columns(table, other)])
-        if role in _MATRICES:
-            return tables.as_numeric(table, path)
-        if table.shape[1] != 1:
-            raise ValueError(
-                f"{path} has {table.shape[1]} columns, but the {role} are one: pass {path}:COLUMN. "
-                + suggest(role, map(str, table.columns[:20]))
-            )
-        column = table.iloc[:, 0]
-        return _as_role(role, column, as_written(column), path)
+            raise ValueError(f"{path} holds a single array: leave out :{key}")
+        return binary_files.read_npy(file, path)
+    if start.startswith(b"PAR1"):
+        return binary_files.read_parquet(file, path)
+    with binary_files.errors_naming(path):
+        data = gzip.decompress(file.read()) if start.startswith(b"\x1f\x8b") else file.read()
+    if not re.search(r"[^\s,;|\"]", text := decode_text(data, path)):
+        raise ValueError(f"{path} is empty: it has no rows")
+    text = re.sub(r"−(?=\d)", "-", text)
+    if role == "class_names" and key is None:
+        return Unread(None, lambda: csv_files.read_class_names(text, path))
+    sharing = [x for x in sources if x.path == path]
+    has_matrix = any(x.role in _MATRICES for x in sharing)
+    table = csv_files.read_csv(text, path, [x.key for x in sharing if x.key], has_matrix)
+    shape = None if _is_bare_column(table) else (len(table.columns[0]), 1)
+    return Unread(shape, lambda: table, is_table=True)
 
 
-def _find_columns(table: Any, source: Source) -> list[Any]:
-    """The column that the key names, or those that it lists with commas."""
-    assert source.key is not None
-    known = {loose_name(x): x for x in table.columns} | {str(x): x for x in table.columns}
-    found = []
-    for name in [source.key] if source.key in known else source.key.split(","):
-        if name not in known and loose_name(name) not in known:
-            advice = suggest(name, map(str, table.columns[:100]))
-            raise ValueError(f"{source.path} has no column {name!r:.60}. {advice}")
-        found.append(known[name if name in known else loose_name(name)])
-    return found
+def _is_bare_column(table: Table) -> bool:
+    return [isinstance(x.name, int) and x.dtype == object for x in table.columns] == [True]
 
 
-def _without_header(column: Any, source: Source, scores: Any) -> Any:
-    """Only the number of rows tells a header from a label that is a name."""
-    cells = [loose_name(cell) for cell in column]
-    if source.key is not None:
-        if loose_name(source.key) not in cells[:_MAX_TITLE_LINES]:
-            raise ValueError(f"{source.path} has one column, and no header {source.key!r:.60}")
-        n_extra = cells.index(loose_name(source.key)) + 1
+def _check_shapes(unread: dict[Source, Unread]) -> None:
+    """Small arrays are left to `audit`, which has more exact messages."""
+    shapes = {source: x.shape for source, x in unread.items() if x.shape}
+    matrices = [shape for x, shape in shapes.items() if x.role in _MATRICES]
+    sizes = {math.prod(shape) for x, shape in shapes.items() if x.role in ("labels", "groups")}
+    with contextlib.suppress(ValueError):
+        if sizes <= {math.prod(np.broadcast_shapes(*matrices)[:-1])}:
+            return
+    if any(unread[x].is_table or math.prod(shape) > _LARGE for x, shape in shapes.items()):
+        found = ", ".join(
+            f"{x.path} has "
+            + (f"{y[0]:,} rows" if unread[x].is_table else f"{x.role} of shape {y}")
+            for x, y in shapes.items()
+        )
+        raise ValueError(
+            f"the inputs don't fit together: {found}. If a CSV file has a header of numbers, pass "
+            "them as FILE:0,1 or start their line with '# '; if it has no header, add one"
+        )
+
+
+def _from_table(source: Source, table: Table, known: dict[str, Any]) -> Any:
+    """`known` has the arrays that were read before, by their roles."""
+    role, path, key = source
+    n_classes = np.atleast_1d(known["allowed"]).shape[-1] if "allowed" in known else 0
+    names = [known.get("class_names", ()), *(column_names(known.get(x)) or () for x in _MATRICES)]
+    classes = {loose_name(name) for listed in names for name in listed}
+    if role in _MATRICES:
+        columns = table.take(key) if key else table.take_classes(n_classes, classes)
+        return as_matrix(columns, n_classes, path)
+    if _is_bare_column(table):
+        n_rows = math.prod(np.asarray(known["scores"]).shape[:-1]) if "scores" in known else 0
+        table.spare.clear()
+        columns = [csv_files.below_header(table, key, n_rows, classes if role == "labels" else ())]
     else:
-        n_rows = int(np.prod(np.shape(scores)[:-1]))
-        n_extra = len(cells) - n_rows
-        labels = {*cells[max(n_extra, 0) :], *map(loose_name, column_names(scores) or ())}
-        extra = cells[: max(n_extra, 0)]
-        if not 0 <= n_extra <= _MAX_TITLE_LINES or any(
-            x in labels or tables.is_value(x) for x in extra
-        ):
-            raise ValueError(
-                f"{source.path} has {len(cells):,} rows that aren't empty, but the scores have "
-                f"{n_rows:,}. If the first line is a header, pass {source.path}:{column.iloc[0]}"
-            )
-    return column.iloc[n_extra:]
+        columns = table.take(key) if key else table.take_one(role, n_classes)
+    vector = as_vector(columns, role, path)
+    return vector.values if role == "class_names" else vector
 
 
-def _as_role(role: str, parsed: Any, written: Any, path: str) -> Any:
-    """Groups are numbers where they can be, unless that would join two, such as 1.1 and 1.10."""
-    is_parsed = role == "groups" and (parsed is written or parsed.nunique() == written.nunique())
-    column = parsed if is_parsed else written
-    if column.dtype.kind == "O" and column.dtype.name != "category":
-        column = column.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
-        tables.check_names([x for x in column if isinstance(x, str)], path)
-    return column
-
-
-def _check_row_order(indexes: dict[str, Any], path: str) -> None:
-    """Rows go by position, so tables that were sorted differently would be wrong silently."""
-    own = indexes[path].to_flat_index()
-    for other_path, index in indexes.items():
-        other = index.to_flat_index()
-        if len(own) == len(other) and not own.equals(other) and own.isin(other).all():
-            raise ValueError(
-                f"{path} and {other_path} have the same index, but the rows in another order: "
-                "sort both, or to match them by position, save them without an index"
-            )
+def _with_rows(array: Any, rows: Any) -> Any:
+    """Labels with ordered categories are a pandas Series."""
+    return replace(array, rows=rows) if isinstance(array, Named) else array.set_axis(rows)

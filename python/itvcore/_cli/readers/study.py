@@ -25,8 +25,9 @@ _FLAGS = {
     "shard": "--shard",
 }
 # TOML has these words in lower case only. Strings and comments match too, and are skipped.
+# A string may lack its end, or the search would start again at each quote inside it.
 _CONSTANTS = re.compile(
-    r"""("(?:[^"\\\n]|\\.)*"|'.*?'|#.*)|\b(?:true|false|inf)\b""", re.IGNORECASE
+    r"""("(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*+'?|#.*)|\b(?:true|false|inf)\b""", re.IGNORECASE
 )
 # Word processors and web pages put these in. The escapes are their bytes in Windows-1252.
 _TYPOGRAPHY = {
@@ -46,6 +47,9 @@ def read_study(path: str | os.PathLike[str], files: list[Path] | None = None) ->
     for plain, typeset in _TYPOGRAPHY.items():
         text = re.sub(typeset, plain, text)
     try:
+        # tomllib's time grows with the square of the dots in a key.
+        if re.search(r"(\.[^.,=\n]*+){20}", _CONSTANTS.sub("", text)):
+            raise ValueError("a key has dots, but a study has no sections")
         table = tomllib.loads(_CONSTANTS.sub(lambda word: word[1] or word[0].lower(), text))
         return _arguments(table, Path(path).parent, files)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -91,15 +91,16 @@ def test_a_first_name_that_looks_like_the_header_of_savetxt(figures):
 def test_a_header_that_could_be_a_row_of_scores_is_named(refusal, first_label):
     save("0.5,1.5,2.5")
     Path("labels.csv").write_text(Path("labels.csv").read_text().replace("label\n", first_label))
-    assert "scores.csv has one row more than" in (message := refusal(*CSV))
+    assert "scores.csv has 41 rows" in (message := refusal(*CSV))
     assert "header of numbers" in message
 
 
-def test_a_header_that_could_be_a_row_of_flags_is_named(refusal):
+def test_a_header_that_could_be_a_row_of_flags_is_named(refusal, figures):
     pd.DataFrame(SCORES[:, :2]).to_csv("scores.csv", index=False)
     pd.DataFrame(ALLOWED[:, :2].astype(int)).to_csv("allowed.csv", index=False)
     np.savetxt("labels.csv", LABELS % 2)
-    assert "allowed.csv has one row more than scores.csv" in refusal(*CSV)
+    assert "allowed.csv has 41 rows" in refusal(*CSV)
+    assert figures(*CSV[:5], "allowed.csv:0,1")["n_rows"] == 40
 
 
 @pytest.mark.parametrize("labels", ["0123", "0127"])

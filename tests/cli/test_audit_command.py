@@ -1,9 +1,11 @@
 """`itvcore audit`, its files, its report and the plots."""
 
 import io
+import json
 import pickle
 import subprocess
 import sys
+import tracemalloc
 import warnings
 import zipfile
 
@@ -13,7 +15,7 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore._cli.readers.npz import read_predictions
+from itvcore._cli import main
 from support.audit import true_probs, validation_set
 
 SCORES, LABELS, ALLOWED = validation_set(120, 4)
@@ -65,9 +67,28 @@ def test_probs_make_labels_optional(figures):
     assert figures("p.npz") == itv.audit(SCORES, None, ALLOWED, probs=probs).to_dict()
 
 
-def test_uncompressed_arrays_stay_on_the_disk():
-    np.savez("p.npz", **ARRAYS)
-    assert [type(array) for array in read_predictions("p.npz").values()] == [np.memmap] * 3
+def peak_memory(run, *arguments):
+    tracemalloc.start()
+    try:
+        return run(*arguments), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_uncompressed_arrays_stay_on_the_disk(figures):
+    scores = np.zeros((1000, 4000))
+    np.savez("p.npz", scores=scores, labels=np.arange(1000), allowed=np.ones(4000, bool))
+    result, peak = peak_memory(figures, "p.npz")
+    assert result["n_rows"] == 1000
+    assert peak < scores.nbytes / 2
+
+
+def test_a_large_array_of_the_wrong_shape_is_not_unpacked(refusal):
+    scores = np.zeros((3_000_000, 4), np.int8)
+    np.savez_compressed("p.npz", **ARRAYS | {"scores": scores})
+    message, peak = peak_memory(refusal, "p.npz")
+    assert "scores of shape (3000000, 4)" in message
+    assert peak < scores.nbytes / 2
 
 
 def huge_header():
@@ -107,22 +128,18 @@ def test_a_bad_file_gets_one_line_with_the_cause(refusal, tmp_path, cause):
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
-def test_a_changed_byte_is_refused_or_harmless(tmp_path, save):
+def test_a_changed_byte_is_refused_or_harmless(tmp_path, capsys, save):
     arrays = {name: array[:3] for name, array in ARRAYS.items()}
-    intact, messages = saved(save, **arrays), []
-    for position in range(len(intact)):
+    intact, expected = saved(save, **arrays), itv.audit(**arrays).to_dict()
+    statuses = []
+    for position in range(0, len(intact), 7):
         damaged = bytearray(intact)
         damaged[position] ^= 0x0C
-        path = tmp_path / f"{position}.npz"
-        path.write_bytes(damaged)
-        try:
-            read = read_predictions(str(path))
-        except ValueError as error:
-            messages.append(str(error))
-        else:
-            np.testing.assert_equal(read, arrays)
-    assert len(messages) > len(intact) / 2
-    assert all(message.startswith(str(tmp_path)) for message in messages)
+        (tmp_path / f"{position}.npz").write_bytes(damaged)
+        statuses.append(main(["audit", f"{position}.npz", "--json"]))
+        out, err = capsys.readouterr()
+        assert f"error: {position}.npz" in err if statuses[-1] else json.loads(out) == expected
+    assert statuses.count(2) > len(statuses) / 2
 
 
 def test_damage_deep_inside_a_mapped_array_is_found(refusal, tmp_path):

@@ -1,0 +1,63 @@
+"""Finds the columns that name the rows of several tables. `audit` then matches the rows."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from itvcore._cli.readers.cells import has_lists, is_text, is_whole, may_be_ids, numbers
+from itvcore._inputs.arrays import Array
+from itvcore._inputs.frames import is_counting, loose_name
+from itvcore._runtime.extras import require
+
+
+def row_names(spare: dict[str, list[Any]], match_rows: str | None) -> dict[str, Any]:
+    """The names of each table's rows, from the columns that no flag reads."""
+    found: dict[str, list[Array]] = {}
+    if match_rows is None and len(spare) > 1:
+        found = _found_ids(spare)
+    elif match_rows not in (None, "position"):
+        names = {loose_name(match_rows), "" if match_rows == "index" else None}
+        found = {
+            path: [_ids(x) for x in spare[path] if loose_name(x.name) in names] for path in spare
+        }
+        if sum(map(bool, found.values())) < 2:
+            raise ValueError(f"--match-rows: no two tables have a spare column {match_rows!r:.60}")
+    # Tuples fit only if all their columns agree. In a tuple, even 0, 1, 2, ... are names.
+    return {
+        path: [*zip(*(x.tolist() for x in ids), strict=True)] if match_rows or ids[1:] else ids[0]
+        for path, ids in found.items()
+        if ids
+    }
+
+
+def _found_ids(spare: dict[str, list[Any]]) -> dict[str, list[Array]]:
+    """The columns whose values another table has too, or else a table's first ids."""
+    columns = [(path, x) for path in spare for x in spare[path] if not has_lists(x)]
+    # R's index counts from 1, which names the rows no more than counting from 0 does.
+    first = any(x.name == "" and is_whole(x) and is_counting(_ids(x, 1)) for _, x in columns)
+    alike: dict[int, dict[str, Array]] = defaultdict(dict)
+    own: dict[str, list[Array]] = defaultdict(list)
+    for path, column in columns:
+        if (column.name == "" or is_text(column) or is_whole(column)) and column.nunique() > 1:
+            ids = _ids(column, first)
+            # The sum of the hashes ignores the order.
+            tables = alike[require("pandas", "tables").util.hash_array(ids).sum()]
+            tables[path] = tables.get(path, ids) if is_counting(ids) else ids
+            if (column.name == "" or may_be_ids(column)) and not is_counting(ids):
+                own[path].append(ids)
+    shared = [x for x in alike.values() if len(x) > 1 and not all(map(is_counting, x.values()))]
+    # An index that only counts in one table says less than other ids do.
+    shared = [x for x in shared if not any(map(is_counting, x.values()))] or shared
+    # A column that only some tables have matters only if its order differs.
+    shared = [
+        x for x in shared if len(x) == max(map(len, shared)) or len({*map(tuple, x.values())}) > 1
+    ]
+    return {path: [x[path] for x in shared if path in x] or own[path][:1] for path in spare}
+
+
+def _ids(column: Any, first: int = 0) -> Array:
+    """The same values whether the file gave whole numbers or their text."""
+    if is_whole(column) and (np.abs(numbers(column) * 1.0) < 2**53).all():
+        return numbers(column).astype(np.int64) - first
+    return np.array([str(cell).strip() for cell in column.tolist()], object)
