@@ -96,6 +96,7 @@ nav:
           - reference/results.md
           - reference/study-files.md
           - reference/checkpoint-format.md
+          - reference/summary-state.md
           - reference/audit-files.md
           - reference/rule-language.md
   - Theory:

@@ -125,7 +125,7 @@ def test_the_error_across_rows_is_a_bound_where_more_is_random():
     assert words(probs=PROBS, scores=SCORES, allowed=itv.Rows(MASKS)).count("at most") == 2
     assert words(probs=PROBS, allowed=MASKS).count("at most") == 3
     assert words(probs=itv.NoisySoftmax(1), scores=SCORES, allowed=MASKS).count("at most") == 3
-    assert "take the 2 masks as all" in words(allowed=itv.Rows(MASKS))
+    assert "about these 2 masks only" in words(allowed=itv.Rows(MASKS))
 
 
 def test_columns_are_matched_by_name():
@@ -152,7 +152,8 @@ def test_columns_are_matched_by_name():
     assert both[0].gap == pytest.approx(both[1].gap)
 
 
-def test_a_decimal_comma_is_read_as_two_arguments_with_a_warning():
-    with pytest.warns(UserWarning, match="read as noise 0 and scale 3"):
-        e = itv.estimate("zero_one", scores="NoisyLogProbs(0,3)", n_samples=1)
+def test_what_could_be_a_decimal_comma_is_refused():
+    with pytest.raises(ValueError, match="one number or two"):
+        itv.estimate("zero_one", scores="NoisyLogProbs(0,3)", n_samples=1)
+    e = itv.estimate("zero_one", scores="NoisyLogProbs(0, 3)", n_samples=1)
     assert e.settings["scores"] == "NoisyLogProbs(0.0, scale=3.0)"

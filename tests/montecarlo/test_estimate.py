@@ -42,7 +42,10 @@ def assert_summarises_its_draw(loss, **settings):
         values, figure = getattr(r, name)[finite], getattr(e, name)
         scale = np.abs(values).max() or 1.0
         assert figure.mean / scale == pytest.approx(np.mean(values / scale), rel=1e-12, abs=1e-16)
-        assert figure.stderr / scale == pytest.approx(stats.sem(values / scale), rel=1e-12, abs=0)
+        squares = (values / scale - np.mean(values / scale)) ** 2
+        if squares.max() < 0.1 * squares.sum() and not e.dominated:
+            assert figure.stderr / scale == pytest.approx(stats.sem(values / scale), rel=1e-12)
+        assert figure.stderr / scale >= (1 - 1e-9) * stats.sem(values / scale)
     counts, edges = e.gap_histogram
     bins = np.searchsorted(edges[:-1], r.gap, side="right") - 1
     np.testing.assert_array_equal(counts, np.bincount(bins, minlength=len(counts)))
@@ -65,7 +68,7 @@ def test_overflow_is_counted_and_left_out_of_the_means():
         "one_vs_rest:exponential", n_samples=9000, scores=itv.NoisyLogProbs(300)
     )
     assert 0 < e.n_infinite < e.n_samples
-    assert 1e290 < e.unconstrained.stderr < math.inf
+    assert 1e290 < e.unconstrained.mean < e.unconstrained.stderr == math.inf
     assert "left out of the means" in str(e)
 
 

@@ -5,10 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import itvcore as itv
-from itvcore._core.montecarlo import block_size
 
 
 def errors(loss, drawn, **options):
@@ -100,6 +98,21 @@ def test_quantiles_are_numpys_within_the_stated_error(loss, scores):
     assert e.gap.quantile(1) <= e.max_gap
 
 
+@pytest.mark.parametrize("factor", [1e-12, 1e12])
+def test_the_bins_follow_the_scale_of_the_loss(factor):
+    call = {"judge": "zero_one", "n_samples": 5000, "rng": 0}
+    plain, scaled = (itv.estimate("focal", class_weights=[w] * 10, **call) for w in (1, factor))
+    levels = [0.01, 0.5, 0.999]
+    np.testing.assert_allclose(
+        scaled.gap.quantile(levels) / factor, plain.gap.quantile(levels), 0.04
+    )
+    assert scaled.transfer.counts[[0, -1]].tolist() == [0, 0]
+    d = itv.draw("focal", n_samples=5000, rng=0)
+    gaps = errors("focal", d, class_weights=[factor] * 10).gap
+    counts, edges = scaled.gap_histogram
+    np.testing.assert_array_equal(counts[1:-1], np.histogram(gaps, edges[1:-1])[0])
+
+
 def test_quantiles_of_nothing_and_at_bad_levels():
     gap = itv.estimate("cross_entropy", n_samples=9, probs=[0.5, 0.5], scores=[[0, -np.inf]]).gap
     assert math.isnan(pickle.loads(pickle.dumps(gap)).quantile(0.5))
@@ -108,12 +121,14 @@ def test_quantiles_of_nothing_and_at_bad_levels():
             gap.quantile(level)
 
 
-def test_a_run_stops_at_the_first_precise_block_though_the_error_rises_again():
-    call = {"n_classes": 100, "scores": "NoisyLogProbs(4)", "rng": 2}
-    loss, block = "margin:exponential", block_size(100)
+def test_a_run_stops_at_the_first_precise_block():
+    call = {"n_classes": 100, "scores": "NoisyLogProbs(2)", "rng": 2}
+    loss, block = "margin:hinge", 256
     gaps = errors(loss, itv.draw(loss, n_samples=40 * block, **call)).gap
-    stderrs = np.array([stats.sem(gaps[: i * block]) for i in range(1, 41)])
-    assert (np.diff(stderrs) > 0).sum() >= 2
+    heads = [gaps[: i * block] for i in range(1, 41)]
+    # As if three more gaps were as large as the largest.
+    spreads = [len(x) * x.var() + 3 * max(1, np.abs(x).max()) ** 2 for x in heads]
+    stderrs = np.sqrt([d / len(x) / (len(x) - 1) for d, x in zip(spreads, heads, strict=True)])
     for target in np.unique(np.minimum.accumulate(stderrs)) * (1 + 1e-9):
         e = itv.estimate(loss, n_samples=1e9, target_stderr=target, **call)
         assert (e.n_samples, e.stopped_early) == ((np.argmax(stderrs <= target) + 1) * block, True)

@@ -155,10 +155,6 @@ def test_a_binary_loss_draws_the_second_label_against_the_first():
     np.testing.assert_array_equal(one.allowed, two.allowed)
 
 
-def test_a_finite_fill_raises_the_scores():
-    np.testing.assert_array_equal(draw(fill=-3).scores, np.maximum(draw().scores, -2))
-
-
 def streams(rng):
     d = draw(n_samples=4 * N, n_classes=4, rng=rng)
     noise = d.scores - np.log(d.probs)

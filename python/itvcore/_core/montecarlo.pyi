@@ -1,29 +1,42 @@
-from collections.abc import Callable, Sequence
-from typing import TypedDict, type_check_only
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Self, TypedDict, final, type_check_only
 
 from itvcore._inputs.arrays import Array
-from itvcore._montecarlo.plan import Plan
+from itvcore._montecarlo.jobs import Job
+from itvcore._montecarlo.settings import Settings
 
 __all__ = [
-    "HISTOGRAM_EDGES",
     "MAX_CLASSES",
     "MAX_SAMPLES",
     "NUMERICS_VERSION",
-    "TRANSFER_EDGES",
-    "add_gap_counts",
+    "SAMPLERS",
+    "Summary",
     "block_size",
-    "check_plan",
+    "check",
     "draw",
     "quantiles",
     "summarise",
-    "summarise_values",
 ]
 
 NUMERICS_VERSION: int
 MAX_SAMPLES: int
 MAX_CLASSES: int
-HISTOGRAM_EDGES: list[float]
-TRANSFER_EDGES: list[float]
+SAMPLERS: list[Entry]
+
+@type_check_only
+class Parameter(TypedDict):
+    name: str
+    kind: Literal["Number", "PerLabel", "Count", "Masks"]
+    low: float
+    high: float
+
+@type_check_only
+class Entry(TypedDict):
+    name: str
+    part: str
+    help: str
+    parameters: list[Parameter]
+    needs_loss: bool
 
 @type_check_only
 class Instances(TypedDict):
@@ -31,43 +44,66 @@ class Instances(TypedDict):
     probs: Array
     allowed: Array
 
-@type_check_only
-class ExactSum(TypedDict):
-    mantissa: int
-    exponent: int
-
-@type_check_only
-class Figures(TypedDict):
-    n_samples: int
-    n_infinite: int
-    n_violations: int
-    sums: list[ExactSum]
-    histogram: list[int]
-    gap_counts: bytes
-    max_gap: float
-    worst_index: int
-
-@type_check_only
-class TransferBin(TypedDict):
-    index: int
-    count: int
-    sum: ExactSum
-    max: float
-
-@type_check_only
-class Outcome(TypedDict):
-    figures: list[Figures]
-    worst: list[Instances]
-    transfers: list[list[TransferBin]]
+@final
+class Summary:
+    def __new__(cls, state: Mapping[str, Any]) -> Self: ...
+    @staticmethod
+    def from_state(state: Mapping[str, Any]) -> Summary: ...
+    def to_state(self) -> dict[str, Any]: ...
+    def __getnewargs__(self) -> tuple[dict[str, Any]]: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __add__(self, other: Summary, /) -> Summary: ...
+    def __radd__(self, other: Summary, /) -> Summary: ...
+    def mean(self, number: int, across_rows: bool = False) -> tuple[float, float]: ...
+    def violation_interval(
+        self, z: float, alpha: float, across_rows: bool
+    ) -> tuple[float, float]: ...
+    def histogram(self) -> tuple[Array, Array]: ...
+    def transfer(self) -> tuple[Array, Array, Array, Array] | None: ...
+    @property
+    def n_samples(self) -> int: ...
+    @property
+    def n_infinite(self) -> int: ...
+    @property
+    def n_violations(self) -> int: ...
+    @property
+    def n_raised(self) -> int: ...
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_masks(self) -> int: ...
+    @property
+    def row_decides(self) -> list[bool]: ...
+    @property
+    def tolerance(self) -> float | None: ...
+    @property
+    def unit(self) -> float: ...
+    @property
+    def max_gap(self) -> float: ...
+    @property
+    def worst_index(self) -> int: ...
+    @property
+    def worst(self) -> Instances: ...
+    @property
+    def has_quantiles(self) -> bool: ...
+    @property
+    def gap_counts(self) -> bytes | None: ...
+    @property
+    def cautious_stderr(self) -> float: ...
+    @property
+    def judged(self) -> Summary | None: ...
+    @property
+    def doubts(self) -> list[str | None]: ...
 
 def summarise(
-    plans: Sequence[Plan], threads: int | None, progress: Callable[[int], object] | None
-) -> list[Outcome]: ...
-def add_gap_counts(first: bytes, second: bytes) -> bytes: ...
+    jobs: Sequence[Job],
+    *,
+    threads: int | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> list[list[Summary]]: ...
+def draw(
+    settings: Settings, seed: int, start: int, count: int, progress: Callable[[int], object] | None
+) -> Instances: ...
+def check(settings: Settings) -> None: ...
 def quantiles(gap_counts: bytes, levels: Sequence[float]) -> list[float]: ...
-def summarise_values(
-    first: int, unconstrained: Sequence[float], constrained: Sequence[float]
-) -> Figures: ...
-def draw(plan: Plan, progress: Callable[[int], object] | None) -> Instances: ...
-def check_plan(plan: Plan) -> None: ...
 def block_size(n_classes: int) -> int: ...

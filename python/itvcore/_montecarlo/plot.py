@@ -1,7 +1,7 @@
 """The plots of one estimate."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+import contextlib
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from itvcore._inputs.arrays import Array
 from itvcore._losses.accuracy import accuracy_bound
 from itvcore._losses.functions import relative_error
 from itvcore._montecarlo.settings import Settings
-from itvcore._montecarlo.summary import Summary
-from itvcore._montecarlo.transfer import transfer_of
 from itvcore._output.plotting import ALARM, CALM, MUTED, literal, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from itvcore._montecarlo.result import Estimate
 
 _MAX_POINTS = 2000
 _MAX_VALUES = 2**22
@@ -23,39 +23,35 @@ _MAX_VALUES = 2**22
 _TICK_STEPS = (1, 2, 4, 8, 10, 20, 30)
 
 
-def plot_estimate(
-    described: Mapping[str, Any],
-    seed: int,
-    summary: Summary,
-    source: Settings | None,
-    *,
-    has_bound: bool,
-    shown: bool,
-) -> "Figure":
-    """With a `source`, the first instances are drawn again."""
-    n_panels = 1 + bool(source) + bool(summary.judged)
+def plot_estimate(e: "Estimate", *, shown: bool) -> "Figure":
+    settings, source = e.settings, None if e.stale else e._source
+    if source is None and not (e.stale or "loss" in e._custom or "drawn_for" in settings):
+        # The text of the user's arrays doesn't read back.
+        with contextlib.suppress(ValueError):
+            source = Settings.of(**{**settings, "judge": None})
+    n_panels = 1 + bool(source) + bool(e.transfer)
     figure, axes = new_figure(1, n_panels, size=(2 + 4 * n_panels, 3.8), shown=shown)
-    title = f"{described['loss']}, K = {described['n_classes']}, {summary.n_samples:,} instances"
-    figure.suptitle(literal(title, 100))
-    _histogram(axes[0], *summary.gap_histogram)
+    title = f"{settings['loss']}, K = {settings['n_classes']}, {e.n_samples:,} instances"
+    figure.suptitle("Stale: " * bool(e.stale) + literal(title, 100))
+    _histogram(axes[0], *e.gap_histogram)
     if source:
-        _scatter(axes[1], source, seed, summary.n_samples)
-    if summary.judged:
-        draw_transfer(axes[-1], described, summary, has_bound=has_bound)
+        _scatter(axes[1], source, e.seed, e.n_samples)
+    draw_transfer(axes[-1], e)
     return figure
 
 
-def draw_transfer(
-    ax: "Axes", described: Mapping[str, Any], summary: Summary, *, has_bound: bool
-) -> None:
+def draw_transfer(ax: "Axes", e: "Estimate") -> None:
     """Bins are drawn at their right edges, where the rising bound holds for the whole bin."""
-    transfer = transfer_of(summary.transfer)
+    described, transfer = e.settings, e.transfer
+    if transfer is None:
+        return
     right_edges = np.minimum(transfer.edges[1:], 2 * transfer.edges[-2])
     used = transfer.counts > 0
     u = right_edges[used]
     ax.plot(u, transfer.max[used], "v", color=ALARM, markersize=4, label="largest")
     ax.plot(u, transfer.mean[used], "o", color=CALM, markersize=3, label="mean")
-    if has_bound:
+    is_plain = not e._custom and "class_weights" not in described
+    if is_plain and described["judge"] == "misclassification":
         grid = np.geomspace(u[0] / 2, u[-1] * 2, 400)
         bound = accuracy_bound(grid, loss=described["loss"], n_classes=described["n_classes"])
         ax.plot(grid, bound, color="black", linewidth=1, label="bound for every mask")

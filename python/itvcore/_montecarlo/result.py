@@ -1,35 +1,27 @@
 """The result of a run."""
 
-import contextlib
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from itvcore._losses.custom import CustomLoss
-from itvcore._losses.info import LossInfo, loss_info
-from itvcore._montecarlo.plot import plot_estimate
+from itvcore._core.montecarlo import Summary
+from itvcore._montecarlo import plot, wording
+from itvcore._montecarlo.parts import FIGURES, AcrossRows, Gap, Histogram, Instance, Mean, Transfer
 from itvcore._montecarlo.settings import Settings
-from itvcore._montecarlo.summary import (
-    CONSTRAINED,
-    UNCONSTRAINED,
-    Gap,
-    Histogram,
-    Instance,
-    Mean,
-    Summary,
-)
-from itvcore._montecarlo.transfer import Transfer, transfer_of
-from itvcore._montecarlo.wording import describe
-from itvcore._output.intervals import wilson_interval
+from itvcore._output.intervals import normal_quantile
 from itvcore._output.json import jsonable
+from itvcore._output.outline import Part, to_text
+from itvcore._stored.pickles import Stored
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_QUANTILES = {"gap_q50": 0.5, "gap_q99": 0.99, "gap_q999": 0.999}
+_PLAIN = "n_infinite", "n_raised", "dominated", "n_violations", "violation_rate", "max_gap"
 
-class Estimate:
+
+class Estimate(Stored):
     """The result of a Monte-Carlo run, from `estimate` or as a cell of a `Sweep`.
 
     u is the relative error without the mask, c is that with it, and the gap is c - u. Printing the
@@ -45,10 +37,6 @@ class Estimate:
     """
 
     __module__ = "itvcore"
-    # Absent from pickles of the first release.
-    _custom: LossInfo | None = None
-    _custom_judge: LossInfo | None = None
-    _stopped_by: str | None = "stop_after_violations"
 
     def __init__(
         self,
@@ -58,23 +46,16 @@ class Estimate:
         *,
         numerics_version: int,
         stopped_by: str | None = None,
+        stale: str | None = None,
         source: Settings | None = None,
-        custom_loss: CustomLoss | None = None,
-        custom_judge: CustomLoss | None = None,
+        custom: Collection[str] = (),
     ) -> None:
-        self._settings = dict(settings)
-        self._seed = seed
-        self._summary = summary
-        self._numerics_version = numerics_version
-        self._tolerance = summary.tolerance
-        self._stopped_early, self._stopped_by = stopped_by is not None, stopped_by
+        """`custom` says which of "loss" and "judge" are a `CustomLoss`, whose name says nothing."""
+        self._settings, self._seed, self._summary = dict(settings), seed, summary
+        self._numerics_version, self._stopped_by = numerics_version, stopped_by
+        self._stale, self._custom = stale or "", list(custom)
         # For `plot`: arrays and code can't be rebuilt from the settings' text.
         self._source = source
-        # The name of a `CustomLoss` says nothing about it.
-        self._custom, self._custom_judge = (
-            loss_info(loss, settings["fill"]) if loss else None
-            for loss in (custom_loss, custom_judge)
-        )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -94,7 +75,26 @@ class Estimate:
     @property
     def stopped_early(self) -> bool:
         """Whether `target_stderr` or `stop_after_violations` ended the run before `n_samples`."""
-        return self._stopped_early
+        return self._stopped_by is not None
+
+    @property
+    def stale(self) -> str:
+        """Why this stored result must be computed again, or an empty string if it holds."""
+        return self._stale
+
+    @property
+    def n_raised(self) -> int:
+        """The number of drawn instances whose scores were raised above a finite fill.
+
+        A score below `fill + 1` is raised to that, which changes u. If the loss ignores a common
+        shift, the whole row moves up instead, and doesn't count.
+        """
+        return self._summary.n_raised
+
+    @property
+    def dominated(self) -> bool:
+        """Whether a few huge values dominate a mean, so that its standard error is infinite."""
+        return "heavy_tail" in self._summary.doubts
 
     @property
     def n_infinite(self) -> int:
@@ -104,21 +104,37 @@ class Estimate:
     @property
     def unconstrained(self) -> Mean:
         """The `mean` and `stderr` of u, the relative error without the mask."""
-        return self._summary.mean(UNCONSTRAINED)
+        return Mean(*self._summary.mean(0))
 
     @property
     def constrained(self) -> Mean:
         """The `mean` and `stderr` of c, the relative error with the mask."""
-        return self._summary.mean(CONSTRAINED)
+        return Mean(*self._summary.mean(1))
 
     @property
     def gap(self) -> Gap:
         """The `mean`, `stderr` and `quantile(q)` of the gap, c - u."""
-        return self._summary.gap
+        summary, gap = self._summary, Gap(*self._summary.mean(2))
+        gap._gap_counts, gap._largest, gap._unit = summary.gap_counts, summary.max_gap, summary.unit
+        return gap
+
+    @property
+    def across_rows(self) -> AcrossRows | None:
+        """The errors for other rows and masks like those that you gave, or None if you gave none.
+
+        It has `unconstrained`, `constrained`, `gap` and the 95% `violation_interval`. Use them for
+        any claim about the model, as the estimate's own errors are about your rows alone.
+        """
+        summary = self._summary
+        if max(summary.n_rows, summary.n_masks) < 2:
+            return None
+        u, c, gap = (Mean(*summary.mean(i, across_rows=True)) for i in range(3))
+        interval = summary.violation_interval(normal_quantile(0.95), 1 - 0.95, across_rows=True)
+        return AcrossRows(summary.n_rows, summary.n_masks, u, c, gap, interval)
 
     @property
     def n_violations(self) -> int:
-        """The number of instances whose gap is above `1e-9 * max(1, u)`."""
+        """The number of instances whose gap is above rounding."""
         return self._summary.n_violations
 
     @property
@@ -128,6 +144,9 @@ class Estimate:
 
     def violation_interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """Compute Wilson's confidence interval for the violation rate.
+
+        An end that rests on one to three instances is moved out, so that the interval keeps its
+        level for rare violations too.
 
         Parameters
         ----------
@@ -153,7 +172,8 @@ class Estimate:
         >>> low, round(high, 4)
         (0.0, 0.0038)
         """
-        return wilson_interval(self.n_violations, self.n_samples, confidence)
+        z = normal_quantile(confidence)
+        return self._summary.violation_interval(z, 1 - float(confidence), across_rows=False)
 
     @property
     def max_gap(self) -> float:
@@ -163,22 +183,25 @@ class Estimate:
     @property
     def worst(self) -> Instance:
         """The first instance with the largest gap: its `index`, `scores`, `probs` and `allowed`."""
-        return self._summary.worst
+        worst = self._summary.worst
+        # A binary loss has one score and one probability.
+        scores, probs = (x[0] if len(x) == 1 else x for x in (worst["scores"], worst["probs"]))
+        return Instance(self._summary.worst_index, scores, probs, worst["allowed"])
 
     @property
     def gap_histogram(self) -> Histogram:
         """The `counts` and `edges` of the gaps' histogram. The edges are ±2^k and ±inf."""
-        return self._summary.gap_histogram
+        return Histogram(*self._summary.histogram())
 
     @property
     def numerical(self) -> bool:
         """Whether best risks came from an optimiser, as for a `CustomLoss`, not a closed form."""
-        return self._tolerance is not None
+        return self.tolerance is not None
 
     @property
     def tolerance(self) -> float | None:
         """The accuracy of the relative errors if the result is `numerical`, and otherwise None."""
-        return self._tolerance
+        return self._summary.tolerance
 
     @property
     def judged(self) -> "Estimate | None":
@@ -198,32 +221,32 @@ class Estimate:
         del settings["judge"]
         settings.pop("class_weights", None)
         # The judge's own settings would then give other instances.
-        if settings["scores"].startswith("NoisyOptimum") or (
-            np.ndim(summary.worst.scores) != np.ndim(self.worst.scores)
-        ):
+        is_unlike = len(summary.worst["scores"]) != len(self._summary.worst["scores"])
+        if is_unlike or summary.n_raised or settings["scores"].startswith("NoisyOptimum"):
             settings["drawn_for"], source = self._settings["loss"], None
         if source and source.judge:
             source = dataclasses.replace(source, loss=source.judge, judge=None)
-        judged = Estimate(
+        return Estimate(
             settings,
             self._seed,
             summary,
             numerics_version=self._numerics_version,
             stopped_by=self._stopped_by,
+            stale=self._stale,
             source=source,
+            custom=["loss"] * ("judge" in self._custom),
         )
-        judged._custom = self._custom_judge
-        return judged
 
     @property
     def transfer(self) -> Transfer | None:
         """The judge's c as a function of the loss's u, or None without a judge.
 
-        The instances are binned by u. The bins' `edges` are 0, the powers of √2 from 2^-30 to 2^32,
-        and inf. For each bin, `counts` is the number of instances, and `mean` and `max` are those
-        of the judge's c, or NaN if the bin is empty.
+        The instances are binned by u. The bins' `edges` are 0, powers of √2, and inf. For each bin,
+        `counts` is the number of instances, and `mean` and `max` are those of the judge's c, or NaN
+        if the bin is empty.
         """
-        return transfer_of(self._summary.transfer) if self._summary.judged else None
+        bins = self._summary.transfer()
+        return Transfer(*bins) if bins else None
 
     def to_dict(self) -> dict[str, Any]:
         """Convert the settings and the results to a dict.
@@ -234,31 +257,46 @@ class Estimate:
             Plain Python values for strict JSON, in which numbers that aren't finite are the strings
             "inf", "-inf" and "nan".
         """
-        counts, edges = self.gap_histogram
-        judged, transfer = self.judged, self.transfer
+        judged, transfer, across = self.judged, self.transfer, self.across_rows
+        names = "n_samples", "stopped_early", "stale", "seed", "numerical", "tolerance", *_PLAIN
         figures = {
             **self._settings,
-            "n_samples": self.n_samples,
-            "stopped_early": self.stopped_early,
-            "seed": self.seed,
+            **{name: getattr(self, name) for name in names},
             "numerics_version": self._numerics_version,
-            "numerical": self.numerical,
-            "tolerance": self.tolerance,
-            "unconstrained": self.unconstrained._asdict(),
-            "constrained": self.constrained._asdict(),
-            "gap": self.gap._asdict(),
-            "n_infinite": self.n_infinite,
-            "n_violations": self.n_violations,
-            "violation_rate": self.violation_rate,
+            **_means(self),
             "violation_interval": self.violation_interval(),
-            "max_gap": self.max_gap,
+            "across_rows": across and across._asdict() | _means(across),
             "worst": vars(self.worst),
-            "gap_histogram": {"counts": counts, "edges": edges},
-            "gap_quantiles": self._summary.shown_quantiles(),
+            "gap_histogram": self.gap_histogram._asdict(),
+            "gap_quantiles": self._quantiles(),
             "judged": judged and judged.to_dict(),
             "transfer": transfer and vars(transfer),
         }
         return dict(jsonable(figures))
+
+    def _quantiles(self) -> dict[str, float] | None:
+        if not self._summary.has_quantiles:
+            return None
+        levels = list(_QUANTILES.values())
+        return dict(zip(map(str, levels), self.gap.quantile(levels).tolist(), strict=True))
+
+    def _record(self, prefix: str = "") -> dict[str, Any]:
+        """The figures as flat columns, with those of any judge."""
+        means, quantiles = _means(self).items(), self._quantiles() or {}
+        record = {f"{name}_{key}": value for name, mean in means for key, value in mean.items()}
+        record |= {name: getattr(self, name) for name in _PLAIN}
+        record["violation_low"], record["violation_high"] = self.violation_interval()
+        record["worst_index"] = self._summary.worst_index
+        record |= {name: quantiles.get(str(level)) for name, level in _QUANTILES.items()}
+        if across := self.across_rows:
+            record |= {"n_rows": across.n_rows, "n_masks": across.n_masks}
+            record |= {f"{x}_stderr_across_rows": getattr(across, x).stderr for x in FIGURES}
+            low, high = across.violation_interval
+            record |= {"violation_low_across_rows": low, "violation_high_across_rows": high}
+        if prefix:
+            return {prefix + name: value for name, value in record.items()}
+        judged = self.judged
+        return record | {"stale": self._stale} | (judged._record("judged_") if judged else {})
 
     def plot(self) -> "Figure":
         """Plot the histogram of the gap, and c against u.
@@ -280,49 +318,35 @@ class Estimate:
         >>> len(figure.axes)
         2
         """
-        return self._figure(shown=True)
+        return plot.plot_estimate(self, shown=True)
 
     def _figure(self, *, shown: bool) -> "Figure":
-        source = self._source
-        if source is None and not (self.numerical or self._custom or "drawn_for" in self._settings):
-            with contextlib.suppress(ValueError):
-                source = Settings.of(**{**self._settings, "judge": None})
-        return plot_estimate(
-            self._settings,
-            self._seed,
-            self._summary,
-            source,
-            has_bound=self._has_bound,
-            shown=shown,
-        )
+        return plot.plot_estimate(self, shown=shown)
 
-    @property
-    def _has_bound(self) -> bool:
-        """Whether `accuracy_bound` of the loss's u limits the judge's c."""
-        is_custom = self.numerical or self._custom or self._custom_judge
-        is_weighted = self._settings.get("class_weights") is not None
-        return self._settings.get("judge") == "misclassification" and not (is_custom or is_weighted)
+    def _draw_transfer(self, ax: "Axes") -> None:
+        plot.draw_transfer(ax, self)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _outline(self) -> Iterator[Part]:
+        return wording.outline(self)
+
+    def _state(self) -> dict[str, Any]:
         """A pickle stays small: it omits the user's arrays and a custom loss's function."""
-        return {**vars(self), "_source": None}
+        state = {name[1:]: value for name, value in vars(self).items() if name != "_source"}
+        return state | {"summary": self._summary.to_state()}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        Estimate.__init__(self, **state | {"summary": Summary.from_state(state["summary"])})
 
     def __repr__(self) -> str:
+        kind = "Stale estimate" if self.stale else "Estimate"
         return (
-            f"<Estimate of {self._settings['loss']}: {self.n_violations:,} violations in "
+            f"<{kind} of {self._settings['loss']}: {self.n_violations:,} violations in "
             f"{self.n_samples:,} samples, mean gap {self.gap.mean:.4g}>"
         )
 
     def __str__(self) -> str:
-        remarks = []
-        if self.stopped_early:
-            remarks.append(("stopped early", f"on reaching {self._stopped_by}"))
-        info = self._custom
-        if self.numerical:
-            remarks.append(
-                ("numerical", f"best risks by optimisation, to about {self.tolerance:g}")
-            )
-        elif not info:
-            loss, weights = self._settings["loss"], self._settings.get("class_weights")
-            info = loss_info(loss, float(self._settings["fill"]), class_weights=weights)
-        return describe(self._settings, self._seed, self._summary, info, remarks)
+        return to_text(self._outline())
+
+
+def _means(owner: Estimate | AcrossRows) -> dict[str, Any]:
+    return {name: getattr(owner, name)._asdict() for name in FIGURES}

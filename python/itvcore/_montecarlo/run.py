@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
 from itvcore._core import montecarlo
-from itvcore._inputs.arrays import Array
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Rng, as_count, as_seed
 from itvcore._losses.custom import CustomLoss
 from itvcore._montecarlo.jobs import Job, summarise
+from itvcore._montecarlo.parts import Draw
 from itvcore._montecarlo.result import Estimate
 from itvcore._montecarlo.samplers import Sampler
 from itvcore._montecarlo.settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES, Settings
 from itvcore._montecarlo.stopping import Goal, Run
-from itvcore._montecarlo.summary import Summary
 from itvcore._output.progress import progress_bar
 
 
@@ -26,26 +24,6 @@ class _Default(int):
 
 DEFAULT_N_SAMPLES = _Default(1_000_000)
 _CUSTOM_N_SAMPLES = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Draw:
-    """Random instances, as `draw` returns them, ready for `relative_error`.
-
-    Attributes
-    ----------
-    scores, probs : ndarray of shape (n_samples, K)
-        The model's scores and the true probabilities. For a binary loss, the shape is (n_samples,).
-    allowed : ndarray of bool of shape (n_samples, K)
-        The masks.
-    seed : int
-        The seed. Pass it as `rng` to draw the same instances.
-    """
-
-    scores: Array
-    probs: Array
-    allowed: Array
-    seed: int
 
 
 def estimate(
@@ -67,12 +45,12 @@ def estimate(
     """Estimate by Monte Carlo how masking changes the relative error of a loss.
 
     An instance is a row of true probabilities, a row of scores and a mask. For each one this
-    computes the relative error without the mask, u, and with it, c. A gap c - u above
-    `1e-9 * max(1, u)` is a violation.
+    computes the relative error without the mask, u, and with it, c. A gap c - u above rounding,
+    `1e-9 * max(1, u)` for a built-in loss, is a violation.
 
     Instances aren't stored, so memory doesn't grow with `n_samples`. For a given seed, the result
     is bit-identical on any CPU and any number of threads. If several settings are arrays of shape
-    (n, K), an instance takes the same random row of each. Data frames' columns are matched by name.
+    (n, K), an instance takes the same random row of each. Names decide where there are any.
 
     Parameters
     ----------
@@ -91,7 +69,8 @@ def estimate(
     allowed : RandomMask, RandomSubset, ForbidTop, KeepsLabel, Rows, WorstMask, or array-like
         Where the masks come from. An array of booleans has the shape (K,) or (n, K).
     fill : float
-        The score of forbidden labels. If it is finite, lower scores are raised to `fill + 1`.
+        The score of forbidden labels. If it is finite, your own scores must lie above it, and drawn
+        rows are moved above it: see `Estimate.n_raised`.
     rng : int, numpy.random.Generator or None
         The seed, or a generator to draw one from. None takes a new seed.
     progress : bool, optional
@@ -103,7 +82,8 @@ def estimate(
         `Estimate.judged` and `Estimate.transfer`. Class weights don't apply to it.
     target_stderr : float, optional
         Stop after the first block of instances at which the standard error of the mean gap is at
-        most this. `n_samples` is then an upper limit.
+        most this, even with three more gaps as large as the loss's scale or the largest so far.
+        `n_samples` is then an upper limit.
     stop_after_violations : int, optional
         Stop after the first block of instances that brings the number of violations to this.
 
@@ -144,14 +124,13 @@ def estimate(
         numerics_version=settings.numerics_version,
         stopped_by=goal.stopped_by(summary),
         source=settings,
-        custom_loss=settings.loss.custom,
-        custom_judge=settings.judge.custom if settings.judge else None,
+        custom=[key for key, own in settings.losses.items() if own.custom],
     )
 
 
 def _run(
     settings: Settings, seed: int, goal: Goal, report: Callable[[int], object] | None
-) -> Summary:
+) -> montecarlo.Summary:
     run = Run(goal, settings.n_classes)
     progress = None if report is None else lambda done: report(run.joined + done)
     while not run.final:
@@ -196,7 +175,8 @@ def draw(
     allowed : RandomMask, RandomSubset, ForbidTop, KeepsLabel, Rows, WorstMask, or array-like
         Where the masks come from. An array of booleans has the shape (K,) or (n, K).
     fill : float
-        The score of forbidden labels. If it is finite, lower scores are raised to `fill + 1`.
+        The score of forbidden labels. If it is finite, your own scores must lie above it, and drawn
+        rows are moved above it: see `Estimate.n_raised`.
     rng : int, numpy.random.Generator or None
         The seed, or a generator to draw one from. None takes a new seed.
     progress : bool, optional

@@ -13,6 +13,13 @@ MAX_LENGTH = 1_000_000
 _DECIMAL_COMMA = re.compile(r"[(=,]\s*-?\d+,\d+\s*[,)]")
 
 
+def samplers_help(argument: str) -> str:
+    return "; ".join(
+        f"{entry['name']}({', '.join(p['name'] for p in entry['parameters'])}) for {entry['help']}"
+        for entry in (kind._entry for kind in SAMPLERS[argument])
+    )
+
+
 def parse_sampler(text: str, argument: str, array: object = None) -> Sampler | list[object]:
     """Read "Dirichlet(0.1)", or a mask such as "[True, False, True]" or a row of probabilities.
 
@@ -49,14 +56,13 @@ def parse_sampler(text: str, argument: str, array: object = None) -> Sampler | l
     if kind is None:
         nearest = suggest(text.partition("(")[0].strip(), [k.__name__ for k in known.values()])
         raise ValueError(f"unknown sampler {text!r:.80} for {argument}. {nearest}")
-    has_comma = "[" not in text and bool(_DECIMAL_COMMA.search(text))
-    advice = ". Decimals take a point, as in 0.3" * has_comma
+    if "[" not in text and _DECIMAL_COMMA.search(text):
+        raise ValueError(
+            f"{argument} is {text!r:.80}, which could be one number or two. Decimals take a point, "
+            "as in 0.3, and two whole numbers a space after their comma"
+        )
     try:
         bound = inspect.signature(kind).bind(*positional, **named).arguments
     except TypeError as error:
-        fault = f"{argument} is {text!r:.80}, but {kind.__name__}: {error}"
-        raise ValueError(fault + advice) from None
-    if has_comma:
-        reading = " and ".join(f"{name} {value!r:.40}" for name, value in bound.items())
-        warnings.warn(f"{argument} is {text!r:.80}, read as {reading}{advice}", stacklevel=1)
+        raise ValueError(f"{argument} is {text!r:.80}, but {kind.__name__}: {error}") from None
     return kind(**bound)

@@ -1,73 +1,118 @@
-"""The distributions that Monte Carlo draws from."""
+"""The distributions that Monte Carlo draws from. The core's registry has their ranges."""
 
 import dataclasses
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from itvcore._core.montecarlo import MAX_CLASSES
+from itvcore._core import montecarlo
 from itvcore._inputs.arrays import Array, as_numbers
 from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.masks import Bitmask
 from itvcore._inputs.names import column_names
 from itvcore._inputs.scalars import as_count, as_float
+from itvcore._stored.pickles import Stored
 
-_ALPHA_RANGE = (1e-6, 1e9)
-# Far above any use, and low enough that no score overflows.
-_MAX_MAGNITUDE = 1e100
+if TYPE_CHECKING:
+    from itvcore._core.montecarlo import Entry
+
+_REGISTRY = {entry["name"]: entry for entry in montecarlo.SAMPLERS}
+# The classes for "probs", "scores" and "allowed".
+SAMPLERS: dict[str, list[type["Sampler"]]] = {}
 
 
 @dataclass(frozen=True, repr=False)
-class Sampler:
+class Sampler(Stored):
     """A sampler's repr is also how it is written on the command line and in files.
 
     Only its first argument may have a value for each label.
     """
 
-    needs_loss: ClassVar[bool] = False
-    """Whether the draws depend on the loss."""
+    _entry: ClassVar["Entry"]
     # The labels' names, if the first argument came with any. It is no field, so it isn't compared.
     _names = None
 
-    @classmethod
-    @functools.cache
-    def _field_names(cls) -> tuple[str, ...]:
-        return tuple(field.name for field in dataclasses.fields(cls))
+    def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "_entry"):
+            cls._entry, cls.__module__ = _REGISTRY[cls.__name__], "itvcore"
+            SAMPLERS.setdefault(cls._entry["part"], []).append(cls)
+
+    def __post_init__(self) -> None:
+        if (names := column_names(self._first)) is not None:
+            vars(self)["_names"] = names
+        for own in self._entry["parameters"]:
+            field, read = own["name"], _READERS[own["kind"]]
+            name = f"the {field} of {type(self).__name__}"
+            vars(self)[field] = read(getattr(self, field), name, own["low"], own["high"])
 
     def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._field_names()}
+        return {own["name"]: getattr(self, own["name"]) for own in self._entry["parameters"]}
 
     @property
     def _first(self) -> Any:
         return next(iter(self._arguments().values()), None)
 
-    def _set(self, field: str, value: object) -> None:
-        if (names := column_names(getattr(self, field))) is not None:
-            object.__setattr__(self, "_names", names)
-        object.__setattr__(self, field, value)
-
-    def _set_per_label(self, field: str, low: float, high: float) -> None:
-        """One number for all labels, or one for each."""
-        name = f"the {field} of {type(self).__name__}"
-        values = as_numbers(getattr(self, field), name)
-        if values.ndim > 1 or (values.ndim == 1 and not 2 <= values.size <= MAX_CLASSES):
-            raise ValueError(
-                f"{name} must be a number or one for each of 2 to {MAX_CLASSES} labels, but its "
-                f"shape is {values.shape}"
-            )
-        checked = [as_float(x, name, low, high) for x in values.astype(np.float64).ravel().tolist()]
-        self._set(field, tuple(checked) if values.ndim else checked[0])
-
     def __repr__(self) -> str:
-        value = self._first
-        arguments = [repr(list(value) if isinstance(value, tuple) else value)]
-        for field in dataclasses.fields(self)[1:]:
+        fields = dataclasses.fields(self)
+        arguments = [part_as_text(self._first)] if fields else []
+        for field in fields[1:]:
             if getattr(self, field.name) != field.default:
                 arguments.append(f"{field.name}={getattr(self, field.name)!r}")
         return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def part_as_text(part: Sampler | Array | tuple[float, ...] | float) -> str:
+    """A table is given by its shape."""
+    if not isinstance(part, np.ndarray):
+        return repr(list(part) if isinstance(part, tuple) else part)
+    if part.ndim != 1:
+        return f"array{part.shape}"
+    return str(part.astype(int if part.dtype == bool else float).tolist())
+
+
+def as_masks(value: Any) -> Array:
+    return (value if isinstance(value, Bitmask) else Bitmask.from_bool(value)).to_bool()
+
+
+def check_feasible(masks: Array, name: str) -> None:
+    feasible = masks.any(axis=-1)
+    if not feasible.all():
+        row = int(np.argmin(feasible))
+        raise InfeasibleError(
+            f"{name} forbids every label in row {row}: allow one, or leave the row out", row
+        )
+
+
+def _read_per_label(value: object, name: str, low: float, high: float) -> object:
+    values = as_numbers(value, name)
+    if values.ndim > 1 or (values.ndim == 1 and not 2 <= values.size <= montecarlo.MAX_CLASSES):
+        raise ValueError(
+            f"{name} must be a number or one for each of 2 to {montecarlo.MAX_CLASSES} labels, "
+            f"but its shape is {values.shape}"
+        )
+    checked = [as_float(x, name, low, high) for x in values.astype(np.float64).ravel().tolist()]
+    if not any(checked):
+        raise ValueError(f"{name} must be above 0, or nothing is allowed")
+    return tuple(checked) if values.ndim else checked[0]
+
+
+def _read_masks(value: object, name: str, *_: float) -> Array:
+    masks = as_masks(value)
+    if masks.ndim != 2 or not len(masks):
+        raise ValueError(f"{name} must have a shape (m, K), with m at least 1, not {masks.shape}")
+    check_feasible(masks, "Rows")
+    masks.flags.writeable = False
+    return masks
+
+
+_READERS: dict[str, Callable[[Any, str, float, float], object]] = {
+    "Number": as_float,
+    "Count": lambda value, name, low, high: as_count(value, name, int(low), int(high)),
+    "PerLabel": _read_per_label,
+    "Masks": _read_masks,
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,9 +135,6 @@ class Dirichlet(Sampler):
     """
 
     alpha: float | Sequence[float]
-
-    def __post_init__(self) -> None:
-        self._set_per_label("alpha", *_ALPHA_RANGE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,11 +161,6 @@ class Zipf(Sampler):
 
     exponent: float
     concentration: float = 1.0
-
-    def __post_init__(self) -> None:
-        self._set("exponent", as_float(self.exponent, "the exponent of Zipf", 0, 100))
-        name = "the concentration of Zipf"
-        self._set("concentration", as_float(self.concentration, name, *_ALPHA_RANGE))
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,11 +190,6 @@ class NoisySoftmax(Sampler):
     noise: float
     temperature: float = 1.0
 
-    def __post_init__(self) -> None:
-        self._set("noise", as_float(self.noise, "the noise of NoisySoftmax", 0, _MAX_MAGNITUDE))
-        name, limits = "the temperature of NoisySoftmax", (1 / _MAX_MAGNITUDE, _MAX_MAGNITUDE)
-        self._set("temperature", as_float(self.temperature, name, *limits))
-
 
 @dataclass(frozen=True, repr=False)
 class NoisyLogProbs(Sampler):
@@ -184,13 +216,6 @@ class NoisyLogProbs(Sampler):
     noise: float
     scale: float = 1.0
 
-    def __post_init__(self) -> None:
-        self._set("noise", as_float(self.noise, "the noise of NoisyLogProbs", 0, _MAX_MAGNITUDE))
-        self._set(
-            "scale",
-            as_float(self.scale, "the scale of NoisyLogProbs", -_MAX_MAGNITUDE, _MAX_MAGNITUDE),
-        )
-
 
 @dataclass(frozen=True, repr=False)
 class NoisyOptimum(Sampler):
@@ -211,12 +236,7 @@ class NoisyOptimum(Sampler):
     0.0
     """
 
-    needs_loss: ClassVar[bool] = True
-
     noise: float
-
-    def __post_init__(self) -> None:
-        self._set("noise", as_float(self.noise, "the noise of NoisyOptimum", 0, _MAX_MAGNITUDE))
 
 
 @dataclass(frozen=True, repr=False)
@@ -240,11 +260,6 @@ class RandomMask(Sampler):
 
     p_allow: float | Sequence[float]
 
-    def __post_init__(self) -> None:
-        self._set_per_label("p_allow", 0, 1)
-        if not np.any(self.p_allow):
-            raise ValueError("the p_allow of RandomMask must be above 0, or nothing is allowed")
-
 
 @dataclass(frozen=True, repr=False)
 class KeepsLabel(Sampler):
@@ -252,6 +267,9 @@ class KeepsLabel(Sampler):
 
     A true label is drawn from the instance's probabilities, and is allowed unless the constraint
     errs. The other labels are allowed independently, conditioned on the mask not being empty.
+
+    Such a mask is evidence about the label, so the instance's probabilities become the posterior
+    given the mask, in `draw` too. The scores are drawn before, as the model never saw the mask.
 
     Parameters
     ----------
@@ -270,10 +288,6 @@ class KeepsLabel(Sampler):
 
     p_allow: float
     error_rate: float = 0.0
-
-    def __post_init__(self) -> None:
-        for name in ("p_allow", "error_rate"):
-            self._set(name, as_float(getattr(self, name), f"the {name} of KeepsLabel", 0, 1))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -297,34 +311,11 @@ class Rows(Sampler):
 
     masks: Any
 
-    def __post_init__(self) -> None:
-        given = self.masks
-        masks = (given if isinstance(given, Bitmask) else Bitmask.from_bool(given)).to_bool()
-        if masks.ndim != 2 or not len(masks):
-            raise ValueError(
-                f"Rows takes masks of shape (m, K), with m at least 1, not {masks.shape}"
-            )
-        check_feasible(masks, "Rows")
-        masks.flags.writeable = False
-        self._set("masks", masks)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rows) and np.array_equal(self.masks, other.masks)
 
     def __hash__(self) -> int:
         return hash(self.masks.shape)
-
-    def __repr__(self) -> str:
-        return f"Rows(array{self.masks.shape})"
-
-
-def check_feasible(masks: Array, name: str) -> None:
-    feasible = masks.any(axis=-1)
-    if not feasible.all():
-        row = int(np.argmin(feasible))
-        raise InfeasibleError(
-            f"{name} forbids every label in row {row}: allow one, or leave the row out", row
-        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -344,9 +335,6 @@ class RandomSubset(Sampler):
     """
 
     size: int
-
-    def __post_init__(self) -> None:
-        self._set("size", as_count(self.size, "the size of RandomSubset", 1, MAX_CLASSES))
 
 
 @dataclass(frozen=True, repr=False)
@@ -370,9 +358,6 @@ class ForbidTop(Sampler):
 
     count: int = 1
 
-    def __post_init__(self) -> None:
-        self._set("count", as_count(self.count, "the count of ForbidTop", 0, MAX_CLASSES))
-
 
 @dataclass(frozen=True, repr=False)
 class WorstMask(Sampler):
@@ -387,13 +372,3 @@ class WorstMask(Sampler):
     >>> bool((d.allowed == itv.worst_mask(d.scores, d.probs)).all())
     True
     """
-
-    def __repr__(self) -> str:
-        return "WorstMask()"
-
-
-SAMPLERS: dict[str, tuple[type[Sampler], ...]] = {
-    "probs": (Dirichlet, Zipf, NoisySoftmax),
-    "scores": (NoisyLogProbs, NoisyOptimum),
-    "allowed": (RandomMask, RandomSubset, ForbidTop, KeepsLabel, Rows, WorstMask),
-}

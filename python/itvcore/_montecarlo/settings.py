@@ -11,22 +11,17 @@ from itvcore._core import losses, montecarlo
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.scalars import as_fill, core_seed
 from itvcore._losses.inputs import loss_inputs
-from itvcore._losses.parsing import Loss, as_loss
-from itvcore._montecarlo.arguments import (
-    Converted,
-    as_judge,
-    as_parts,
-    infer_n_classes,
-    part_as_text,
-)
-from itvcore._montecarlo.plan import Plan, sampler_spec
+from itvcore._losses.parsing import ParsedLoss, as_loss
+from itvcore._montecarlo.arguments import Converted, as_judge, as_parts, infer_n_classes
 from itvcore._montecarlo.samplers import (
     Dirichlet,
     NoisyLogProbs,
     NoisySoftmax,
     RandomMask,
+    Rows,
     Sampler,
     check_feasible,
+    part_as_text,
 )
 
 DEFAULT_PROBS = Dirichlet(1.0)
@@ -38,14 +33,14 @@ DEFAULT_ALLOWED = RandomMask(0.5)
 class Settings:
     """Everything that determines the instances and their errors, except the seed."""
 
-    loss: Loss
+    loss: ParsedLoss
     n_classes: int
     # Arrays have the shape (K,) or (n, K), with one n for all; given scores always (n, K).
     probs: Sampler | Array
     scores: Sampler | Array
     allowed: Sampler | Array
     fill: float
-    judge: Loss | None = None
+    judge: ParsedLoss | None = None
 
     @classmethod
     def of(
@@ -62,7 +57,8 @@ class Settings:
     ) -> Self:
         """From the arguments of `estimate`. Calls that share `converted` share their arrays."""
         given = {"scores": scores, "probs": probs, "allowed": allowed}
-        parts = as_parts({**given, "class_weights": class_weights}, converted)
+        given["class_weights"] = class_weights
+        parts = as_parts(given, {} if converted is None else converted)
         parsed = as_loss(loss, parts.pop("class_weights"))
         width = infer_n_classes(parsed, n_classes, parts)
         if parts["allowed"] is None:
@@ -75,30 +71,49 @@ class Settings:
 
     @property
     def numerics_version(self) -> int:
-        revisions = sum(loss.core.revision(self.fill) for loss in self._losses)
+        revisions = sum(loss.core.revision(self.fill) for loss in self.losses.values())
         return montecarlo.NUMERICS_VERSION + revisions
 
     @property
     def steps(self) -> int:
         """The rough cost of an instance."""
-        return sum(loss.steps(self.n_classes) for loss in self._losses)
+        return sum(loss.steps(self.n_classes) for loss in self.losses.values())
 
     @property
     def draws_need_loss(self) -> bool:
-        return isinstance(self.scores, Sampler) and self.scores.needs_loss
+        return isinstance(self.scores, Sampler) and self.scores._entry["needs_loss"]
 
     @property
-    def _losses(self) -> list[Loss]:
-        return [self.loss, self.judge] if self.judge else [self.loss]
+    def shifts_rows(self) -> bool:
+        """Whether drawn scores move above the fill by whole rows, which depends on the loss."""
+        return math.isfinite(self.fill) and self.loss.core.ignores_shift
+
+    @property
+    def losses(self) -> dict[str, ParsedLoss]:
+        return {"loss": self.loss, "judge": self.judge} if self.judge else {"loss": self.loss}
 
     def check_losses(self) -> None:
-        """Checks the losses and the samplers' arguments against the number of labels."""
+        """Checks the losses and the samplers' arguments against the labels and the fill."""
         if self.judge and self.judge.is_binary and not self.loss.is_binary:
             raise ValueError(
                 f"the judge {self.judge} is binary and reads one score, but the loss has a score "
                 "for each label: choose a multiclass judge"
             )
-        montecarlo.check_plan(self.plan(0))
+        montecarlo.check(self)
+        # A binary loss never compares its score with the fill.
+        is_binary = all(loss.is_binary for loss in self.losses.values())
+        if isinstance(self.scores, np.ndarray) and math.isfinite(self.fill) and not is_binary:
+            scores = self.scores - self.scores[:, :1] if self.loss.is_binary else self.scores
+            for mask in self._covering_masks():
+                _check_rows(mask, self.fill, scores=scores)
+
+    def _covering_masks(self) -> list[Array]:
+        """Masks that forbid something, and between them allow each label that one of ours may."""
+        if isinstance(self.allowed, np.ndarray):
+            return [self.allowed]
+        masks = self.allowed.masks if isinstance(self.allowed, Rows) else None
+        reached = True if masks is None else masks[~masks.all(axis=1)].any(axis=0)
+        return [reached & (np.arange(self.n_classes) != label) for label in (0, 1)]
 
     def _check_sources(self) -> None:
         has_rows = isinstance(self.scores, np.ndarray)
@@ -125,10 +140,7 @@ class Settings:
                 f"a real model's arrays must have one shape (n, K), with n at least 1, but {shapes}"
             )
         if arrays:
-            # Any loss over whole rows checks them alike.
-            losses.check(
-                loss_inputs(as_loss("cross_entropy"), None, -math.inf, "raise", (), **arrays)
-            )
+            _check_rows(None, -math.inf, **arrays)
         if isinstance(self.probs, NoisySoftmax):
             has_finite = arrays["scores"].max(axis=1) > -math.inf
             if not has_finite.all():
@@ -145,32 +157,11 @@ class Settings:
                 )
             check_feasible(self.allowed, "allowed")
 
-    def plan(self, seed: int, start: int = 0, stop: int = 0) -> Plan:
-        probs = self.probs
-        if isinstance(probs, np.ndarray) and isinstance(self.scores, np.ndarray):
-            # The sampler of the probabilities picks the rows.
-            probs = np.broadcast_to(probs, self.scores.shape)
-        rows = {"scores": self.scores} if isinstance(probs, NoisySoftmax) else {}
-        loss = {"loss": self.loss} if self.draws_need_loss else {}
-        return Plan(
-            losses=self._losses,
-            judgings=[],
-            n_classes=self.n_classes,
-            is_binary=self.loss.is_binary,
-            probs=sampler_spec(probs, "ProbsArray", **rows),
-            scores=sampler_spec(self.scores, "LoadedScores" if rows else "ScoresArray", **loss),
-            allowed=sampler_spec(self.allowed, "MaskArray"),
-            fill=self.fill,
-            seed=core_seed(seed),
-            start=start,
-            stop=stop,
-        )
-
     def draw(
         self, seed: int, start: int, count: int, progress: Callable[[int], object] | None = None
     ) -> list[Array]:
         """The scores, probabilities and masks of some instances."""
-        flat = montecarlo.draw(self.plan(seed, start, start + count), progress)
+        flat = montecarlo.draw(self, core_seed(seed), start, count, progress)
         rows = (count, self.n_classes)
         shape = rows[:1] if self.loss.is_binary else rows
         return [
@@ -192,3 +183,8 @@ class Settings:
             **({} if weights is None else {"class_weights": list(weights)}),
             **({} if self.judge is None else {"judge": str(self.judge)}),
         }
+
+
+def _check_rows(allowed: Array | None, fill: float, **arrays: Any) -> None:
+    """As `relative_error` does. Any loss over whole rows checks them alike."""
+    losses.check(loss_inputs(as_loss("cross_entropy"), allowed, fill, "reject", **arrays))

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple, Self
 
 from itvcore._core import montecarlo
+from itvcore._core.montecarlo import Summary
 from itvcore._inputs.scalars import as_count, as_float
-from itvcore._montecarlo.summary import GAP, Summary
 
 
 class Goal(NamedTuple):
@@ -37,7 +37,8 @@ class Goal(NamedTuple):
         return limit is not None and summary.n_violations >= limit
 
     def is_precise(self, summary: Summary) -> bool:
-        return self.target_stderr is not None and summary.mean(GAP).stderr <= self.target_stderr
+        target = self.target_stderr
+        return bool(target and summary.cautious_stderr <= target and summary.mean(2)[1] <= target)
 
     def is_met(self, summary: Summary) -> bool:
         return (
@@ -51,6 +52,21 @@ class Goal(NamedTuple):
         if summary.n_samples >= self.n_samples or not self.is_met(summary):
             return None
         return "stop_after_violations" if self.has_enough_violations(summary) else "target_stderr"
+
+    def lookahead(self, total: Summary | None) -> float:
+        """The number of instances past `total` that may be computed in one range."""
+        if total is None or not self.may_stop_early:
+            return 0 if self.may_stop_early else math.inf
+        ahead, n = math.inf, total.n_samples - total.n_infinite
+        if (limit := self.stop_after_violations) is not None:
+            # Half of the way to where the stop is expected, as work past it is wasted.
+            found = total.n_violations
+            ahead = total.n_samples * min(3, (limit - found) / (2 * found + 1))
+        if self.target_stderr is not None:
+            # The cautious error times n never falls, so no block before this can meet the target.
+            excess = total.cautious_stderr / self.target_stderr if n > 1 else 0
+            ahead = min(ahead, max(0, (1 - 1e-9) * excess * (n - 1) - n))
+        return ahead
 
 
 class Run:
@@ -74,32 +90,12 @@ class Run:
 
     def horizon(self) -> int:
         """The instance up to which ranges may be handed out before more results arrive."""
-        ahead = min(self._ahead_for_violations(), self._ahead_for_precision(), self.goal.n_samples)
+        ahead = min(self.goal.lookahead(self.total), self.goal.n_samples)
+        if self._stop_bound is not None:
+            ahead = min(ahead, (self._stop_bound - self.joined) / 2)
         n_blocks = max(1, int(ahead) // self.block)
         stop = self.joined + n_blocks * self.block if self.goal.may_stop_early else math.inf
         return int(min(stop, self.goal.n_samples))
-
-    def _ahead_for_violations(self) -> float:
-        """Half of the way to where the stop is expected, as work past it is wasted."""
-        if self.goal.stop_after_violations is None:
-            return math.inf
-        if self._stop_bound is not None:
-            return (self._stop_bound - self.joined) / 2
-        found = 0 if self.total is None else self.total.n_violations
-        return self.joined * min(3, (self.goal.stop_after_violations - found) / (2 * found + 1))
-
-    def _ahead_for_precision(self) -> float:
-        """The standard error may rise again, so no block that could meet the target is passed.
-
-        Its square is D / (n (n - 1)), and the sum D of squared deviations never falls. So the
-        target is out of reach while n is below the root of today's D, divided by the target.
-        """
-        if self.goal.target_stderr is None:
-            return math.inf
-        if self.total is None or (n := self.total.n_samples - self.total.n_infinite) < 2:
-            return 0
-        excess = self.total.mean(GAP).stderr / self.goal.target_stderr
-        return max(0, (1 - 1e-9) * excess * (n - 1) - n)
 
     def receive(self, start: int, summary: Summary) -> None:
         self._early[start] = summary

@@ -1,101 +1,110 @@
-"""The printed summary of a run."""
+"""The summary of an estimate, in words and tables."""
 
 import math
-import re
-import textwrap
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from itvcore._losses.info import LossInfo, theory_in_words
-from itvcore._montecarlo.summary import CONSTRAINED, UNCONSTRAINED, Gap, Mean, Summary
-from itvcore._output.intervals import wilson_interval
-from itvcore._output.tables import format_table, percent, shorten
+from itvcore._losses.info import loss_info, theory_in_words
+from itvcore._montecarlo.parts import FIGURES
+from itvcore._output.outline import Part, Table, facts
+from itvcore._output.tables import percent, shorten
 
+if TYPE_CHECKING:
+    from itvcore._montecarlo.result import Estimate
 
-def describe(
-    settings: Mapping[str, Any],
-    seed: int,
-    summary: Summary,
-    info: LossInfo | None,
-    remarks: list[tuple[str, str]],
-) -> str:
-    """`remarks` are further rows for the table of counts."""
-    shown = {**settings, "n_samples": f"{summary.n_samples:,}", "seed": seed}
-    names = [
-        "relative error without the mask (u)",
-        "relative error with the mask (c)",
-        "gap (c - u)",
-    ]
-    means = list(zip(names, _means(summary), strict=True))
-    if summary.judged:
-        means += zip(
-            ("the judge's u", "the judge's c", "the judge's gap"),
-            _means(summary.judged),
-            strict=True,
-        )
-    tables = [
-        format_table([(key, shorten(str(value), 80)) for key, value in shown.items()], n_left=2),
-        format_table(
-            [("", "mean", "std. error")]
-            + [(name, f"{mean:.6g}", f"{stderr:.2g}") for name, (mean, stderr) in means]
-        ),
-        format_table([*_counts(summary), *remarks], n_left=2),
-    ]
-    paragraphs = [*_verdicts(summary, info), *_scope(settings, summary)]
-    return "\n\n".join([*tables, *(textwrap.fill(text, 79) for text in paragraphs)])
+_NAMES = "relative error without the mask (u)", "relative error with the mask (c)", "gap (c - u)"
+_JUDGES_NAMES = "the judge's u", "the judge's c", "the judge's gap"
+_DOUBTS = {
+    "too_few": "With fewer than 30 finite instances, no standard error can be trusted.",
+    "heavy_tail": "A few instances dominate {}, and a longer run would find larger ones. So the "
+    "standard error is infinite, and the mean may be far off: use the rate and the quantiles.",
+    "rare_values": "There is little or no variation in {} beyond a few instances, so the standard "
+    "error allows for three more that the run may have missed.",
+}
+_BASELINE = (
+    "This is about the baseline, not about what the model predicts: under a finite fill, the best "
+    "model may lower its scores to the fill, to give the forbidden labels their probability back. "
+    "Code such as masked_fill(~allowed, -1e9) is the exact mask, so estimate it with fill=-inf."
+)
 
 
-def _means(summary: Summary) -> list[Mean | Gap]:
-    return [summary.mean(UNCONSTRAINED), summary.mean(CONSTRAINED), summary.gap]
+def outline(e: "Estimate") -> Iterator[Part]:
+    if e.stale:
+        yield f"This result is stale, so compute it again. {e.stale}"
+    shown = {**e.settings, "n_samples": f"{e.n_samples:,}", "seed": e.seed}
+    yield facts({key: shorten(str(value), 80) for key, value in shown.items()})
+    rows = [*_means(e, _NAMES), *(_means(e.judged, _JUDGES_NAMES) if e.judged else ())]
+    yield Table(["", "mean", "std. error", *["across rows"] * bool(e.across_rows)], rows)
+    yield facts(dict(_counts(e)))
+    yield from _verdicts(e)
+    yield from _caveats(e)
 
 
-def _counts(summary: Summary) -> Iterator[tuple[str, str]]:
-    count, n = summary.n_violations, summary.n_samples
-    low, high = wilson_interval(count, n)
-    interval = f"95% interval {percent(low)} to {percent(high)}"
-    yield "violations", f"{count:,} ({percent(count / n)}, {interval})"
-    yield "largest gap", f"{summary.max_gap:.6g} (instance {summary.worst.index})"
-    if quantiles := summary.shown_quantiles():
+def _means(e: "Estimate", names: tuple[str, ...]) -> Iterator[list[str]]:
+    for figure, name, is_exact in zip(FIGURES, names, e._summary.row_decides, strict=True):
+        mean, stderr = getattr(e, figure)
+        row = [name, f"{mean:.6g}", f"{stderr:.2g}"]
+        if across := e.across_rows:
+            row.append("at most " * (not is_exact) + f"{getattr(across, figure).stderr:.2g}")
+        yield row
+
+
+def _rate(e: "Estimate", interval: tuple[float, float]) -> str:
+    low, high = map(percent, interval)
+    return f"{percent(e.violation_rate)}, 95% interval {low} to {high}"
+
+
+def _counts(e: "Estimate") -> Iterator[tuple[str, str]]:
+    yield "violations", f"{e.n_violations:,} ({_rate(e, e.violation_interval())})"
+    if e.across_rows:
+        yield "violations across rows", _rate(e, e.across_rows.violation_interval)
+    yield "largest gap", f"{e.max_gap:.6g} (instance {e.worst.index})"
+    if quantiles := e._quantiles():
         points = (f"{100 * float(level):g}%: {gap:.3g}" for level, gap in quantiles.items())
         yield "quantiles of the gap", ", ".join(points)
-    if judged := summary.judged:
-        count = judged.n_violations
-        yield "the judge's violations", f"{count:,} ({percent(count / n)})"
-    if summary.n_infinite:
-        yield "infinite", f"{summary.n_infinite:,} instances, left out of the means"
+    if judged := e.judged:
+        count, share = judged.n_violations, percent(judged.violation_rate)
+        yield "the judge's violations", f"{count:,} ({share})"
+    if e.n_infinite:
+        yield "infinite", f"{e.n_infinite:,} instances, left out of the means"
+    for name, own in ("raised", e), ("raised for the judge", judged):
+        if own and own.n_raised:
+            yield name, f"{own.n_raised:,} instances had their scores raised above the fill"
+    if e.stopped_early:
+        yield "stopped early", f"on reaching {e._stopped_by}"
+    if e.numerical:
+        yield "numerical", f"best risks by optimisation, to about {e.tolerance:g}"
 
 
-def _verdicts(summary: Summary, info: LossInfo | None) -> Iterator[str]:
-    if summary.n_violations:
-        share = 100 * (summary.n_violations / summary.n_samples)
-        yield (
-            "This loss does not survive masking: the mask raised the relative error in "
-            f"{share:.3g}% of the instances, by up to {summary.max_gap:.3g}."
-        )
-    else:
+def _verdicts(e: "Estimate") -> Iterator[str]:
+    settings, fill = e.settings, float(e.settings["fill"])
+    rise = (
+        f"the mask raised the relative error in {100 * e.violation_rate:.3g}% of the instances, "
+        f"by up to {e.max_gap:.3g}."
+    )
+    if not e.n_violations:
         yield "No violation was found, which holds for these samplers only and is no proof."
-    if info:
-        is_unseen = info.preserves is False and not summary.n_violations
+    elif math.isfinite(fill):
+        yield f"With this fill, {rise} {_BASELINE}"
+    else:
+        yield f"This loss does not survive masking: {rise}"
+    if "loss" not in e._custom:
+        info = loss_info(settings["loss"], fill, class_weights=settings.get("class_weights"))
+        is_unseen = info.preserves is False and not e.n_violations
         hint = " find_counterexample (itvcore check) shows a violation."
         yield theory_in_words(info) + hint * is_unseen
 
 
-def _scope(settings: Mapping[str, Any], summary: Summary) -> Iterator[str]:
-    """Resampling the user's rows doesn't reduce the uncertainty about other rows."""
-    shapes = (re.match(r"array\((\d+),", settings[name]) for name in ("probs", "scores"))
-    n_rows = max((int(shape[1]) for shape in shapes if shape), default=0)
-    if n_rows == 1:
-        yield "These figures are about this one row only."
-    elif n_rows:
-        factor = math.sqrt(1 + (summary.n_samples - summary.n_infinite) / (n_rows - 1))
-        u, c, gap = (f"{factor * mean.stderr:.2g}" for mean in _means(summary))
-        # Whatever else is random adds its own variance.
-        is_random = [settings[name][0].isupper() for name in ("probs", "scores", "allowed")]
-        u, bound = "at most " * any(is_random[:2]) + u, "at most " * any(is_random)
+def _caveats(e: "Estimate") -> Iterator[str]:
+    doubts = e._summary.doubts + (e.judged._summary.doubts if e.judged else [])
+    named = list(zip(("u", "c", "the gap", *_JUDGES_NAMES), doubts, strict=False))
+    for doubt, text in _DOUBTS.items():
+        if names := [name for name, own in named if own == doubt]:
+            yield text.format(" and ".join(names))
+    if across := e.across_rows:
+        counts = {"rows": across.n_rows, "masks": across.n_masks}
+        given = " and ".join(f"{count:,} {name}" for name, count in counts.items() if count > 1)
         yield (
-            f"These figures are about these {n_rows:,} rows only. As an estimate for other rows "
-            f"like them, the standard error across the rows is {u} for u, {bound}{c} for c and "
-            f"{bound}{gap} for the gap."
+            f"The standard errors are about these {given} only. For a claim about others like "
+            "them, as about the model, use the errors across rows, which need at least 30."
         )
-    if shape := re.match(r"Rows\(array\((\d+),", settings["allowed"]):
-        yield f"The standard errors take the {int(shape[1]):,} masks as all that there are."

@@ -11,8 +11,7 @@ import numpy as np
 from itvcore._inputs.arrays import Array
 from itvcore._losses.custom import CustomLoss
 from itvcore._losses.parsing import Loss, as_loss
-from itvcore._montecarlo.arguments import part_as_text
-from itvcore._montecarlo.samplers import Rows, Sampler
+from itvcore._montecarlo.samplers import Rows, Sampler, part_as_text
 
 HASH_MARK = " sha256:"
 ARRAY_FIELDS = ("probs", "scores", "allowed")

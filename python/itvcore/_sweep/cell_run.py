@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from itvcore._core.montecarlo import Summary
 from itvcore._montecarlo.settings import Settings
 from itvcore._montecarlo.stopping import Goal, Run
-from itvcore._montecarlo.summary import Summary
 from itvcore._sweep.cell import Cell
 from itvcore._sweep.snapshot import Snapshot, final_snapshot, resume_point
 
@@ -44,7 +44,7 @@ class CellRun(Run):
             current = [s for s in history if s.numerics_version == self.settings.numerics_version]
             self.starts_over = not current
             if (last := resume_point(current, self.goal)) and (
-                last.summary.gap_counts is not None
+                last.summary.has_quantiles
                 or last.n_samples * self.steps_per_instance > _STEPS_TO_REDO
             ):
                 self.total = last.summary

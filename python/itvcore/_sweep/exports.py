@@ -35,7 +35,7 @@ _SPREADSHEET_DIGITS = 15
 
 
 def figures_of(e: Estimate, prefix: str = "") -> dict[str, Any]:
-    quantiles = e._summary.shown_quantiles()
+    quantiles = e._quantiles()
     values = (
         *(*e.unconstrained, *e.constrained, *e.gap, e.n_infinite),
         *(e.n_violations, e.violation_rate, *e.violation_interval()),

@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from itvcore._core.montecarlo import Summary
 from itvcore._montecarlo.jobs import Job
-from itvcore._montecarlo.summary import Summary
 from itvcore._sweep.cell import Cell
 from itvcore._sweep.cell_run import CellRun
 from itvcore._sweep.sharing import sharing_draws

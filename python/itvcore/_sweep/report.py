@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from itvcore._core import VERSION
-from itvcore._montecarlo.plot import draw_transfer
 from itvcore._montecarlo.result import Estimate
 from itvcore._output.html import Page
 from itvcore._output.plotting import literal, new_figure
@@ -89,7 +88,7 @@ def _transfers(page: Page, sweep: Sweep, records: Records) -> None:
     figure, axes = new_figure(n_rows, n_columns, size=(1 + 3.4 * n_columns, 3.2 * n_rows))
     for i, ax in zip(cells, axes, strict=False):
         estimate = sweep[i]
-        draw_transfer(ax, estimate.settings, estimate._summary, has_bound=estimate._has_bound)
+        estimate._draw_transfer(ax)
         ax.set_title(literal(f"cell {i}: {records[i]['loss']}", 40), fontsize=10)
     for spare in axes[len(cells) :]:
         spare.remove()

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
+from itvcore._core.montecarlo import Summary
 from itvcore._montecarlo.result import Estimate
 from itvcore._montecarlo.settings import Settings
 from itvcore._montecarlo.stopping import Goal
+from itvcore._stored.estimates import upgrade_summary
 from itvcore._sweep import exports, tables, wording
 from itvcore._sweep.cell import Cell, placeholder_loss
 from itvcore._sweep.checkpoint import Request
@@ -128,8 +130,7 @@ class Sweep(Sequence[Estimate]):
                 numerics_version=snapshot.numerics_version,
                 stopped_by=goal.stopped_by(snapshot.summary) if could_stop else None,
                 source=settings,
-                custom_loss=placeholder_loss(cell.loss),
-                custom_judge=placeholder_loss(cell.judge),
+                custom=[key for key in ("loss", "judge") if placeholder_loss(getattr(cell, key))],
             )
         return self._estimates[position]
 
@@ -284,6 +285,13 @@ class Sweep(Sequence[Estimate]):
             for row in self._rows
         ]
         return {**vars(self), "_rows": rows}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for i, row in enumerate(self._rows):
+            if not isinstance(old := row.snapshot.summary, Summary):
+                snapshot = row.snapshot._replace(summary=upgrade_summary(old, row.cell.described()))
+                self._rows[i] = row._replace(snapshot=snapshot)
 
     def __repr__(self) -> str:
         unfinished = f", {self.n_unfinished:,} unfinished" if self.n_unfinished else ""

@@ -17,6 +17,7 @@ def sharing_draws(grid: Mapping[Cell, Settings]) -> list[list[Cell]]:
         is_apart = settings.draws_need_loss or settings.loss.custom
         key = (
             *(cell.n_classes, cell.probs, cell.scores, cell.allowed, cell.fill),
+            settings.shifts_rows,
             (cell.loss, cell.class_weights) if is_apart else settings.loss.is_binary,
         )
         if key not in filling or len(filling[key]) == _MAX_CELLS:

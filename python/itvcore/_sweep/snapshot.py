@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from itvcore._core.montecarlo import Summary
+
 # Pickles from the first release look for `Goal` in this module.
 from itvcore._montecarlo.stopping import Goal
-from itvcore._montecarlo.summary import Summary
 
 
 class Snapshot(NamedTuple):

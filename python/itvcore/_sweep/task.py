@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from itvcore._core.montecarlo import Summary
 from itvcore._inputs.arrays import Array
 from itvcore._montecarlo.jobs import Job, summarise
 from itvcore._montecarlo.samplers import Sampler
-from itvcore._montecarlo.summary import Summary
 from itvcore._sweep.cell import ARRAY_FIELDS, HASH_MARK
 from itvcore._sweep.cell_run import CellRun
 from itvcore._sweep.planner import Piece

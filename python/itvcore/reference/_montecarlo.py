@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._montecarlo.arguments import in_one_order
-from .._montecarlo.samplers import Dirichlet, NoisyLogProbs, RandomMask, Sampler
+from .._montecarlo.samplers import Dirichlet, NoisyLogProbs, RandomMask, Sampler, as_masks
 from ._arithmetic import Bools, Floats
 from ._catalogue import family_of
-from ._families import Binary
+from ._families import Binary, OneVsRest
 from ._losses import relative_error
 from ._sampling import Source
 
@@ -25,13 +25,21 @@ class Mean:
     count: int = 0
     mean: float = math.nan
     squared_deviations: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
+    scale: float = 1.0
 
     @property
     def stderr(self) -> float:
-        """The standard error of the mean."""
-        if self.count < 2:
-            return math.nan
-        return math.sqrt(self.squared_deviations / (self.count - 1) / self.count)
+        """The standard error of the mean, or infinity where none can be trusted."""
+        if self.count < 30:
+            return math.nan if self.count < 2 else math.inf
+        spread, reach = self.squared_deviations, max(self.high - self.mean, self.mean - self.low, 0)
+        if reach > 20 * self.scale and reach * reach >= 0.1 * spread:
+            return math.inf
+        if reach * reach >= 0.25 * spread:
+            spread += 3 * (max(reach, self.scale) if reach * reach >= 0.5 * spread else reach) ** 2
+        return math.sqrt(spread / (self.count - 1) / self.count)
 
     def add(self, values: Floats) -> None:
         """Take in more values."""
@@ -39,6 +47,10 @@ class Mean:
             return
         before = self.mean if self.count else float(values[0])
         self.count += len(values)
+        self.low, self.high = (
+            min(self.low, float(values.min())),
+            max(self.high, float(values.max())),
+        )
         with np.errstate(over="ignore", invalid="ignore"):
             self.mean = before + float(np.sum((values - before) / self.count))
             self.squared_deviations += float(np.sum((values - before) * (values - self.mean)))
@@ -78,12 +90,14 @@ class Estimate:
         return self.n_violations / self.n_samples
 
     def violation_interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """Wilson's interval for the violation rate."""
+        """Wilson's interval for the violation rate, with room for one to three chance events."""
         z = NormalDist().inv_cdf((1 + confidence) / 2)
         hits, n = self.n_violations, self.n_samples
         centre = (hits + z**2 / 2) / (n + z**2)
         radius = z * math.sqrt(hits * (n - hits) / n + z**2 / 4) / (n + z**2)
-        return max(centre - radius, 0.0), min(centre + radius, 1.0)
+        least = {k: (math.factorial(k) * (1 - confidence)) ** (1 / k) / n for k in (1, 2, 3)}
+        low = min(centre - radius, least.get(hits, 1))
+        return max(low, 0.0), min(max(centre + radius, 1 - least.get(n - hits, 1)), 1.0)
 
     def add(self, h: Floats, p: Floats, allowed: Bools, **settings: Any) -> None:
         """Take in a chunk of instances."""
@@ -160,16 +174,18 @@ def estimate(
     if n_samples < 1:
         raise ValueError(f"n_samples is {n_samples}; pass at least 1")
     family = family_of(loss)
-    scores, probs, allowed, class_weights = in_one_order(
-        scores=scores, probs=probs, allowed=allowed, class_weights=class_weights
-    )
+    given = {"scores": scores, "probs": probs, "allowed": allowed, "class_weights": class_weights}
+    scores, probs, allowed, class_weights = in_one_order(given).values()
+    allowed = allowed if isinstance(allowed, Sampler) else as_masks(allowed)
     settings = [s if isinstance(s, Sampler) else np.asarray(s) for s in (probs, scores, allowed)]
     k = _n_classes(2 if isinstance(family, Binary) else n_classes, [*settings, class_weights])
-    source = Source(family, k, fill, 1 if class_weights is None else class_weights, *settings)
+    weights = 1 if class_weights is None else class_weights
+    source = Source(family, k, fill, weights, not isinstance(family, Binary | OneVsRest), *settings)
     seed = rng if isinstance(rng, int | np.integer) else np.random.default_rng(rng).integers(2**53)
     generator = np.random.default_rng(seed)
 
-    result, chunk = Estimate(int(seed)), max(1, VALUES_PER_CHUNK // k)
+    u, c, gap = (Mean(scale=float(np.max(weights))) for _ in range(3))
+    result, chunk = Estimate(int(seed), 0, u, c, gap), max(1, VALUES_PER_CHUNK // k)
     with tqdm(total=n_samples, disable=not progress, unit_scale=True) as bar:
         while n := min(chunk, int(n_samples) - result.n_samples):
             result.add(

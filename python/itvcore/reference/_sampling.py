@@ -31,6 +31,7 @@ class Source:
     n_classes: int
     fill: float
     class_weights: Any
+    ignores_shift: bool
     probs: Any
     scores: Any
     allowed: Any
@@ -44,14 +45,21 @@ class Source:
         binary = isinstance(self.family, Binary)
         if binary:
             h = difference(h, h[:, :1])
-        if self.fill > -np.inf:
-            raised = h[:, 1:] if binary else h
-            np.maximum(raised, max(self.fill + 1, np.nextafter(self.fill, np.inf)), out=raised)
+        if self.fill > -np.inf and not np.ndim(self.scores):
+            self._lift_above_fill(h[:, 1:] if binary else h)
         if np.ndim(self.allowed) == 2:
             allowed = self.allowed[row].astype(bool)
         else:
             allowed = self._masks(h, p, rng)
+        if isinstance(self.allowed, KeepsLabel):
+            p = _posterior(self.allowed, p, allowed)
         return (h[:, 1], p[:, 1], allowed) if binary else (h, p, allowed)
+
+    def _lift_above_fill(self, h: Floats) -> None:
+        floor = max(self.fill + 1, np.nextafter(self.fill, np.inf))
+        if self.ignores_shift:
+            h += np.maximum(floor - h.min(axis=1, keepdims=True), 0)
+        np.maximum(h, floor, out=h)
 
     def _probs(self, row: Any, rng: np.random.Generator) -> Floats:
         shape = len(row), self.n_classes
@@ -139,6 +147,17 @@ def _masks_around_a_label(sampler: KeepsLabel, p: Floats, rng: np.random.Generat
     allowed[is_true] = np.ravel(is_kept)
     allowed[~is_true] = np.where(is_kept, free, nonempty).ravel()
     return allowed
+
+
+def _posterior(sampler: KeepsLabel, p: Floats, allowed: Bools) -> Floats:
+    """Bayes' rule. Both likelihoods are divided by what they share, so that a may be 0 or 1."""
+    a, e = sampler.p_allow, sampler.error_rate
+    # 1 − (1 − a)^(K − 1), over a.
+    any_other = np.sum((1 - a) ** np.arange(p.shape[1] - 1))
+    joint = p * np.where(allowed, (1 - e) * (1 - a), e / any_other)
+    joint = np.where(allowed.all(axis=1, keepdims=True), p, joint)
+    posterior: Floats = joint / joint.sum(axis=1, keepdims=True)
+    return posterior
 
 
 def _worst_masks(h: Floats, p: Floats) -> Bools:

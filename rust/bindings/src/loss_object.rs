@@ -87,6 +87,11 @@ impl Loss {
     }
 
     #[getter]
+    fn ignores_shift(&self) -> bool {
+        self.0.properties.ignores_shift
+    }
+
+    #[getter]
     fn is_binary(&self) -> bool {
         self.0.is_binary()
     }

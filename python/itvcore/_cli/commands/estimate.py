@@ -17,6 +17,7 @@ from itvcore._cli.options import (
 )
 from itvcore._cli.readers.array_files import with_files_read
 from itvcore._montecarlo.run import estimate
+from itvcore._montecarlo.sampler_text import samplers_help
 from itvcore._montecarlo.settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES
 
 HELP = "Estimate how often masking raises a loss's relative error, and by how much."
@@ -31,25 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=1_000_000,
         help="the number of random instances (default: 1e6)",
     )
-    samplers = {
-        "--probs": (
-            DEFAULT_PROBS,
-            "the true probabilities: Dirichlet(alpha), Zipf(exponent), NoisySoftmax(noise)",
-        ),
-        "--scores": (
-            DEFAULT_SCORES,
-            "the model's scores: NoisyLogProbs(noise, scale), NoisyOptimum(noise)",
-        ),
-        "--allowed": (
-            DEFAULT_ALLOWED,
-            "the masks: RandomMask(p_allow), RandomSubset(size), ForbidTop(count), "
-            "KeepsLabel(p_allow, error_rate), Rows(masks.npy), WorstMask(), a mask such as [1,0,1]",
-        ),
+    parts = {
+        "probs": (DEFAULT_PROBS, "the true probabilities"),
+        "scores": (DEFAULT_SCORES, "the model's scores"),
+        "allowed": (DEFAULT_ALLOWED, "the masks, or one such as [1,0,1]"),
     }
-    for flag, (default, kinds) in samplers.items():
-        parser.add_argument(
-            flag, default=default, help=f"{kinds} or a .npy file (default: %(default)s)"
-        )
+    for name, (default, subject) in parts.items():
+        kinds = f"{subject}: {samplers_help(name)}; or a .npy file"
+        parser.add_argument(f"--{name}", default=default, help=f"{kinds} (default: %(default)s)")
     parser.add_argument("--judge", help="a second loss, evaluated on the same instances")
     parser.add_argument(
         "--target-stderr", type=float, help="stop once the gap's standard error is this small"

@@ -12,6 +12,8 @@ pub struct Properties {
     pub is_binary: bool,
     /// Whether relabelling a row leaves its errors alone.
     pub is_symmetric: bool,
+    /// Whether a common shift of a row's scores leaves its unmasked loss alone.
+    pub ignores_shift: bool,
     /// The distance in scores over which the loss changes. It sizes the search's box.
     pub score_scale: f64,
     /// Whether the bound on the accuracy regret differs among three or more labels.
@@ -34,6 +36,7 @@ impl Default for Properties {
             is_pairwise: false,
             is_binary: false,
             is_symmetric: true,
+            ignores_shift: true,
             score_scale: 1.0,
             bound_depends_on_labels: false,
             revisions: [0; 2],

@@ -1,8 +1,17 @@
 //! Sums of floats, and of their products, without rounding.
 
+use std::fmt;
 use std::ops::AddAssign;
+use std::str::FromStr;
 
-use num_bigint::BigInt;
+use num_bigint::{BigInt, Sign};
+use num_rational::BigRational;
+use num_traits::ToPrimitive;
+
+use crate::Error;
+
+/// No sum of floats, or of their products, has a bit this far from the point.
+const MAX_BITS: u64 = 4096;
 
 /// A sum that is never rounded, so the order of its terms doesn't matter.
 ///
@@ -48,21 +57,13 @@ impl ExactSum {
         (mantissa, 32 * self.first_bin)
     }
 
-    /// The quotient, rounded once. It is NaN for a count of 0.
+    /// The float nearest to the sum over `count`, or NaN if that is 0.
     pub fn divided_by(&self, count: u64) -> f64 {
-        if count == 0 {
-            return f64::NAN;
-        }
         let (mantissa, exponent) = self.to_parts();
-        let scaled = mantissa.magnitude() << 128u32;
-        let quotient = &scaled / count;
-        let n_dropped = quotient.bits().saturating_sub(64);
-        let kept = quotient >> n_dropped;
-        // A lowest bit for all that was dropped keeps the conversion from seeing a false tie.
-        let is_inexact = (&kept << n_dropped) * count != scaled;
-        let bits = kept.iter_u64_digits().next().unwrap_or(0) | u64::from(is_inexact);
-        let size = libm::scalbn(bits as f64, exponent - 128 + n_dropped as i32);
-        if mantissa < BigInt::ZERO { -size } else { size }
+        match count {
+            0 => f64::NAN,
+            _ => rounded_ratio(mantissa, exponent, count.into()),
+        }
     }
 
     #[inline(always)]
@@ -106,6 +107,50 @@ impl AddAssign for ExactSum {
             self.add_to_bin(bin, units);
         }
     }
+}
+
+/// An odd hexadecimal mantissa and a binary exponent: "-1fp-3" is −0x1f · 2⁻³.
+impl fmt::Display for ExactSum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (mantissa, exponent) = self.to_parts();
+        match mantissa.trailing_zeros() {
+            Some(zeros) => write!(f, "{:x}p{}", mantissa >> zeros, exponent + zeros as i32),
+            None => f.write_str("0p0"),
+        }
+    }
+}
+
+impl FromStr for ExactSum {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parts = (text.split_once('p')).and_then(|(digits, exponent)| {
+            let exponent: i32 = exponent.parse().ok()?;
+            let fits = (digits.len() as u64).max(exponent.unsigned_abs().into()) <= MAX_BITS;
+            Some((
+                fits.then(|| BigInt::parse_bytes(digits.as_bytes(), 16))??,
+                exponent,
+            ))
+        });
+        let (mantissa, exponent) =
+            parts.ok_or_else(|| Error::Invalid(format!("{text:.40} is no exact sum")))?;
+        let sign = if mantissa.sign() == Sign::Minus {
+            -1
+        } else {
+            1
+        };
+        let mut sum = Self::default();
+        for (i, digit) in (0..).zip(mantissa.iter_u32_digits()) {
+            sum.add_integer(sign * i128::from(digit), exponent + 32 * i);
+        }
+        Ok(sum)
+    }
+}
+
+/// The float nearest to `mantissa · 2^exponent / divisor`, for a positive divisor.
+pub fn rounded_ratio(mantissa: BigInt, exponent: i32, divisor: BigInt) -> f64 {
+    let ratio = BigRational::new_raw(mantissa << exponent.max(0), divisor << (-exponent).max(0));
+    ratio.to_f64().unwrap_or(f64::NAN)
 }
 
 /// A finite float as `mantissa · 2^exponent`.

@@ -9,7 +9,7 @@ mod sum;
 #[cfg(test)]
 mod tests;
 
-pub use exact::{ExactSum, power_of_two};
+pub use exact::{ExactSum, power_of_two, rounded_ratio};
 pub use sum::LongSum;
 
 use crate::simd::{Isa, Lanes, Real};

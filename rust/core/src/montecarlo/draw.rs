@@ -12,7 +12,7 @@ use crate::simd::{Isa, simd};
 use crate::{Error, Result, dispatch, ensure};
 
 /// Rows, one after another. A binary loss has one score and one probability in a row.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Instances {
     pub scores: Vec<f64>,
     pub probs: Vec<f64>,
@@ -20,13 +20,13 @@ pub struct Instances {
 }
 
 /// Some rows of [`Instances`].
-struct Rows<'a> {
+struct RowsMut<'a> {
     scores: &'a mut [f64],
     probs: &'a mut [f64],
     allowed: &'a mut [bool],
 }
 
-impl<'a> Rows<'a> {
+impl<'a> RowsMut<'a> {
     /// Splits off the first `count` rows.
     fn take(&mut self, draws: &Draws, count: usize) -> Self {
         let n_values = count * n_values(draws);
@@ -63,8 +63,16 @@ impl Instances {
         })
     }
 
-    fn rows(&mut self) -> Rows<'_> {
-        Rows {
+    /// One instance, with a binary one's two labels spelt out.
+    pub(super) fn with_all_labels(mut self) -> Self {
+        if let (&[score], &[prob]) = (&self.scores[..], &self.probs[..]) {
+            (self.scores, self.probs) = (vec![0.0, score], vec![1.0 - prob, prob]);
+        }
+        self
+    }
+
+    fn rows(&mut self) -> RowsMut<'_> {
+        RowsMut {
             scores: &mut self.scores,
             probs: &mut self.probs,
             allowed: &mut self.allowed,
@@ -129,7 +137,7 @@ fn write<S: Isa>(
     source: &mut Source<S>,
     draws: &Draws,
     range: Range<u64>,
-    mut rows: Rows,
+    mut rows: RowsMut,
 ) -> Result<()> {
     source.seek(range.start)?;
     let skipped = draws.n_labels - n_values(draws);

@@ -1,4 +1,6 @@
 //! Counts of the gaps in fixed bins: narrow ones for quantiles, and the histogram's wide ones.
+//!
+//! The bins are in units of [`super::Basis::unit`].
 
 use fearless_simd::SimdBase;
 
@@ -44,11 +46,13 @@ pub struct GapCounts {
 
 /// The narrow bin of each finite gap, less `first`, as an integer in the lane's bits.
 #[inline(always)]
-fn bins<S: Isa>(gap: F64<S>, first: usize) -> F64<S> {
+fn bins<S: Isa>(gap: F64<S>, per_unit: f64, first: usize) -> F64<S> {
     let negative = gap.lt(0.0);
     // An edge belongs to the bin on its right, which for a negative one is the bin nearer to 0.
     let size = gap.max(gap * (f64::EPSILON / 2.0 - 1.0));
-    let size = size.max(power_of_two(LOWEST_POWER).next_down());
+    let size = (size * per_unit)
+        .max(power_of_two(LOWEST_POWER).next_down())
+        .min(f64::MAX);
     let steps = (size.to_bits() >> SHIFT) - ORIGIN;
     let middle = F64::splat_bits(gap.token(), MIDDLE.wrapping_sub(first) as u64).to_bits();
     negative.select(
@@ -76,9 +80,11 @@ impl GapCounts {
         errors: &[Errors<S>],
         [low, high]: [f64; 2],
         n_blank: u64,
+        unit: f64,
     ) {
+        let per_unit = unit.recip();
         for end in [low, high] {
-            self.cover(bins(F64::splat(simd, end), 0).to_bits()[0] as usize);
+            self.cover(bins(F64::splat(simd, end), per_unit, 0).to_bits()[0] as usize);
         }
         // Many gaps may be 0. Each lane counts its own past the end, so that they needn't queue.
         let (first, len) = (self.first, self.counts.len());
@@ -92,7 +98,7 @@ impl GapCounts {
                 let gap = tile.constrained - tile.unconstrained;
                 found[i] = gap
                     .eq(0.0)
-                    .select(own_zeros, bins(gap, first))
+                    .select(own_zeros, bins(gap, per_unit, first))
                     .to_bits()
                     .to_array();
             }
@@ -195,13 +201,18 @@ impl GapCounts {
             (digits.iter().rev()).fold(0u64, |high, digit| high << 7 | u64::from(digit & 0x7f))
         };
         let mut numbers = bytes.split_inclusive(|byte| *byte < 0x80).map(number);
-        let (mut gaps, mut bin) = (Self::default(), 0usize);
+        let (mut gaps, mut bin, mut total) = (Self::default(), 0usize, 0u64);
         while let Some(count) = numbers.next() {
             if count == 0 {
                 bin = bin.saturating_add(numbers.next().ok_or_else(malformed)? as usize);
                 continue;
             }
-            ensure!(bin <= 2 * MIDDLE, "{}", malformed());
+            total = total.saturating_add(count);
+            ensure!(
+                bin <= 2 * MIDDLE && total <= super::MAX_SAMPLES,
+                "{}",
+                malformed()
+            );
             gaps.cover(bin);
             gaps.counts[bin - gaps.first] = count;
             bin += 1;

@@ -4,9 +4,11 @@
 //! each block has its own random stream, and the blocks' summaries merge exactly. So the summary
 //! of a range of blocks is the same bits however the work is divided.
 
+mod block;
 mod draw;
+mod figures;
+mod groups;
 mod histogram;
-mod moments;
 mod plan;
 mod sampler;
 mod source;
@@ -15,14 +17,15 @@ mod summary;
 mod transfer;
 
 pub use draw::{Instances, draw};
-pub use histogram::{GapCounts, histogram_edges};
-pub use moments::Moments;
-pub use plan::{Draws, MAX_DRAWN_VALUES, MAX_SAMPLED_LABELS, MAX_SAMPLES, block_size};
-pub use sampler::{Argument, SamplerSpec};
-pub use summarise::{Job, Judging, Outcome, summarise};
-pub use summary::Summary;
-pub use transfer::{Transfer, transfer_edges};
+pub use figures::Figure;
+pub use groups::{Group, N_GROUPS};
+pub use histogram::{GapCounts, N_BINS, histogram_edges};
+pub use plan::{Draws, MAX_DRAWN_VALUES, MAX_SAMPLED_LABELS, MAX_SAMPLES, Part, block_size};
+pub use sampler::{Argument, SAMPLERS, SamplerSpec};
+pub use summarise::{Cell, Job, summarise};
+pub use summary::{Basis, Judged, Summary};
+pub use transfer::{Transfer, TransferBin, transfer_edges};
 
 /// Rises whenever the bits that a seed gives change, in instances or in summaries. A change in
 /// one loss raises only its [`crate::loss::Properties::revisions`].
-pub const NUMERICS_VERSION: u32 = 1;
+pub const NUMERICS_VERSION: u32 = 2;

@@ -1,8 +1,8 @@
 //! The settings of a run.
 
-use super::SamplerSpec;
-use super::sampler::build;
-use crate::array::Dtype;
+use super::sampler::{self, build};
+use super::{Argument, Basis, SamplerSpec};
+use crate::array::{Dtype, View};
 use crate::loss::Loss;
 use crate::mask::check_fill;
 use crate::simd::Level;
@@ -22,11 +22,31 @@ pub struct Draws<'a> {
     pub n_labels: usize,
     /// Whether the two labels are reduced to the score and the probability of the second.
     pub is_binary: bool,
-    pub probs: SamplerSpec<'a>,
-    pub scores: SamplerSpec<'a>,
-    pub allowed: SamplerSpec<'a>,
+    pub(super) probs: SamplerSpec<'a>,
+    pub(super) scores: SamplerSpec<'a>,
+    pub(super) allowed: SamplerSpec<'a>,
     pub fill: f64,
+    pub(super) low_scores: LowScores,
     pub seed: u64,
+}
+
+/// Where the probabilities, the scores or the masks come from.
+pub enum Part<'a> {
+    Sampler(SamplerSpec<'a>),
+    /// One row, or as many as every other array has. With an array of scores, the probabilities
+    /// have as many.
+    Array(View<'a>),
+}
+
+/// What becomes of scores that aren't above a finite fill.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum LowScores {
+    /// The user's own scores are never changed. They have passed [`crate::loss::check`].
+    Keep,
+    /// The whole row moves up.
+    Shift,
+    /// Each of them moves up alone.
+    Raise,
 }
 
 /// The number of instances in a block: a power of two, and about 100 µs of work.
@@ -34,7 +54,51 @@ pub fn block_size(n_labels: usize) -> u64 {
     1 << (32_768 / n_labels.max(1)).clamp(8, 4096).ilog2()
 }
 
-impl Draws<'_> {
+impl<'a> Draws<'a> {
+    /// The instances for `loss`, from the sources of the probabilities, the scores and the masks.
+    pub fn new(loss: &Loss, n_labels: usize, parts: [Part<'a>; 3], fill: f64, seed: u64) -> Self {
+        let low_scores = match parts[1] {
+            Part::Array(_) => LowScores::Keep,
+            _ if fill.is_infinite() => LowScores::Keep,
+            _ if loss.properties.ignores_shift => LowScores::Shift,
+            _ => LowScores::Raise,
+        };
+        let [probs, scores, allowed] = sampler::specs(parts, loss);
+        Self {
+            n_labels,
+            is_binary: loss.is_binary(),
+            probs,
+            scores,
+            allowed,
+            fill,
+            low_scores,
+            seed,
+        }
+    }
+
+    /// Whether `loss` has other errors where a row was moved above the fill.
+    pub(super) fn notices_raising(&self, loss: &Loss) -> bool {
+        self.low_scores == LowScores::Raise || !loss.properties.ignores_shift
+    }
+
+    pub(super) fn basis(&self, loss: &Loss) -> Result<Basis> {
+        let n_rows = |spec: &SamplerSpec, name| match spec.arguments.get(name) {
+            Some(Argument::Rows(rows)) => rows.n_rows() as u64,
+            _ => 0,
+        };
+        let is_array = |spec| n_rows(spec, "array") > 0;
+        let decides_u = is_array(&self.probs)
+            && is_array(&self.scores)
+            && !sampler::changes_probs(&self.allowed);
+        Ok(Basis {
+            scale: loss.scale(self.n_labels)?,
+            tolerance: loss.tolerance(self.fill),
+            n_rows: n_rows(&self.probs, "array").max(n_rows(&self.probs, "scores")),
+            n_masks: n_rows(&self.allowed, "masks"),
+            row_decides: [decides_u, decides_u && is_array(&self.allowed)],
+        })
+    }
+
     /// Checks the settings, and that these losses can read the instances.
     pub fn check(&self, level: Level, losses: &[Loss]) -> Result<()> {
         let n_labels = self.n_labels;

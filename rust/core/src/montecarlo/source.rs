@@ -1,5 +1,6 @@
 //! A worker's source of instances: three samplers, each with its own stream.
 
+use super::plan::LowScores;
 use super::sampler::{Batch, Sampler, build};
 use super::{Draws, block_size};
 use crate::Result;
@@ -18,6 +19,8 @@ pub struct Source<'a, S: Isa> {
     tiles: Vec<LossTile<'a, S>>,
     rows: Vec<[usize; TILE_ROWS]>,
     scratch: Vec<F64<S>>,
+    /// For each tile, a bit for each row that was moved above the fill.
+    raised: Vec<u64>,
 }
 
 #[simd]
@@ -46,6 +49,7 @@ impl<'a, S: Isa> Source<'a, S> {
             streams: streams(simd, draws.seed, 0),
             rows: vec![[0; TILE_ROWS]; tiles.len()],
             scratch: vec![F64::splat(simd, 0.0); draws.n_labels.next_multiple_of(2)],
+            raised: vec![0; tiles.len()],
             tiles,
         })
     }
@@ -67,6 +71,15 @@ impl<'a, S: Isa> Source<'a, S> {
         Ok(&mut self.tiles[..n_tiles])
     }
 
+    /// How many of the first `count` instances of the last batch were moved above the fill.
+    pub fn n_raised(&self, count: usize) -> u64 {
+        let tiles = self.raised.iter().zip((0..count).step_by(TILE_ROWS));
+        let n_lanes = |(lanes, first): (&u64, usize)| {
+            u64::from((lanes & ((1 << (count - first).min(TILE_ROWS)) - 1)).count_ones())
+        };
+        tiles.map(n_lanes).sum()
+    }
+
     #[simd]
     fn fill(&mut self, _: S, max_tiles: usize, is_skipped: bool) -> Result<usize> {
         let n_tiles = max_tiles.min(self.tiles.len());
@@ -76,8 +89,13 @@ impl<'a, S: Isa> Source<'a, S> {
         {
             // A mask may depend on the scores, and must see the final ones.
             if stage == 2 {
-                for tile in &mut *tiles {
-                    finish_scores(tile, self.draws);
+                for (tile, raised) in tiles.iter_mut().zip(&mut self.raised) {
+                    if self.draws.is_binary {
+                        reduce_to_binary(tile);
+                    }
+                    if self.draws.low_scores != LowScores::Keep {
+                        *raised = lift_above_fill(tile, self.draws);
+                    }
                 }
             }
             let batch = Batch {
@@ -89,28 +107,53 @@ impl<'a, S: Isa> Source<'a, S> {
             sampler.sample(stream, batch)?;
             tiles[0].check_interrupt()?;
         }
+        // The mask's sampler may have changed the probabilities.
+        if self.draws.is_binary {
+            for tile in tiles {
+                complete_binary_probs(tile);
+            }
+        }
         Ok(n_tiles)
     }
 }
 
-/// Reduces a binary instance to its second label, and lifts the scores above a finite fill.
 #[inline(always)]
-fn finish_scores<S: Isa>(tile: &mut LossTile<S>, draws: &Draws) {
-    if draws.is_binary {
-        tile.probs[1] = tile.probs[1].min(1.0);
-        tile.probs[0] = 1.0 - tile.probs[1];
-        tile.has_log_probs = false;
-        let [negative, positive] = [tile.scores[0], tile.scores[1]];
-        tile.scores[1] = positive
-            .eq(negative)
-            .select(0.0, positive - negative)
-            .min(f64::MAX);
-        tile.scores[0] = tile.tiling.splat(0.0);
+fn complete_binary_probs<S: Isa>(tile: &mut LossTile<S>) {
+    tile.probs[1] = tile.probs[1].min(1.0);
+    tile.probs[0] = 1.0 - tile.probs[1];
+    tile.has_log_probs = false;
+}
+
+/// A binary instance is the score and the probability of its second label.
+#[inline(always)]
+fn reduce_to_binary<S: Isa>(tile: &mut LossTile<S>) {
+    complete_binary_probs(tile);
+    let [negative, positive] = [tile.scores[0], tile.scores[1]];
+    tile.scores[1] = positive
+        .eq(negative)
+        .select(0.0, positive - negative)
+        .min(f64::MAX);
+    tile.scores[0] = tile.tiling.splat(0.0);
+}
+
+/// Brings every score to at least the fill plus 1, and returns a bit for each row that changed.
+#[inline(always)]
+fn lift_above_fill<S: Isa>(tile: &mut LossTile<S>, draws: &Draws) -> u64 {
+    let floor = (draws.fill + 1.0).max(draws.fill.next_up());
+    let scores = &mut tile.scores[usize::from(draws.is_binary)..];
+    let mut least = scores[0];
+    for &score in &*scores {
+        least = least.min(score);
     }
-    if draws.fill.is_finite() {
-        let lowest = (draws.fill + 1.0).max(draws.fill.next_up());
-        for score in &mut tile.scores[usize::from(draws.is_binary)..] {
-            *score = score.max(lowest);
+    let is_low = least.lt(floor);
+    if is_low.any() {
+        for score in scores {
+            if draws.low_scores == LowScores::Shift {
+                let shifted = *score - least.max(f64::MIN) + floor;
+                *score = is_low.select(shifted.min(f64::MAX), *score);
+            }
+            *score = score.max(floor);
         }
     }
+    is_low.to_bits()
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::draw::Instances;
 use super::plan::check_range;
 use super::source::Source;
-use super::{Draws, Summary, Transfer, block_size};
+use super::{Basis, Draws, Judged, Summary, Transfer, block_size};
 use crate::driver::{Run, Watch};
 use crate::loss::{Errors, Evaluator, Loss, LossTile, TILE_ROWS, Threshold};
 use crate::simd::Isa;
@@ -17,65 +17,87 @@ use crate::{Result, dispatch, ensure};
 pub struct Job<'a> {
     pub draws: Draws<'a>,
     pub losses: Vec<Loss>,
-    pub judgings: Vec<Judging>,
+    pub cells: Vec<Cell>,
     pub instances: Range<u64>,
 }
 
-/// Two of a job's losses, by their positions.
+/// A loss and any judge of it, by their positions among a job's losses.
 #[derive(Clone, Copy, Debug)]
-pub struct Judging {
+pub struct Cell {
     pub loss: usize,
-    pub judge: usize,
+    pub judge: Option<usize>,
 }
 
-/// What a job's losses make of its instances.
-pub struct Outcome {
+/// A job's results, before its cells share them out.
+struct Totals {
     /// One for each loss.
-    pub summaries: Vec<Summary>,
-    /// The worst instance of each summary.
-    pub worst: Vec<Instances>,
-    /// One for each judging.
-    pub transfers: Vec<Transfer>,
+    summaries: Vec<Summary>,
+    /// One for each cell that has a judge.
+    transfers: Vec<Transfer>,
 }
 
-impl Outcome {
-    fn new(job: &Job) -> Self {
+impl Totals {
+    fn new(job: &Job, scales: &[(Basis, Threshold)]) -> Self {
         Self {
-            summaries: vec![Summary::default(); job.losses.len()],
-            worst: Vec::new(),
-            transfers: job.judgings.iter().map(|_| Transfer::default()).collect(),
+            summaries: scales.iter().map(|own| Summary::empty(own.0)).collect(),
+            transfers: judgings(&job.cells).map(|_| Transfer::default()).collect(),
         }
     }
 
-    fn merge(&mut self, other: Self) {
-        for (own, summary) in self.summaries.iter_mut().zip(other.summaries) {
-            own.merge(summary);
-        }
+    fn merge(&mut self, other: Self) -> Result<()> {
         for (own, transfer) in self.transfers.iter_mut().zip(other.transfers) {
             own.merge(transfer);
         }
+        let mut pairs = self.summaries.iter_mut().zip(other.summaries);
+        pairs.try_for_each(|(own, summary)| own.merge(summary))
+    }
+
+    fn of_cells(self, job: &Job) -> Vec<Summary> {
+        let mut transfers = self.transfers.into_iter();
+        let of_cell = |cell: &Cell| Summary {
+            judged: cell.judge.map(|judge| {
+                let summary = self.summaries[judge].clone();
+                let transfer = transfers.next().expect("each judge has a transfer");
+                Box::new(Judged { summary, transfer })
+            }),
+            ..self.summaries[cell.loss].clone()
+        };
+        job.cells.iter().map(of_cell).collect()
     }
 }
 
-/// An outcome for each job. All jobs share the threads, so many small ones
+/// The loss and the judge of each cell that has one.
+fn judgings(cells: &[Cell]) -> impl Iterator<Item = [usize; 2]> {
+    cells
+        .iter()
+        .filter_map(|cell| Some([cell.loss, cell.judge?]))
+}
+
+/// A summary for each job and each of its cells. All jobs share the threads, so many small ones
 /// cost no more than one large one. Progress is reported in instances.
-pub fn summarise(run: &Run, jobs: &[Job]) -> Result<Vec<Outcome>> {
+pub fn summarise(run: &Run, jobs: &[Job]) -> Result<Vec<Vec<Summary>>> {
+    let mut scales: Vec<Vec<(Basis, Threshold)>> = Vec::with_capacity(jobs.len());
     let mut task_ends = Vec::with_capacity(jobs.len());
     let mut n_tasks = 0u64;
     for Job {
         draws,
         losses,
-        judgings,
+        cells,
         instances,
     } in jobs
     {
         draws.check(run.level, losses)?;
         ensure!(
-            judgings
-                .iter()
-                .all(|pair| pair.loss.max(pair.judge) < losses.len()),
-            "a judging names a loss that the job lacks"
+            (cells.iter()).all(|cell| cell.loss.max(cell.judge.unwrap_or(0)) < losses.len()),
+            "a cell names a loss that the job lacks"
         );
+        let scale = |loss: &Loss| {
+            Ok((
+                draws.basis(loss)?,
+                loss.threshold(draws.n_labels, draws.fill)?,
+            ))
+        };
+        scales.push(losses.iter().map(scale).collect::<Result<_>>()?);
         let size = block_size(draws.n_labels);
         ensure!(
             instances.start % size == 0 && !instances.is_empty(),
@@ -99,33 +121,36 @@ pub fn summarise(run: &Run, jobs: &[Job]) -> Result<Vec<Outcome>> {
                 i.checked_sub(1).map_or(0, |before| task_ends[before]),
             );
             let size = block_size(job.draws.n_labels);
-            let mut outcome = Outcome::new(job);
+            let mut totals = Totals::new(job, &scales[i]);
             dispatch!(level, simd => {
-                let mut worker = Worker::new(simd, job, tasks.watch)?;
+                let mut worker = Worker::new(simd, job, &scales[i], tasks.watch)?;
                 while let Some(task) = next.filter(|&task| task < task_ends[i]) {
                     let first = job.instances.start + (task - first_task) * size;
                     let count = size.min(job.instances.end - first);
-                    worker.add_block(first, count as usize, &mut outcome)?;
+                    worker.add_block(first, count as usize, &mut totals)?;
                     next = tasks.next();
                 }
             });
-            share.push((i, outcome));
+            share.push((i, totals));
         }
         Ok(share)
     })?;
 
-    let mut totals: Vec<_> = jobs.iter().map(Outcome::new).collect();
+    let new_totals = |(job, scales): (_, &Vec<_>)| Totals::new(job, scales);
+    let mut totals: Vec<_> = jobs.iter().zip(&scales).map(new_totals).collect();
     for (i, part) in shares.into_iter().flatten() {
-        totals[i].merge(part);
+        totals[i].merge(part)?;
     }
     draw_worst_instances(run, jobs, &mut totals, max_workers)?;
-    Ok(totals)
+    Ok((totals.into_iter().zip(jobs))
+        .map(|(totals, job)| totals.of_cells(job))
+        .collect())
 }
 
 fn draw_worst_instances(
     run: &Run,
     jobs: &[Job],
-    totals: &mut [Outcome],
+    totals: &mut [Totals],
     max_workers: usize,
 ) -> Result<()> {
     let level = run.level;
@@ -136,7 +161,7 @@ fn draw_worst_instances(
             let ranges = totals[i]
                 .summaries
                 .iter()
-                .map(|total| total.worst..total.worst + 1);
+                .map(|total| total.worst_index..total.worst_index + 1);
             let worst: Result<Vec<_>> = dispatch!(level, simd => {
                 let mut source = Source::new(simd, draws, &[], watch)?;
                 ranges.map(|range| Instances::sample(simd, &mut source, draws, range)).collect()
@@ -146,7 +171,13 @@ fn draw_worst_instances(
         tasks.map(|i| draw(i as usize)).collect::<Result<Vec<_>>>()
     })?;
     for (i, worst) in shares.into_iter().flatten() {
-        totals[i].worst = worst;
+        let summaries = totals[i].summaries.iter_mut().zip(&jobs[i].losses);
+        for ((summary, loss), instance) in summaries.zip(worst) {
+            summary.worst = match loss.is_binary() {
+                true => instance,
+                false => instance.with_all_labels(),
+            };
+        }
     }
     Ok(())
 }
@@ -156,6 +187,7 @@ struct Reader<S: Isa> {
     evaluator: Box<dyn Evaluator<S>>,
     layout: Layout,
     threshold: Threshold,
+    notices_raising: bool,
     /// Of the block so far.
     errors: Vec<Errors<S>>,
 }
@@ -164,7 +196,7 @@ struct Worker<'a, S: Isa> {
     simd: S,
     source: Source<'a, S>,
     readers: Vec<Reader<S>>,
-    judgings: &'a [Judging],
+    cells: &'a [Cell],
     /// Where the array functions would go along a row, so do we, to get the same bits.
     along: Option<[LossTile<'a, S>; 1]>,
     fill: f64,
@@ -172,32 +204,36 @@ struct Worker<'a, S: Isa> {
 }
 
 impl<'a, S: Isa> Worker<'a, S> {
-    fn new(simd: S, job: &'a Job<'a>, watch: Watch<'a>) -> Result<Self> {
+    fn new(
+        simd: S,
+        job: &'a Job<'a>,
+        scales: &[(Basis, Threshold)],
+        watch: Watch<'a>,
+    ) -> Result<Self> {
         let Draws { n_labels, fill, .. } = job.draws;
-        let reader = |loss: &Loss| {
-            Ok(Reader {
-                evaluator: loss.evaluator(),
-                layout: loss.layout(n_labels),
-                threshold: loss.threshold(n_labels, fill)?,
-                errors: Vec::new(),
-            })
+        let reader = |(loss, &(_, threshold)): (&Loss, _)| Reader {
+            evaluator: loss.evaluator(),
+            layout: loss.layout(n_labels),
+            threshold,
+            notices_raising: job.draws.notices_raising(loss),
+            errors: Vec::new(),
         };
-        let readers: Vec<_> = job.losses.iter().map(reader).collect::<Result<_>>()?;
+        let readers: Vec<_> = job.losses.iter().zip(scales).map(reader).collect();
         let is_along = readers.iter().any(|reader| reader.layout == Layout::Along);
         Ok(Self {
             simd,
             source: Source::new(simd, &job.draws, &job.losses, watch)?,
             readers,
-            judgings: &job.judgings,
+            cells: &job.cells,
             along: is_along.then(|| [LossTile::new(simd, Layout::Along, n_labels, watch)]),
             fill,
             watch,
         })
     }
 
-    fn add_block(&mut self, first: u64, count: usize, outcome: &mut Outcome) -> Result<()> {
+    fn add_block(&mut self, first: u64, count: usize, totals: &mut Totals) -> Result<()> {
         self.source.seek(first)?;
-        let mut n_left = count;
+        let (mut n_left, mut n_raised) = (count, 0);
         while n_left > 0 {
             let tiles = self.source.next(n_left.div_ceil(TILE_ROWS))?;
             for reader in self
@@ -214,15 +250,21 @@ impl<'a, S: Isa> Worker<'a, S> {
                     read_along(&mut self.readers, along, tile, self.fill)?;
                 }
             }
-            n_left = n_left.saturating_sub(tiles.len() * TILE_ROWS);
+            let n_read = n_left.min(tiles.len() * TILE_ROWS);
+            if self.fill.is_finite() {
+                n_raised += self.source.n_raised(n_read);
+            }
+            n_left -= n_read;
         }
         self.watch.report(count as u64);
-        for (pair, transfer) in self.judgings.iter().zip(&mut outcome.transfers) {
-            let [loss, judge] = [pair.loss, pair.judge].map(|i| &self.readers[i].errors);
-            transfer.add_block(self.simd, count, loss, judge);
+        for (pair, transfer) in judgings(self.cells).zip(&mut totals.transfers) {
+            let [loss, judge] = pair.map(|i| &self.readers[i].errors);
+            let unit = totals.summaries[pair[0]].basis.unit();
+            transfer.add_block(self.simd, count, loss, judge, unit);
         }
-        for (reader, summary) in self.readers.iter_mut().zip(&mut outcome.summaries) {
+        for (reader, summary) in self.readers.iter_mut().zip(&mut totals.summaries) {
             summary.add_block(self.simd, first, count, &reader.errors, reader.threshold);
+            summary.n_raised += n_raised * u64::from(reader.notices_raising);
             reader.errors.clear();
         }
         Ok(())

@@ -4,8 +4,8 @@ use std::f64::consts::SQRT_2;
 
 use fearless_simd::SimdBase;
 
+use super::block::{SHRINK, SHRINK_BITS};
 use super::histogram::{HIGHEST_POWER, LOWEST_POWER};
-use super::moments::SHRINK;
 use crate::loss::Errors;
 use crate::math::{ExactSum, power_of_two};
 use crate::simd::{F64, Isa, simd};
@@ -27,6 +27,18 @@ pub struct TransferBin {
     /// It has no meaning if `max` is infinite.
     pub sum: ExactSum,
     pub max: f64,
+}
+
+impl TransferBin {
+    /// NaN if the bin is empty.
+    pub fn mean(&self) -> f64 {
+        let mean = self.sum.divided_by(self.count);
+        // Rounding within a block could lift the mean of equal values above them.
+        match self.max.is_infinite() || mean > self.max {
+            true => self.max,
+            false => mean,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -62,7 +74,8 @@ impl Transfer {
         }
     }
 
-    /// Floats sum a block's `count` instances in their order, and those sums add up exactly.
+    /// Floats sum a block's `count` instances in their order, and those sums add up exactly. The
+    /// loss's u is binned in multiples of `unit`.
     #[simd]
     pub fn add_block<S: Isa>(
         &mut self,
@@ -70,7 +83,9 @@ impl Transfer {
         count: usize,
         loss: &[Errors<S>],
         judge: &[Errors<S>],
+        unit: f64,
     ) {
+        let per_unit = unit.recip();
         const ROOM: usize = N_BINS.next_power_of_two();
         let (mut counts, mut sums, mut maxima) = ([0u32; ROOM], [0.0; ROOM], [0.0; ROOM]);
         let mut add = |bin: u64, c: f64| {
@@ -80,7 +95,10 @@ impl Transfer {
             maxima[bin] = if maxima[bin] > c { maxima[bin] } else { c };
         };
         for (i, (loss, judge)) in loss.iter().zip(judge).enumerate() {
-            let (bins, c) = (bins(loss.unconstrained), judge.constrained.as_slice());
+            let (bins, c) = (
+                bins(loss.unconstrained * per_unit),
+                judge.constrained.as_slice(),
+            );
             match count - 8 * i {
                 8.. => (0..8).for_each(|lane| add(bins[lane], c[lane])),
                 n_lanes => (0..n_lanes).for_each(|lane| add(bins[lane], c[lane])),
@@ -91,8 +109,7 @@ impl Transfer {
                 own.count += u64::from(counts[bin]);
                 own.max = own.max.max(maxima[bin]);
                 if sums[bin].is_finite() {
-                    own.sum
-                        .add_scaled(sums[bin], (SHRINK.recip() as u32).ilog2() as i32);
+                    own.sum.add_scaled(sums[bin], SHRINK_BITS);
                 }
             }
         }

@@ -74,45 +74,11 @@ impl Gamma {
 
     /// Draws `factor[j] · exp(exponent[j])` from `shapes[j]`: at small shapes the product itself
     /// would underflow. Both slices have `shapes.len()` rounded up to an even length.
-    #[simd]
-    pub fn fill<S: Isa>(
-        stream: &mut Stream<S>,
-        shapes: &[Self],
-        factor: &mut [F64<S>],
-        exponent: &mut [F64<S>],
-    ) {
-        Stream::fill_normal(stream, factor);
-        Stream::fill_uniform(stream, exponent);
-        for ((shape, value), uniform) in shapes.iter().zip(&mut *factor).zip(&*exponent) {
-            *value = shape.propose(*value, *uniform).value;
-        }
-        for (shape, value) in shapes.iter().zip(factor) {
-            while value.eq(0.0).any() {
-                *value = Self::retry(stream, *shape, *value);
-            }
-        }
-        for (shape, exponent) in shapes.iter().zip(exponent) {
-            *exponent = if shape.boost > 0.0 {
-                stream.uniform().ln_normal() * shape.boost
-            } else {
-                F64::splat(stream.token(), 0.0)
-            };
-        }
-    }
-
-    /// Another proposal for the lanes that are still 0.
-    #[inline(always)]
-    fn retry<S: Isa>(stream: &mut Stream<S>, shape: Self, value: F64<S>) -> F64<S> {
-        let proposal = shape.propose(stream.normal(), stream.uniform());
-        value.eq(0.0).select(proposal.value, value)
-    }
-
-    /// The same distribution as [`Gamma::fill`], whose bits released seeds hold, in less time.
     ///
     /// The margin of an accepted proposal is exponential and independent of its value, so it serves
     /// as −ln U. Rejected lanes of all the shapes are gathered, and retried eight at a time.
     #[simd]
-    pub fn fill_quickly<S: Isa>(
+    pub fn fill<S: Isa>(
         stream: &mut Stream<S>,
         shapes: &[Self],
         factor: &mut [F64<S>],

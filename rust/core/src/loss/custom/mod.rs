@@ -56,6 +56,7 @@ impl Definition for Custom {
         Properties {
             label_cost: 10_000,
             is_symmetric: false,
+            ignores_shift: false,
             batch_values: BATCH_VALUES,
             tolerances: [(!self.has_best_risk).then_some(TOLERANCE), Some(TOLERANCE)],
             ..Properties::default()

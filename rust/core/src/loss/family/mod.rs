@@ -72,6 +72,7 @@ impl<L: BinaryLoss> Definition for Member<L> {
             theory,
             is_pairwise: self.kind == Kind::Pairwise,
             is_binary: self.kind == Kind::Binary,
+            ignores_shift: matches!(self.kind, Kind::Pairwise | Kind::Margin),
             bound_depends_on_labels: self.kind == Kind::OneVsRest
                 || (self.kind == Kind::Pairwise && theory.keeps_accuracy != Verdict::Yes),
             score_scale: self.loss.score_scale(),

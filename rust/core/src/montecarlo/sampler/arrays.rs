@@ -1,12 +1,25 @@
 //! Random rows of a real model's arrays, which have passed [`crate::loss::check`].
 
-use super::{Batch, Sampler, SamplerSpec};
+use super::{Batch, Entry, Kind, Parameter, Sampler, SamplerSpec};
 use crate::array::{Allowed, Bits, View};
 use crate::loss::LossTile;
 use crate::random::Stream;
 use crate::simd::{ExtractToken, Isa, simd};
 use crate::tile::{Tiling, Transfer};
 use crate::{Result, ensure};
+
+pub const ROWS: Entry = Entry {
+    name: "Rows",
+    part: "allowed",
+    help: "one of your own masks",
+    parameters: &[Parameter::new("masks", Kind::Masks, 0.0, 1.0)],
+    needs_loss: false,
+};
+
+/// The names of the samplers that stand in for an array.
+pub const PROBS: &str = "ProbsArray";
+pub const SCORES: &str = "ScoresArray";
+pub const MASKS: &str = "MaskArray";
 
 /// Picks the rows, for the scores and the masks too.
 pub struct ProbsArray<'a, S: Isa> {

@@ -1,11 +1,30 @@
 //! Probabilities from a Dirichlet distribution.
 
-use super::{Batch, Sampler, SamplerSpec};
+use super::{Batch, Entry, Kind, Parameter, Sampler, SamplerSpec};
 use crate::loss::{LossTile, PROBABILITY_FLOOR};
 use crate::random::{Gamma, Stream};
 use crate::simd::{ExtractToken, F64, Isa, simd};
 use crate::tile::Tiling;
 use crate::{Result, ensure};
+
+pub const DIRICHLET: Entry = Entry {
+    name: "Dirichlet",
+    part: "probs",
+    help: "labels that are all alike",
+    parameters: &[Parameter::new("alpha", Kind::PerLabel, 1e-6, 1e9)],
+    needs_loss: false,
+};
+
+pub const ZIPF: Entry = Entry {
+    name: "Zipf",
+    part: "probs",
+    help: "a long tail of rare labels",
+    parameters: &[
+        Parameter::new("exponent", Kind::Number, 0.0, 100.0),
+        Parameter::new("concentration", Kind::Number, 1e-6, 1e9),
+    ],
+    needs_loss: false,
+};
 
 /// Up to here, sorting uniform numbers is quicker than taking their logarithms.
 const MAX_SORTED_LABELS: usize = 20;
@@ -16,8 +35,8 @@ pub struct Dirichlet<S: Isa> {
     /// The first labels, if any, whose alphas are at least 1. Their exponents are 0.
     n_large: usize,
     exponents: Vec<F64<S>>,
-    /// Room for [`Gamma::fill_quickly`], in a sampler that came after it.
-    rejected: Option<Vec<usize>>,
+    /// Room for [`Gamma::fill`].
+    rejected: Vec<usize>,
 }
 
 impl<S: Isa> Sampler<S> for Dirichlet<S> {
@@ -44,10 +63,7 @@ impl<S: Isa> Dirichlet<S> {
             // A label with less is at the floor of the probabilities in any case.
             *alpha = (*alpha * scale).max(PROBABILITY_FLOOR);
         }
-        Ok(Self {
-            rejected: Some(Vec::new()),
-            ..Self::of(&alpha)?
-        })
+        Self::of(&alpha)
     }
 
     fn of(alpha: &[f64]) -> Result<Self> {
@@ -66,7 +82,7 @@ impl<S: Isa> Dirichlet<S> {
             shapes: shapes.take(n_shapes).collect(),
             n_large: alpha.iter().take_while(|&&alpha| alpha >= 1.0).count(),
             exponents: Vec::new(),
-            rejected: None,
+            rejected: Vec::new(),
         })
     }
 
@@ -101,10 +117,7 @@ impl<S: Isa> Dirichlet<S> {
     fn gammas(&mut self, stream: &mut Stream<S>, variates: &mut [F64<S>]) {
         self.exponents.resize(variates.len(), variates[0]);
         let (shapes, exponents) = (&self.shapes, &mut self.exponents);
-        match &mut self.rejected {
-            Some(rejected) => Gamma::fill_quickly(stream, shapes, variates, exponents, rejected),
-            None => Gamma::fill(stream, shapes, variates, exponents),
-        }
+        Gamma::fill(stream, shapes, variates, exponents, &mut self.rejected);
         let mut top = exponents[0];
         if self.n_large == 0 {
             for &exponent in &exponents[..shapes.len()] {

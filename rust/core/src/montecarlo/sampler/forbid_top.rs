@@ -1,11 +1,25 @@
 //! Masks that forbid the highest scores. Of tied labels, the first goes first.
 
-use super::{Batch, Sampler, SamplerSpec};
+use super::{Batch, Entry, Kind, Parameter, Sampler, SamplerSpec};
 use crate::loss::{LossTile, TILE_ROWS};
+use crate::montecarlo::MAX_SAMPLED_LABELS;
 use crate::random::Stream;
 use crate::simd::{F64, Isa, simd};
 use crate::tile::Tiling;
 use crate::{Result, ensure};
+
+pub const ENTRY: Entry = Entry {
+    name: "ForbidTop",
+    part: "allowed",
+    help: "all but the highest scores",
+    parameters: &[Parameter::new(
+        "count",
+        Kind::Count,
+        0.0,
+        MAX_SAMPLED_LABELS as f64,
+    )],
+    needs_loss: false,
+};
 
 pub struct ForbidTop {
     count: usize,

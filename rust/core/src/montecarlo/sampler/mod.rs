@@ -1,6 +1,6 @@
 //! Samplers fill tiles of eight instances, across the lanes.
 //!
-//! A sampler is a type in a file of its own, and a line in [`build`].
+//! A sampler is a type in a file of its own, and a line in the [`registry`].
 
 mod arrays;
 mod dirichlet;
@@ -11,16 +11,21 @@ mod noisy_optimum;
 mod noisy_softmax;
 mod random_mask;
 mod random_subset;
+mod registry;
 mod spec;
 mod worst_mask;
 
+pub use registry::{SAMPLERS, build};
 pub use spec::{Argument, SamplerSpec};
 
-use crate::loss::{LossTile, PROBABILITY_FLOOR, TILE_ROWS};
+use std::collections::HashMap;
+
+use self::registry::{Entry, Kind, MAX_MAGNITUDE, NOISE, Parameter};
+use super::Part;
+use crate::Result;
+use crate::loss::{Loss, LossTile, PROBABILITY_FLOOR, TILE_ROWS};
 use crate::random::Stream;
 use crate::simd::{F64, Isa};
-use crate::tile::Tiling;
-use crate::{Error, Result};
 
 /// Fills one part of the instances: the probabilities, the scores or the masks, in that order.
 /// It may read the parts before its own. A mask allows at least one label.
@@ -50,27 +55,30 @@ fn has_tiny_probs<S: Isa>(tile: &LossTile<S>) -> bool {
     least.lt(PROBABILITY_FLOOR).any()
 }
 
-/// Checks the arguments, and makes a worker's sampler.
-pub fn build<'a, S: Isa>(
-    tiling: Tiling<f64, S>,
-    spec: &'a SamplerSpec<'a>,
-) -> Result<Box<dyn Sampler<S> + 'a>> {
-    Ok(match spec.name.as_str() {
-        "Dirichlet" => Box::new(dirichlet::Dirichlet::new(tiling, spec)?),
-        "Zipf" => Box::new(dirichlet::Dirichlet::zipf(tiling, spec)?),
-        "NoisySoftmax" => Box::new(noisy_softmax::NoisySoftmax::new(tiling, spec)?),
-        "ProbsArray" => Box::new(arrays::ProbsArray::new(tiling, spec)?),
-        "NoisyLogProbs" => Box::new(noisy_log_probs::NoisyLogProbs::new(spec)?),
-        "NoisyOptimum" => Box::new(noisy_optimum::NoisyOptimum::new(tiling, spec)?),
-        "ScoresArray" => Box::new(arrays::ScoresArray::new(tiling, spec)?),
-        "LoadedScores" => Box::new(noisy_softmax::LoadedScores),
-        "RandomMask" => Box::new(random_mask::RandomMask::new(tiling, spec)?),
-        "RandomSubset" => Box::new(random_subset::RandomSubset::new(tiling, spec)?),
-        "ForbidTop" => Box::new(forbid_top::ForbidTop::new(tiling, spec)?),
-        "KeepsLabel" => Box::new(keeps_label::KeepsLabel::new(tiling, spec)?),
-        "WorstMask" => Box::new(worst_mask::WorstMask),
-        "MaskArray" => Box::new(arrays::MaskArray::new(tiling, spec)?),
-        "Rows" => Box::new(arrays::MaskArray::independent(tiling, spec)?),
-        name => return Err(Error::Invalid(format!("unknown sampler {name}"))),
-    })
+/// The samplers for the probabilities, the scores and the masks, each with all that it reads.
+pub fn specs<'a>(parts: [Part<'a>; 3], loss: &Loss) -> [SamplerSpec<'a>; 3] {
+    let spec = |part, array_sampler: &str| match part {
+        Part::Sampler(spec) => spec,
+        Part::Array(rows) => SamplerSpec {
+            name: array_sampler.to_owned(),
+            arguments: HashMap::from([("array".to_owned(), Argument::Rows(rows))]),
+        },
+    };
+    let [probs, scores, allowed] = parts;
+    let (mut probs, mut scores) = (spec(probs, arrays::PROBS), spec(scores, arrays::SCORES));
+    if probs.name == noisy_softmax::ENTRY.name
+        && let Some(rows) = scores.arguments.remove("array")
+    {
+        probs.arguments.insert("scores".to_owned(), rows);
+        scores.name = noisy_softmax::LOADED.to_owned();
+    }
+    if (SAMPLERS.iter()).any(|entry| entry.name == scores.name && entry.needs_loss) {
+        (scores.arguments).insert("loss".to_owned(), Argument::Loss(loss.clone()));
+    }
+    [probs, scores, spec(allowed, arrays::MASKS)]
+}
+
+/// Whether a sampler of masks replaces the probabilities by their posterior.
+pub fn changes_probs(allowed: &SamplerSpec) -> bool {
+    allowed.name == keeps_label::ENTRY.name
 }

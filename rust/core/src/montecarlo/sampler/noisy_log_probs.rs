@@ -1,10 +1,24 @@
 //! Scores of scale · ln p + noise · N(0, 1).
 
-use super::{Batch, Sampler, SamplerSpec, has_tiny_probs};
+use super::{
+    Batch, Entry, Kind, MAX_MAGNITUDE, NOISE, Parameter, Sampler, SamplerSpec, has_tiny_probs,
+};
 use crate::Result;
 use crate::loss::LossTile;
 use crate::random::Stream;
 use crate::simd::{ExtractToken, F64, Isa, simd};
+use crate::tile::Tiling;
+
+pub const ENTRY: Entry = Entry {
+    name: "NoisyLogProbs",
+    part: "scores",
+    help: "a calibrated model with errors",
+    parameters: &[
+        NOISE,
+        Parameter::new("scale", Kind::Number, -MAX_MAGNITUDE, MAX_MAGNITUDE),
+    ],
+    needs_loss: false,
+};
 
 /// Just below ln 1e-100. A given probability may be 0, and its score is finite all the same.
 const LOG_FLOOR: f64 = -230.258_509_299_405;
@@ -17,7 +31,7 @@ pub struct NoisyLogProbs<S: Isa> {
 }
 
 impl<S: Isa> NoisyLogProbs<S> {
-    pub fn new(spec: &SamplerSpec) -> Result<Self> {
+    pub fn new(_: Tiling<f64, S>, spec: &SamplerSpec) -> Result<Self> {
         Ok(Self {
             noise: spec.number("noise")?,
             scale: spec.number("scale")?,

@@ -1,11 +1,19 @@
 //! The best scores of a loss, plus noise · N(0, 1).
 
-use super::{Batch, Sampler, SamplerSpec, has_tiny_probs};
+use super::{Batch, Entry, NOISE, Sampler, SamplerSpec, has_tiny_probs};
 use crate::Result;
 use crate::loss::{Evaluator, LossTile};
 use crate::random::Stream;
 use crate::simd::{F64, Isa, simd};
 use crate::tile::Tiling;
+
+pub const ENTRY: Entry = Entry {
+    name: "NoisyOptimum",
+    part: "scores",
+    help: "a model trained with the loss",
+    parameters: &[NOISE],
+    needs_loss: true,
+};
 
 pub struct NoisyOptimum<S: Isa> {
     noise: f64,

@@ -1,11 +1,24 @@
 //! Probabilities of softmax(scores / temperature + noise · N(0, 1)), for a real model's scores.
 
-use super::{Batch, Sampler, SamplerSpec};
+use super::{Batch, Entry, Kind, MAX_MAGNITUDE, NOISE, Parameter, Sampler, SamplerSpec};
 use crate::Result;
 use crate::array::View;
 use crate::random::Stream;
 use crate::simd::{Isa, simd};
 use crate::tile::{Tiling, Transfer};
+
+pub const ENTRY: Entry = Entry {
+    name: "NoisySoftmax",
+    part: "probs",
+    help: "a truth near your model's scores",
+    parameters: &[
+        NOISE,
+        Parameter::new("temperature", Kind::Number, 1e-100, MAX_MAGNITUDE),
+    ],
+    needs_loss: false,
+};
+/// The name of [`LoadedScores`].
+pub const LOADED: &str = "LoadedScores";
 
 /// Picks the rows, for the masks too, and loads their scores. Each row has a finite score.
 pub struct NoisySoftmax<'a, S: Isa> {

@@ -2,11 +2,19 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Batch, Sampler, SamplerSpec};
+use super::{Batch, Entry, Kind, Parameter, Sampler, SamplerSpec};
 use crate::random::Stream;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
 use crate::tile::Tiling;
 use crate::{Result, ensure};
+
+pub const ENTRY: Entry = Entry {
+    name: "RandomMask",
+    part: "allowed",
+    help: "each label by chance",
+    parameters: &[Parameter::new("p_allow", Kind::PerLabel, 0.0, 1.0)],
+    needs_loss: false,
+};
 
 pub struct RandomMask {
     p_allow: Vec<f64>,

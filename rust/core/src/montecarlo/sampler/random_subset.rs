@@ -1,10 +1,24 @@
 //! Masks that allow a uniform subset of a given size.
 
-use super::{Batch, Sampler, SamplerSpec};
+use super::{Batch, Entry, Kind, Parameter, Sampler, SamplerSpec};
+use crate::montecarlo::MAX_SAMPLED_LABELS;
 use crate::random::Stream;
 use crate::simd::{Isa, simd};
 use crate::tile::Tiling;
 use crate::{Result, ensure};
+
+pub const ENTRY: Entry = Entry {
+    name: "RandomSubset",
+    part: "allowed",
+    help: "a fixed number of labels",
+    parameters: &[Parameter::new(
+        "size",
+        Kind::Count,
+        1.0,
+        MAX_SAMPLED_LABELS as f64,
+    )],
+    needs_loss: false,
+};
 
 pub struct RandomSubset {
     size: f64,

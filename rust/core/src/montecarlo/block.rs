@@ -1,24 +1,19 @@
-//! Sums for means and standard errors.
+//! Sums a block's errors in floats, and adds those sums to exact moments.
 
 use crate::loss::Errors;
-use crate::math::{ExactSum, power_of_two};
+use crate::math::power_of_two;
 use crate::simd::{F64, Flags64, Isa, simd};
+use crate::stats::Moments;
 
-/// A block's values are summed times this, so that the sum can't overflow.
-pub(super) const SHRINK: f64 = 1.0 / 8192.0;
-
-/// The sum of some values and the sum of their squares.
-#[derive(Clone, Debug, Default)]
-pub struct Moments {
-    pub sum: ExactSum,
-    pub squares: ExactSum,
-}
+/// A block's values are summed times `SHRINK`, so that the sum can't overflow.
+pub(super) const SHRINK_BITS: i32 = 13;
+pub(super) const SHRINK: f64 = 1.0 / (1 << SHRINK_BITS) as f64;
 
 /// What a first pass finds of a block's u, c and gap.
 #[derive(Clone, Copy)]
 pub(super) struct Extents {
-    pub gap_range: [f64; 2],
-    largest: [f64; 3],
+    /// The least and the largest.
+    pub ranges: [[f64; 2]; 3],
     shrunk_sums: [f64; 3],
 }
 
@@ -26,23 +21,29 @@ impl Extents {
     #[simd]
     pub fn of<S: Isa>(simd: S, errors: &[Errors<S>]) -> Self {
         // Two passes, as the accumulators of one wouldn't fit in AVX2's registers.
-        let [mut top_u, mut top_c, mut sum_u, mut sum_c, mut sum_gap] = [F64::splat(simd, 0.0); 5];
+        let [mut sum_u, mut sum_c, mut sum_gap] = [F64::splat(simd, 0.0); 3];
+        let [
+            [mut low_u, mut low_c, mut low],
+            [mut high_u, mut high_c, mut high],
+        ] = [figures(&errors[0]); 2];
         for tile in errors {
             let [u, c, _] = figures(tile);
-            (top_u, top_c) = (top_u.max(u.abs()), top_c.max(c.abs()));
+            (low_u, high_u) = (low_u.min(u), high_u.max(u));
+            (low_c, high_c) = (low_c.min(c), high_c.max(c));
             sum_u += u * SHRINK;
             sum_c += c * SHRINK;
         }
-        let [mut low, mut high] = [figures(&errors[0])[2]; 2];
         for tile in errors {
             let [_, _, gap] = figures(tile);
             (low, high) = (low.min(gap), high.max(gap));
             sum_gap += gap * SHRINK;
         }
-        let (low, high) = (low.smallest(), high.largest());
         Self {
-            gap_range: [low, high],
-            largest: [top_u.largest(), top_c.largest(), low.abs().max(high.abs())],
+            ranges: [
+                [low_u.smallest(), high_u.largest()],
+                [low_c.smallest(), high_c.largest()],
+                [low.smallest(), high.largest()],
+            ],
             shrunk_sums: [sum_u.sum(), sum_c.sum(), sum_gap.sum()],
         }
     }
@@ -54,7 +55,7 @@ impl Extents {
 
 /// u, c and the gap.
 #[inline(always)]
-fn figures<S: Isa>(errors: &Errors<S>) -> [F64<S>; 3] {
+pub(super) fn figures<S: Isa>(errors: &Errors<S>) -> [F64<S>; 3] {
     let (u, c) = (errors.unconstrained, errors.constrained);
     [u, c, c - u]
 }
@@ -64,7 +65,7 @@ fn figures<S: Isa>(errors: &Errors<S>) -> [F64<S>; 3] {
 /// Floats sum the deviations from the block's mean, scaled so that no square overflows or
 /// underflows. Only undoing that shift could cancel, and it is exact.
 #[simd]
-pub(super) fn add_block<S: Isa>(
+pub(super) fn add_moments<S: Isa>(
     simd: S,
     moments: &mut [Moments; 3],
     errors: &[Errors<S>],
@@ -72,7 +73,8 @@ pub(super) fn add_block<S: Isa>(
     counted: Option<&[Flags64<S>]>,
     count: u32,
 ) {
-    let exponents = (extents.largest)
+    let exponents = (extents.ranges)
+        .map(|[low, high]| low.abs().max(high.abs()))
         .map(|largest| ((largest.to_bits() >> 52) as i32 - 1023).clamp(-1000, 1000));
     let scales = exponents.map(|exponent| power_of_two(-exponent));
     let centres: [_; 3] =
@@ -94,6 +96,7 @@ pub(super) fn add_block<S: Isa>(
     // Σx = n·m + Σd and Σx² = n·m² + 2m·Σd + Σd², for deviations d from m.
     for (i, own) in moments.iter_mut().enumerate() {
         let (centre, exponent, deviations) = (centres[i], exponents[i], sums[i].sum());
+        own.count += u64::from(count);
         own.sum.add_product(count, centre, 1.0, exponent);
         own.sum.add_scaled(deviations, exponent);
         own.squares.add_product(count, centre, centre, 2 * exponent);
