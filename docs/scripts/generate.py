@@ -98,7 +98,7 @@ A loss is named by a string: `"brier"`, with a parameter as in `"focal(2)"` or `
 or `"family:binary_loss"` as in `"pairwise:ramp(0.5)"`. `"zero_one"` is short for
 `"margin:zero_one"`. Letter case, spaces, and `-` in place of `_` don't matter. You can also
 [write your own](../how-to/check-a-loss.md#write-your-loss-as-a-formula). The losses for training
-on partial labels are [a separate list](../theory/partial-labels.md#the-losses).
+on partial labels [follow the others](#losses-for-partial-labels).
 
 ## Verdicts
 
@@ -118,6 +118,14 @@ A formula gives L(h, y), the loss of the scores h when the true label is y. Ther
 q = softmax(h). In a family, l is the binary loss, which is a function of a margin m.
 
 {formulas}
+
+## Losses for partial labels
+
+These take a mask in place of the true label, so they have no verdicts. `itv.learn.LOSSES` lists
+them, and [their own page](../theory/partial-labels.md) says how they behave. A is the set of
+allowed labels, P is the sum of q over A, and the gradient takes sg(x) as a constant.
+
+{partial}
 
 ## Parameters
 
@@ -165,20 +173,23 @@ def summary(path):
 
 def catalogue():
     words = {True: "yes", False: "**no**", None: "unknown"}
-    verdicts, formulas, parameters = [], [], []
+    verdicts, formulas = [], []
     for name in itv.LOSSES:
         info, filled = itv.loss_info(name), itv.loss_info(name, fill=-10)
         answers = info.preserves, info.stays_optimal, info.keeps_accuracy, filled.preserves
         verdicts.append([f"`{name}`", *(words[answer] for answer in answers)])
         formulas.append([f"`{name}`", f"`{info.formula}`", info.source])
-        parameters += [
-            [f"`{name}`", f"`{p.name}`", p.range, f"{p.default:g}"]
-            for p in REGISTRY[name].parameters
-        ]
+    partial = [[f"`{name}`", f"`{REGISTRY[name].formula}`"] for name in itv.learn.LOSSES]
+    parameters = [
+        [f"`{name}`", f"`{p.name}`", p.range, f"{p.default:g}"]
+        for name, entry in REGISTRY.items()
+        for p in entry.parameters
+    ]
     questions = ["preserves", "stays optimal", "keeps accuracy", "preserves, finite fill"]
     return CATALOGUE.format(
         verdicts=table(["loss", *questions], verdicts),
         formulas=table(["loss", "L(h, y)", "source"], formulas),
+        partial=table(["loss", "value"], partial),
         parameters=table(["loss", "parameter", "range", "default"], parameters),
     )
 

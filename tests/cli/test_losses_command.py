@@ -52,3 +52,9 @@ def test_one_loss_has_its_formula_and_range(capsys):
     shown = capsys.readouterr().out
     assert "focal(2.0): -(1 - q_y)^gamma ln q_y" in shown
     assert "gamma is from 0 to 20; the default is 2." in shown
+
+
+@pytest.mark.parametrize("command", ["losses", "losses cross_entropy", "check margin:zero_one"])
+def test_a_failure_under_a_finite_fill_is_said_to_be_about_the_baseline(command, capsys):
+    assert main([*command.split(), "--fill", "-1e9"]) == 0
+    assert "-1e9) is the exact mask" in " ".join(capsys.readouterr().out.split())

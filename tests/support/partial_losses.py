@@ -3,17 +3,9 @@
 import mpmath
 import numpy as np
 
-LOSSES = [
-    "nll",
-    "nll_entropy",
-    "nll_entropy(2)",
-    "libra",
-    "libra_damped",
-    "sag",
-    "uniform",
-    "merit",
-    "merit(2)",
-]
+import itvcore as itv
+
+LOSSES = [*itv.learn.LOSSES, "nll_entropy(2)", "merit(2)"]
 
 
 def random_rows(n_rows, n_labels, *, spread=3.0, seed=0):

@@ -18,6 +18,11 @@ DROPPED_LABELS = (
     "right for a loss on a softmax. For one that scores each label alone, such as sigmoid "
     "cross-entropy, pass takes_mask=True."
 )
+FINITE_FILL = (
+    "A finite fill changes the baseline, not what the model predicts: the best model may lower its "
+    "scores to the fill, to give the forbidden labels their probability back. Code such as "
+    "masked_fill(~allowed, -1e9) is the exact mask, so study it with fill=-inf."
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,8 @@ class LossInfo(Stored):
 
     def __str__(self) -> str:
         warning = self.stale and f"These verdicts are stale. {self.stale} Call loss_info again."
-        return to_text([warning, f"{self.name}: {self.formula}", theory_in_words(self)])
+        baseline = FINITE_FILL * (self.preserves is False and math.isfinite(self.fill))
+        return to_text([warning, f"{self.name}: {self.formula}", theory_in_words(self), baseline])
 
 
 def loss_info(
@@ -97,8 +103,9 @@ def loss_info(
     loss : str or CustomLoss
         A name from `LOSSES`, with any parameter as in `"focal(2)"`, or a loss of your own.
     fill : float
-        The score of forbidden labels. The answers for -inf, the exact mask, can differ from those
-        for a finite fill.
+        The score of forbidden labels. The default, -inf, is the exact mask, which also describes
+        code such as `masked_fill(~allowed, -1e9)`. Under a finite fill, the best model may lower
+        its scores to the fill, so fewer losses preserve.
     class_weights : array-like of shape (K,), optional
         Non-negative weights w, which make the loss `w[y] * L(h, y)`.
 
@@ -127,7 +134,7 @@ def loss_info(
     >>> info = itv.loss_info("one_vs_rest:hinge")
     >>> info.preserves, info.stays_optimal, info.keeps_accuracy
     (True, True, False)
-    >>> itv.loss_info("cross_entropy", fill=-1e9).preserves
+    >>> itv.loss_info("cross_entropy", fill=-10).preserves
     False
     """
     parsed, checked = as_loss(loss, class_weights), as_fill(fill)

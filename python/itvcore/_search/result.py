@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from itvcore._inputs.arrays import Array
+from itvcore._losses.info import FINITE_FILL
 from itvcore._output.json import jsonable
 from itvcore._output.outline import Part, Table, to_text
 from itvcore._stored.pickles import Stored
@@ -159,6 +160,7 @@ def _outline(found: Counterexample) -> Iterator[Part]:
     if found.numerical:
         remarks.append(f"It is numerical: best risks are optimised to {found.tolerance:g}.")
     yield " ".join([*remarks, found.note])
+    yield FINITE_FILL * math.isfinite(found.fill)
 
 
 def _label_rows(found: Counterexample) -> Iterator[tuple[str, ...]]:

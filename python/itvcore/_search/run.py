@@ -101,7 +101,9 @@ def _counterexample(objective: Objective, best: Candidate, seed: int) -> Counter
         return None
     best = simplify(objective, best, gap)
     errors = objective.confirm(best)
-    return errors and Counterexample(
+    if errors is None:
+        return None
+    return Counterexample(
         *best,
         float(errors.unconstrained),
         float(errors.constrained),

@@ -20,7 +20,7 @@ _ROUNDING = 1e-12
 _CHUNK = 2**15
 # A sigmoid's best scores lie 40 apart, so only much noise reorders them.
 _SAMPLERS = [(Dirichlet(a), NoisyOptimum(noise)) for noise in (0.3, 0.03, 2, 20) for a in (0.2, 1)]
-_WORST_MASKS: dict[str, Any] = {"n_classes": N_CLASSES, "allowed": WorstMask(), "progress": False}
+_WORST: dict[str, Any] = {"n_classes": N_CLASSES, "allowed": WorstMask(), "progress": False}
 _CLIMBERS_PER_REGRET = 20
 
 
@@ -28,8 +28,8 @@ def holds_everywhere(n_samples: int, seed: int, loss: str) -> Evidence:
     """That the bound holds for random instances, the means of their chunks, and searched ones."""
     of_rows = of_means = 0.0
     for start, (probs, scores) in zip(range(0, n_samples, _CHUNK), itertools.cycle(_SAMPLERS)):
-        chunk = _WORST_MASKS | {"start": start, "n_samples": min(_CHUNK, n_samples - start)}
-        drawn = draw(loss, probs=probs, scores=scores, rng=seed, **chunk)
+        n = min(_CHUNK, n_samples - start)
+        drawn = draw(loss, probs=probs, scores=scores, start=start, n_samples=n, rng=seed, **_WORST)
         u, regrets = _errors(loss, drawn.scores, drawn.probs, drawn.allowed)
         rows = _frontier(u, regrets)
         of_rows = _share(loss, u[rows], regrets[rows]).max(initial=of_rows)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ._arithmetic import Floats, difference, weigh
 
@@ -14,14 +15,14 @@ FAR = 40.0  # Stands for an infinite score in best_scores.
 class BinaryLoss:
     """A loss ℓ(m). Throughout, `a` weighs ℓ(m) and `b` weighs ℓ(−m)."""
 
-    value: Callable[[Floats], Floats]
+    value: Callable[[Floats], ArrayLike]
     # H(a, b): the infimum of `expected` over all m.
     least: Callable[[Floats, Floats], Floats]
     # An m, perhaps infinite, at which `expected` is H(a, b).
     minimiser: Callable[[Floats, Floats], Floats]
 
     def __call__(self, m: Floats | float) -> Floats:
-        return self.value(np.asarray(m))
+        return np.asarray(self.value(np.asarray(m)))
 
     def expected(self, a: Floats, b: Floats, m: Floats | float) -> Floats:
         """a ℓ(m) + b ℓ(−m)."""

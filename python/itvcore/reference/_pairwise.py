@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arithmetic import Bools, Floats, difference, ranks, total
+from ._arithmetic import Bools, Floats, difference, ranks, total, weigh
 from ._binary import BinaryLoss
 from ._comparing import Comparing
 
@@ -25,7 +25,7 @@ class Pairwise(Comparing):
     def forbidden_loss(self, allowed: Bools) -> Floats:
         n_allowed = allowed.sum(axis=1, keepdims=True, dtype=np.float64)
         n_tied = allowed.shape[1] - n_allowed - 1
-        return n_allowed * self.loss(-np.inf) + n_tied * self.loss(0.0)
+        return weigh(n_allowed, self.loss(-np.inf)) + weigh(n_tied, self.loss(0.0))
 
     def least(self, p: Floats) -> Floats:
         least = np.zeros(len(p))

@@ -47,7 +47,7 @@ class LabelSmoothing(Comparing):
 
     def shares(self, present: Bools) -> Floats:
         """Each present label's share of ε."""
-        return present * (self.epsilon / present.shape[1])
+        return np.where(present, self.epsilon / present.shape[1], 0)
 
     def losses_among(self, h: Floats, present: Bools) -> Floats:
         plain = np.where(present, CrossEntropy().losses_among(h, present), 0)
@@ -61,7 +61,7 @@ class LabelSmoothing(Comparing):
         return self.least_among(p, np.ones(p.shape, bool))
 
     def best_scores(self, p: Floats) -> Floats:
-        return np.log((1 - self.epsilon) * p + self.epsilon / p.shape[1])
+        return np.log((1 - self.epsilon) * p + self.shares(np.ones(p.shape, bool)))
 
 
 class MaskedLabelSmoothing(LabelSmoothing):
@@ -70,8 +70,7 @@ class MaskedLabelSmoothing(LabelSmoothing):
     has_forbidden_terms = False
 
     def shares(self, present: Bools) -> Floats:
-        shares: Floats = present * (self.epsilon / present.sum(axis=1, keepdims=True))
-        return shares
+        return np.where(present, self.epsilon / present.sum(axis=1, keepdims=True), 0)
 
 
 class Brier(Comparing):

@@ -1,9 +1,10 @@
 """`itvcore losses`."""
 
 import argparse
+import math
 
 from itvcore._cli.options import add_fill, add_json
-from itvcore._losses.info import loss_info
+from itvcore._losses.info import FINITE_FILL, loss_info
 from itvcore._losses.parsing import LOSSES, REGISTRY
 from itvcore._output.json import dumps
 from itvcore._output.outline import Table, facts, to_text
@@ -38,6 +39,7 @@ def run(options: argparse.Namespace) -> int:
             (x.name, _WORDS[x.preserves], _WORDS[x.stays_optimal], _WORDS[x.keeps_accuracy])
             for x in infos
         ]
+        table = Table(("loss", *_QUESTIONS), rows, n_left=4)
         hint = "Name a loss to see its formula and the ranges of its parameters."
-        print(to_text([Table(("loss", *_QUESTIONS), rows, n_left=4), facts(_QUESTIONS), hint]))
+        print(to_text([table, facts(_QUESTIONS), FINITE_FILL * math.isfinite(options.fill), hint]))
     return 0
