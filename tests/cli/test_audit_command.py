@@ -87,7 +87,7 @@ def test_a_large_array_of_the_wrong_shape_is_not_unpacked(refusal):
     scores = np.zeros((3_000_000, 4), np.int8)
     np.savez_compressed("p.npz", **ARRAYS | {"scores": scores})
     message, peak = peak_memory(refusal, "p.npz")
-    assert "scores of shape (3000000, 4)" in message
+    assert "scores (3000000, 4)" in message
     assert peak < scores.nbytes / 2
 
 

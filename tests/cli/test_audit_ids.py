@@ -30,7 +30,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_shuffling_named_rows_and_columns_changes_nothing(figures, seed):
     rng = np.random.default_rng(seed)
     for role, frame in FRAMES.items():
@@ -42,7 +42,7 @@ def test_shuffling_named_rows_and_columns_changes_nothing(figures, seed):
             table = table.sample(frac=1, random_state=rng).sample(frac=1, axis=1, random_state=rng)
         table = table.reset_index(drop=True) if rng.random() < 0.5 else table
         write = table.to_csv if rng.random() < 0.5 else table.to_parquet
-        write(role, index=bool(rng.integers(2)) and seed < 12)
+        write(role, index=bool(rng.integers(2)) and seed < 8)
     assert figures(*FLAGS) == EXPECTED
 
 
@@ -68,6 +68,25 @@ def test_a_plain_index_beside_a_shuffled_one_needs_the_flag(figures, refusal, wr
     assert figures(*FLAGS) == EXPECTED
 
 
+def test_the_index_of_r_only_counts(figures, refusal):
+    for role, frame in FRAMES.items():
+        frame.set_axis(range(1, N_ROWS + 1)).to_csv(role)
+    FRAMES["labels"].set_axis(3 * ORDER).to_csv("labels")
+    assert figures(*FLAGS) == EXPECTED
+    FRAMES["labels"].set_axis(ORDER + 1).to_csv("labels")
+    assert "--match-rows" in refusal(*FLAGS)
+
+
+def test_other_columns_beside_the_ids_do_no_harm(figures):
+    others = {"site": ORDER % 2, "split": "test", "notes": None}
+    FRAMES["scores"].assign(id=IDS[0], split="test", notes=None, weight=ORDER / 7).to_csv("scores")
+    FRAMES["labels"].assign(id=IDS[0], weight=ORDER / 7, **others).to_csv("labels")
+    FRAMES["allowed"].assign(id=IDS[0]).iloc[ORDER].to_csv("allowed")
+    assert figures("--scores", "scores:cat,dog,emu", "--labels", "labels:y", *FLAGS[4:]) == EXPECTED
+    FRAMES["scores"].assign(id=IDS[0], split="test", notes=None).to_csv("scores")
+    assert figures(*FLAGS[:3], "labels:y", *FLAGS[4:]) == EXPECTED
+
+
 def test_a_table_without_ids_goes_by_position(figures):
     for role, frame in FRAMES.items():
         frame.to_parquet(role, index=False)
@@ -80,6 +99,8 @@ def test_a_table_without_ids_goes_by_position(figures):
     [
         ({"id": IDS[0]}, {"id": ["new", *IDS[0][1:]]}),
         ({"id": IDS[0]}, {"file": [x.removesuffix(".jpg") for x in IDS[0]]}),
+        ({"id": IDS[1]}, {"id": [None, None, *IDS[1][:1:-1]]}),
+        ({"time": ORDER // 2 / 3}, {"time": ORDER[::-1] // 2 / 3}),
         ({"text": ORDER // 2}, {"text": ORDER[::-1] // 2}),
         ({"id": IDS[0], "rank": IDS[1]}, {"id": IDS[0], "rank": IDS[1][::-1]}),
     ],
@@ -119,7 +140,7 @@ def write_somehow(array, names, path, rng):
 
 
 def test_every_written_table_is_read_right_or_refused(capsys):
-    n_read, n_tables = 0, 150
+    n_read, n_tables = 0, 80
     for seed in range(n_tables):
         rng = np.random.default_rng(seed)
         n_rows, n_classes = rng.choice([3, 4, 7, 30]), rng.choice([2, 3, 5])

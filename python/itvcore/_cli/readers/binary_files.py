@@ -127,6 +127,7 @@ def read_parquet(file: BinaryIO, path: str) -> Unread:
             texts = [field.name for field in schema if str(field.type).endswith("string")]
             opened = parquet.ParquetFile(file, read_dictionary=texts)
             frame = opened.read(use_threads=False).to_pandas(use_threads=False)
+        frame = frame.astype(dict.fromkeys(set(texts) & set(frame.columns), object))
         has_index = (schema.pandas_metadata or {}).get("index_columns")
         levels = map(frame.index.get_level_values, range(frame.index.nlevels if has_index else 0))
         index = [level.to_series(name="") for level in levels]

@@ -1,5 +1,6 @@
 """What the cells of a table's column hold. A column is a pandas Series."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -27,6 +28,9 @@ def numbers(column: Any) -> Array:
     """NaN where a cell holds none."""
     if column.dtype.kind in "biuf" and not column.hasnans:
         return np.asarray(column)
+    if not is_text(column):
+        with contextlib.suppress(ValueError, TypeError):
+            return np.asarray(column, float)
     codes, values = (column.map(str) if has_lists(column) else column).factorize()
     return np.take(np.array([*(_as_number(str(x)) for x in values), None], float), codes)
 
@@ -42,7 +46,7 @@ def is_text(column: Any) -> bool:
 
 
 def is_whole(column: Any) -> bool:
-    return not is_text(column) and bool((numbers(column) == np.trunc(numbers(column) * 1.0)).all())
+    return not is_text(column) and bool((np.trunc(x := numbers(column) * 1.0) == x).all())
 
 
 def may_be_ids(column: Any) -> bool:

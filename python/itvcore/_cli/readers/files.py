@@ -112,14 +112,13 @@ def _check_shapes(unread: dict[Source, Unread]) -> None:
         if sizes <= {math.prod(np.broadcast_shapes(*matrices)[:-1])}:
             return
     if any(unread[x].is_table or math.prod(shape) > _LARGE for x, shape in shapes.items()):
-        found = ", ".join(
-            f"{x.path} has "
-            + (f"{y[0]:,} rows" if unread[x].is_table else f"{x.role} of shape {y}")
+        found = dict.fromkeys(
+            f"{x.path} has {y[0]:,} rows" if unread[x].is_table else f"{x.path} has {x.role} {y}"
             for x, y in shapes.items()
         )
         raise ValueError(
-            f"the inputs don't fit together: {found}. If a CSV file has a header of numbers, pass "
-            "them as FILE:0,1 or start their line with '# '; if it has no header, add one"
+            f"the inputs don't fit together: {', '.join(found)}. If a CSV file has a header of "
+            "numbers, pass them as FILE:0,1 or start their line with '# '; if it has none, add one"
         )
 
 
@@ -128,7 +127,7 @@ def _from_table(source: Source, table: Table, known: dict[str, Any]) -> Any:
     role, path, key = source
     n_classes = np.atleast_1d(known["allowed"]).shape[-1] if "allowed" in known else 0
     names = [known.get("class_names", ()), *(column_names(known.get(x)) or () for x in _MATRICES)]
-    classes = {loose_name(name) for listed in names for name in listed}
+    classes = {loose_name(name) for listed in (*names, range(n_classes)) for name in listed}
     if role in _MATRICES:
         columns = table.take(key) if key else table.take_classes(n_classes, classes)
         return as_matrix(columns, n_classes, path)
@@ -137,7 +136,7 @@ def _from_table(source: Source, table: Table, known: dict[str, Any]) -> Any:
         table.spare.clear()
         columns = [csv_files.below_header(table, key, n_rows, classes if role == "labels" else ())]
     else:
-        columns = table.take(key) if key else table.take_one(role, n_classes)
+        columns = table.take(key) if key else table.take_one(role, classes)
     vector = as_vector(columns, role, path)
     return vector.values if role == "class_names" else vector
 

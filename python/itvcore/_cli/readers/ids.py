@@ -33,19 +33,22 @@ def row_names(spare: dict[str, list[Any]], match_rows: str | None) -> dict[str, 
 
 def _found_ids(spare: dict[str, list[Any]]) -> dict[str, list[Array]]:
     """The columns whose values another table has too, or else a table's first ids."""
-    columns = [(path, x) for path in spare for x in spare[path] if not has_lists(x)]
+    columns = [
+        (path, x) for path in spare for x in spare[path] if not has_lists(x) and x.nunique() > 1
+    ]
     # R's index counts from 1, which names the rows no more than counting from 0 does.
-    first = any(x.name == "" and is_whole(x) and is_counting(_ids(x, 1)) for _, x in columns)
+    first = any(x.name == "" and is_counting(_ids(x, 1)) for _, x in columns)
+    # By their name, ids are known even in a table where one is missing or repeated.
+    id_names = {"", *(loose_name(x.name) for _, x in columns if may_be_ids(x))}
     alike: dict[int, dict[str, Array]] = defaultdict(dict)
     own: dict[str, list[Array]] = defaultdict(list)
     for path, column in columns:
-        if (column.name == "" or is_text(column) or is_whole(column)) and column.nunique() > 1:
-            ids = _ids(column, first)
-            # The sum of the hashes ignores the order.
-            tables = alike[require("pandas", "tables").util.hash_array(ids).sum()]
-            tables[path] = tables.get(path, ids) if is_counting(ids) else ids
-            if (column.name == "" or may_be_ids(column)) and not is_counting(ids):
-                own[path].append(ids)
+        ids = _ids(column, first)
+        # The sum of the hashes ignores the order.
+        tables = alike[require("pandas", "tables").util.hash_array(ids).sum()]
+        tables[path] = tables.get(path, ids) if is_counting(ids) else ids
+        if loose_name(column.name) in id_names and not is_counting(ids):
+            own[path].append(ids)
     shared = [x for x in alike.values() if len(x) > 1 and not all(map(is_counting, x.values()))]
     # An index that only counts in one table says less than other ids do.
     shared = [x for x in shared if not any(map(is_counting, x.values()))] or shared
@@ -57,7 +60,7 @@ def _found_ids(spare: dict[str, list[Any]]) -> dict[str, list[Array]]:
 
 
 def _ids(column: Any, first: int = 0) -> Array:
-    """The same values whether the file gave whole numbers or their text."""
-    if is_whole(column) and (np.abs(numbers(column) * 1.0) < 2**53).all():
-        return numbers(column).astype(np.int64) - first
-    return np.array([str(cell).strip() for cell in column.tolist()], object)
+    """The same values whether the file gave numbers or their text."""
+    if is_text(column) or not (np.abs(values := numbers(column) * 1.0) < 2**53).all():
+        return np.array([str(cell).strip() for cell in column.tolist()], object)
+    return values.astype(np.int64) - first if is_whole(column) else values

@@ -47,21 +47,27 @@ class Table:
 
     def take_classes(self, n_classes: int, classes: Collection[str]) -> list[Any]:
         """Leaves ids and text. For the mask, which sets `n_classes` for the others, that is 0."""
-        named = [x for x in self.spare.values() if x.name != ""]
-        found = [x for x in named if not is_text(x)]
-        if len(found) != n_classes:
-            found = [x for x in found if loose_name(x.name) in classes or not may_be_ids(x)]
-        # If no choice fits, all are taken, and the error then names a cell or their number.
-        return self._taken(
-            found if found and n_classes in (0, len(found)) else named or self.columns
-        )
+        named = [x for x in self.spare.values() if x.name != ""] or self.columns
+        found = numeric = [x for x in named if not is_text(x) and (x.count() or not n_classes)]
+        if len(numeric) != n_classes:
+            found = [
+                x
+                for x in numeric
+                if (isinstance(x.name, str) and loose_name(x.name) in classes) or not may_be_ids(x)
+            ]
+        if not found or n_classes not in (0, len(found)):
+            # No choice fits. The error then names the number of columns, or a cell.
+            found = numeric if len(numeric) > n_classes else named
+        return self._taken(found)
 
-    def take_one(self, role: str, n_classes: int) -> list[Any]:
+    def take_one(self, role: str, classes: set[str]) -> list[Any]:
         """The column that is named like the flag, or else the one that can't be ids."""
         named = [x for x in self.spare.values() if x.name != ""]
         found = [x for x in named if loose_name(x.name) in (role, role.removesuffix("s"))]
         # In a short table, the labels may all differ too.
-        found = found or [x for x in named if len(x) <= n_classes or not may_be_ids(x)]
+        found = found or [
+            x for x in named if not may_be_ids(x) or all(loose_name(y) in classes for y in x)
+        ]
         return self._taken(found or named or self.columns)
 
     def _taken(self, columns: list[Any]) -> list[Any]:
