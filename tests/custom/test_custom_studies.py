@@ -60,13 +60,17 @@ def test_the_search_gives_the_verdicts_of_the_built_in_losses():
     assert "numerical" in str(found)
 
 
-def test_label_smoothing_fails_by_what_its_closed_form_says():
+def test_masked_label_smoothing_fails_by_what_its_closed_form_says():
     def excess(scores, probs):
         """The loss is cross-entropy against smoothed probabilities."""
         smoothed = 0.9 * probs / probs.sum() + 0.1 / len(probs)
         return probs.sum() * itv.relative_error(scores, smoothed, None).unconstrained
 
-    c = itv.find_counterexample(itv.CustomLoss(custom_losses.label_smoothing), rng=0)
+    def smoothed_over_the_mask(scores, allowed):
+        losses = custom_losses.cross_entropy(scores)
+        return allowed * (0.9 * losses + 0.1 * losses.mean(axis=1, keepdims=True, where=allowed))
+
+    c = itv.find_counterexample(itv.CustomLoss(smoothed_over_the_mask, takes_mask=True), rng=0)
     gap = excess(c.scores[c.allowed], c.probs[c.allowed]) - excess(c.scores, c.probs)
     assert c.gap == pytest.approx(gap, abs=1e-6)
     assert c.gap > 1

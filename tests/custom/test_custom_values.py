@@ -97,8 +97,9 @@ def test_what_the_function_sees():
     spy = itv.CustomLoss(lambda h: (seen.extend(h.tolist()), custom_losses.cross_entropy(h))[1])
     scores, probs = [1, 2, 3], [0.2, 0.3, 0.5]
     itv.risk(scores, probs, [1, 0, 1], loss=spy)
+    assert seen[-1] == [1, 3]
     itv.risk(scores, probs, [1, 0, 1], loss=spy, fill=-7)
-    assert seen == [[1, 3], [1, -7, 3]]
+    assert seen[-2:] == [[1, 3], [1, -7, 3]]
     assert itv.relative_error(scores, probs, [0, 1, 0], loss=spy).constrained == 0
     assert min(map(len, seen)) == 2
 

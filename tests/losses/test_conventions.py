@@ -42,11 +42,9 @@ def test_padding_past_a_bitmask_is_forbidden(library):
     [
         ("zero_one", [1, 1, 0], None, [1, 1, 1]),
         ("zero_one", [0.0, -0.0, -1], None, [1, 1, 1]),
-        ("zero_one", [5, -INF, 7], [F, T, F], [1, 0, 1]),
-        ("margin:hinge", [5, -INF, -INF], [F, T, T], [INF, 1, 1]),
-        ("cross_entropy", [5, -INF, -INF], [F, T, T], [INF, LN2, LN2]),
-        ("cross_entropy", [-INF, -INF], None, [LN2, LN2]),
-        ("pairwise:sigmoid", [5, 6, -INF], [F, F, T], [1.5, 1.5, 0]),
+        ("zero_one", [5, -1e308, 7], [F, T, F], [1, 0, 1]),
+        ("margin:hinge", [5, -INF, 0], [F, T, T], [INF, INF, 0]),
+        ("pairwise:sigmoid", [5, 6, -INF, 0], [F, F, T, T], [2.5, 2.5, 1, 0]),
         ("pairwise:zero_one", [-INF, -INF, 0], None, [2, 2, 0]),
         ("one_vs_rest:hinge", [9, 0.5, -INF], [F, T, T], [INF, 0.5, INF]),
         ("one_vs_rest:exponential", [800, -800], None, [0, INF]),
@@ -55,6 +53,28 @@ def test_padding_past_a_bitmask_is_forbidden(library):
 def test_ties_and_infinities(library, loss, scores, allowed, expected):
     values = library.loss_values(scores, np.arange(len(scores)), allowed, loss=loss)
     assert values.tolist() == pytest.approx(expected, abs=1e-15)
+
+
+@pytest.mark.parametrize("fill", [-INF, -10.0])
+@pytest.mark.parametrize("k", [3, 129])
+@pytest.mark.parametrize("loss", ["cross_entropy", "zero_one", "one_vs_rest:logistic", "focal"])
+def test_a_row_whose_allowed_scores_are_all_minus_infinity_is_infeasible(library, loss, k, fill):
+    scores, probs, allowed = np.zeros((3, k)), np.eye(k)[0], np.arange(k) > 0
+    scores[1, 1:] = scores[2] = -INF
+    settings = {"loss": loss, "fill": fill}
+    for function, given in ((library.loss_values, 1), (library.risk, probs)):
+        with pytest.raises(itv.InfeasibleError, match="row 1"):
+            function(scores, given, allowed, **settings)
+        values = function(scores, given, allowed, infeasible="reject", **settings)
+        assert values.tolist() == [function(scores[0], given, allowed, **settings), 0, 0]
+    for mask, row in ((allowed, 1), (None, 2)):
+        with pytest.raises(itv.InfeasibleError, match=f"row {row}"):
+            library.relative_error(scores, probs, mask, **settings)
+    r = library.relative_error(scores, probs, allowed, infeasible="reject", **settings)
+    assert r.rejected.tolist() == [F, T, T]
+    assert r.constrained[1:].tolist() == [0, 0]
+    unmasked = library.relative_error(scores[:2], probs, None, loss=loss).unconstrained
+    assert r.unconstrained.tolist() == [*unmasked, 0]
 
 
 def test_the_price_of_a_forbidden_label_is_in_the_risks_but_cancels_in_the_error(library):

@@ -70,14 +70,43 @@ def least_kinked_risk(probs):
     return 0.3 + optimize.linprog(cost, A_eq=np.ones((1, 2 * k)), b_eq=[1], bounds=bounds).fun
 
 
-def test_a_formula_with_a_kink_still_converges():
+def test_a_formula_with_a_kink_still_converges(library):
     probs = np.random.default_rng(0).dirichlet(np.full(5, 2.0), 11)
     expected = list(map(least_kinked_risk, probs))
-    found = itv.best_risk(probs, loss=KINKED)
+    found = library.best_risk(probs, loss=KINKED)
     np.testing.assert_allclose(found, expected, atol=1e-10)
-    reached = itv.risk(itv.best_scores(probs, loss=KINKED), probs, loss=KINKED)
+    reached = itv.risk(library.best_scores(probs, loss=KINKED), probs, loss=KINKED)
     np.testing.assert_allclose(reached, expected, atol=1e-10)
-    assert_same_bits(itv.best_risk(probs[3:5], loss=KINKED), found[3:5])
+    assert_same_bits(library.best_risk(probs[3:5], loss=KINKED), found[3:5])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sqrt((q - 0.5)**2) - 2 * q",
+        "sqrt((q - 0.5)**2) - 2 * q - log(q)",
+        "sqrt((q - 0.25)**2) + sqrt((q - 0.75)**2) - 2 * q + (1 - q)**2",
+        "(sqrt((q - 0.6)**2) - q + 0.6)**2",
+        "1e-7 * sqrt((q - 0.5)**2) - q",
+    ],
+)
+def test_kinks_among_curved_and_flat_pieces(library, text):
+    """With two labels, the best risk is a minimum over one number."""
+
+    def f(q):
+        return eval(text, {"q": q, "sqrt": np.sqrt, "log": np.log})
+
+    def least(p):
+        low, high = 1e-15, 1 - 1e-15
+        for _ in range(40):
+            q = np.linspace(low, high, 9)
+            risks = p * f(q) + (1 - p) * f(1 - q)
+            low, high = q[np.clip(risks.argmin() + np.array([-1, 1]), 0, 8)]
+        return risks.min()
+
+    p = np.array([0.5, 0.55, 0.6, 0.7, 0.74, 0.8, 0.9, 0.999])
+    found = library.best_risk(np.stack([p, 1 - p], axis=1), loss=f"softmax:{text}")
+    np.testing.assert_allclose(found, list(map(least, p)), rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize(

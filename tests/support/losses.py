@@ -75,6 +75,8 @@ def random_rows(n, k, seed=0):
     )
     weights[zero & ~one_label()] = 0
     probs = weights / weights.sum(axis=1, keepdims=True)
+    # A row needs an allowed label that scores above −∞.
+    sunk &= (allowed & ~sunk).any(axis=1, keepdims=True) | ~allowed
     return Rows(np.where(sunk, -np.inf, scores), probs, allowed)
 
 
@@ -98,13 +100,15 @@ def extreme_rows(k):
         [-1e15, -1e15 + 1, -1e15 - 2],
         [1e300, -1e300, 1e300],
         [1.7e308, -1.7e308, 0],
-        [-np.inf, -np.inf, -np.inf],
+        [-np.inf, -np.inf, 2],
+        [-np.inf, 2, -np.inf],
         [3, -np.inf, -np.inf],
     ]
     probs = [[1 - 2**-53, 6e-17, 0], [1e-300, 1, 5e-324], [0.5, 0.5, 1e-100], [1, 0, 0]]
     masks = [[False, True, True], [True, False, True]]
     rows = [(h[:k], p[:k], a[:k]) for h in scores for p in probs for a in masks]
-    return Rows(*map(np.array, zip(*rows, strict=True)))
+    rows = Rows(*map(np.array, zip(*rows, strict=True)))
+    return rows[(rows.allowed & (rows.scores > -np.inf)).any(axis=1)]
 
 
 def results(library, rows, loss, fill, labels=None):

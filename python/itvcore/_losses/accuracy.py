@@ -98,7 +98,7 @@ def worst_mask(scores: ArrayLike, probs: ArrayLike) -> Array:
     [False, True, True]
     """
     loss = as_loss("misclassification")
-    inputs = loss_inputs(loss, None, -math.inf, "raise", scores=scores, probs=probs)
+    inputs = loss_inputs(loss, None, -math.inf, "reject", scores=scores, probs=probs)
     result = new_array((*inputs.shape, inputs.n_classes), bool)
     losses.worst_mask(inputs, result)
     return result

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from itvcore._core import losses
 from itvcore._inputs.arrays import Array, Shape
 from itvcore._inputs.scalars import as_flag
+from itvcore._stored.pickles import Stored
 
 
-class CustomLoss:
+class CustomLoss(Stored):
     """A loss of your own, written in numpy, to pass as `loss`.
 
     Its best risks come from an optimiser, so results have `numerical` set, and a `tolerance`. If
@@ -22,21 +23,24 @@ class CustomLoss:
     ----------
     function : callable
         Takes float64 scores of shape (n, K), and returns an array of shape (n, K) with each row's
-        loss for each possible true label. Under the exact mask it gets only the allowed columns, so
-        it must work for any K from 2 up. Under a finite fill it gets the filled rows.
+        loss for each possible true label. Under a finite fill it gets the filled rows. Under the
+        exact mask it gets only the allowed columns, so it must work for any K from 2 up; or all of
+        them, if a forbidden true label's loss is finite and depends on the other scores. A few
+        fixed rows tell which is right, and if neither is, the error asks for `takes_mask`.
     name : str, optional
         The name in summaries and messages. The default is the function's name.
     takes_mask : bool
         If True, the call is `function(scores, allowed)`, always with all K columns, and must return
         a finite loss for forbidden labels too. Forbidden columns hold the fill, with -1e30 for
-        -inf. Use this if the loss scores each label separately or indexes the labels.
+        -inf. A loss that scores each label separately, or depends on the labels' numbers or on K,
+        needs this.
     best_risk : callable, optional
         Takes probabilities of shape (n, K) whose rows sum to 1, and the mask if `takes_mask` is
         set, and returns the best risk of each row. It replaces the optimiser, except under a finite
         fill.
     key : str, optional
-        Identifies the function in a checkpoint. `sweep` requires it. Change it whenever the
-        function changes.
+        Names the function in a checkpoint. `sweep` requires it. A stored cell is reused only if the
+        key is the same, and so are the function's values on a few fixed rows.
 
     Examples
     --------
@@ -46,17 +50,12 @@ class CustomLoss:
     ...     q = itv.softmax(scores)
     ...     return (q**2).sum(axis=1, keepdims=True) - 2 * q + 1
     >>> loss = itv.CustomLoss(brier)
-    >>> r = itv.relative_error([5, 0, 0], [0.9, 0.1, 0], [False, True, True], loss=loss)
-    >>> round(float(r.gap), 4), bool(r.violated), r.tolerance
-    (0.0337, True, 1e-06)
+    >>> r = itv.relative_error([2, -1, 0.5], [0.5, 0.3, 0.2], [False, True, True], loss=loss)
+    >>> round(float(r.constrained), 4), r.tolerance
+    (0.2702, 1e-06)
     """
 
     __module__ = "itvcore"
-
-    # The defaults serve pickles from the first release.
-    takes_mask: bool = False
-    best_risk: Callable[..., ArrayLike] | None = None
-    key: str | None = None
 
     def __init__(
         self,

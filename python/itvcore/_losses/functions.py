@@ -32,12 +32,13 @@ class RelativeError(Stored):
     gap : ndarray of float64
         c - u, or 0 if both are infinite.
     violated : ndarray of bool
-        Whether the mask raises the relative error: the gap is above `1e-9 * max(1, u)`. If
-        `tolerance` is set, it replaces 1e-9.
+        Whether the mask raises the relative error: the gap is above `1e-9 * max(s, u)`, where the
+        scale s is 1 for a built-in loss, and follows any common factor on the class weights or on a
+        loss of your own. If `tolerance` is set, it replaces 1e-9.
     rejected : ndarray of bool
-        Whether the row allows no label.
+        Whether the row allows no label that scores above -inf.
     tolerance : float or None
-        For a `CustomLoss`, the accuracy that the optimiser aims for.
+        For a `CustomLoss`, the accuracy that the optimiser aims for, as a share of the scale.
 
     Examples
     --------
@@ -90,7 +91,7 @@ def loss_values(
         The score of forbidden labels: -inf for the exact mask, or a number below all allowed
         scores.
     infeasible : {"raise", "reject"}
-        For a row with no allowed label: raise `InfeasibleError`, or return 0.
+        For a row with no allowed score above -inf: raise `InfeasibleError`, or return 0.
     class_weights : array-like of shape (K,), optional
         Non-negative weights w, which make the loss `w[y] * L(h, y)`.
 
@@ -145,7 +146,7 @@ def risk(
         The score of forbidden labels: -inf for the exact mask, or a number below all allowed
         scores.
     infeasible : {"raise", "reject"}
-        For a row with no allowed label: raise `InfeasibleError`, or return 0.
+        For a row with no allowed score above -inf: raise `InfeasibleError`, or return 0.
     class_weights : array-like of shape (K,), optional
         Non-negative weights w, which make the loss `w[y] * L(h, y)`.
 
@@ -178,7 +179,7 @@ def best_risk(
 
     This is the Bayes risk: the infimum of `risk` over all scores, which finite scores may not
     attain. For a built-in loss it comes from a closed form or a root finder. For a `CustomLoss` it
-    comes from an optimiser, which aims for an accuracy of 1e-6.
+    comes from an optimiser, which aims for an accuracy of 1e-6 times the loss's scale.
 
     Parameters
     ----------
@@ -220,9 +221,9 @@ def best_scores(
 ) -> Any:
     """Compute the scores of a perfect model: those with the lowest risk, without a mask.
 
-    The scores are finite, and their risk is within 1e-9 of `best_risk`, or about 1e-6 for a
-    `CustomLoss`. Where many scores are optimal, a built-in loss always picks the same ones, such as
-    ln p for cross-entropy.
+    The scores are finite, and their risk is `best_risk` to within 1e-9 of the loss's scale, or
+    about 1e-6 for a `CustomLoss`. Where many scores are optimal, a built-in loss always picks the
+    same ones, such as ln p for cross-entropy.
 
     Parameters
     ----------
@@ -288,8 +289,8 @@ def relative_error(
         The score of forbidden labels: -inf for the exact mask, or a number below all allowed
         scores.
     infeasible : {"raise", "reject"}
-        For a row with no allowed label: raise `InfeasibleError`, or set its c to 0 and mark it as
-        rejected.
+        For a row with no allowed score above -inf: raise `InfeasibleError`, or set its c to 0 and
+        mark it as rejected.
     class_weights : array-like of shape (K,), optional
         Non-negative weights w, which make the loss `w[y] * L(h, y)`.
 

@@ -13,11 +13,6 @@ from itvcore._output.json import jsonable
 from itvcore._output.outline import to_text
 from itvcore._stored.pickles import Stored
 
-DROPPED_LABELS = (
-    "The function saw the allowed columns alone, so forbidden true labels were left out. That is "
-    "right for a loss on a softmax. For one that scores each label alone, such as sigmoid "
-    "cross-entropy, pass takes_mask=True."
-)
 FINITE_FILL = (
     "A finite fill changes the baseline, not what the model predicts: the best model may lower its "
     "scores to the fill, to give the forbidden labels their probability back. Code such as "
@@ -138,7 +133,6 @@ def loss_info(
     False
     """
     parsed, checked = as_loss(loss, class_weights), as_fill(fill)
-    drops_labels = parsed.custom and not parsed.custom.takes_mask and checked == -math.inf
     verdicts = parsed.core.verdicts(checked)
     return LossInfo(
         parsed.name,
@@ -148,7 +142,7 @@ def loss_info(
         verdicts.preserves,
         verdicts.stays_optimal,
         verdicts.keeps_accuracy,
-        note=DROPPED_LABELS if drops_labels else "",
+        note="",
         source=parsed.source,
     )
 
@@ -156,11 +150,10 @@ def loss_info(
 def theory_in_words(info: LossInfo) -> str:
     convention = "the exact mask" if info.fill == -math.inf else "a finite fill"
     if info.preserves is info.stays_optimal is info.keeps_accuracy is None:
-        unknown = (
+        return (
             "Theory says nothing of whether this loss preserves the relative error, or a perfect "
             "model stays perfect or keeps the best accuracy: try find_counterexample."
         )
-        return f"{unknown} {info.note}".strip()
     preserves = {
         True: f"Theory says: under {convention}, it preserves the relative error",
         False: "Theory says that with 3 or more labels this loss does not preserve the relative "

@@ -36,6 +36,7 @@ def _evidence(state: dict[str, Any]) -> dict[str, Any]:
 
 UPGRADES = {
     ("Counterexample", 0): _counterexample,
+    ("CustomLoss", 0): lambda state: {"takes_mask": False, "best_risk": None, "key": None, **state},
     ("Evidence", 0): _evidence,
     ("LossInfo", 0): _loss_info,
     ("RelativeError", 0): lambda state: {"tolerance": None, **state},

@@ -1,4 +1,4 @@
-"""The formulas for each name in the registry. Only the reading of names is shared with the core."""
+"""The formulas for each name. The core only reads the names, and says what scale a loss has."""
 
 import functools
 from collections.abc import Callable
@@ -45,3 +45,8 @@ def family_of(loss: str) -> Family:
     if binary:
         return FAMILIES.get(parsed.name, FAMILIES[name])(BINARY_LOSSES[binary](**parsed.parameters))
     return MULTICLASS_LOSSES[name](**parsed.parameters)
+
+
+def loss_scale(loss: str, n_classes: int) -> float:
+    """The unit of the violation threshold, which is a convention and must match the core's."""
+    return as_loss(loss).core.scale(n_classes)

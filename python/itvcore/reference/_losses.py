@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arithmetic import Bools, Floats, difference
+from ._catalogue import loss_scale
 from ._rows import Rows
 
 LEAST_PROBABILITY = 1e-100
@@ -169,7 +170,7 @@ def best_scores(
     Returns
     -------
     ndarray of shape (..., K)
-        Finite scores whose unmasked risk is within 1e-9 of the best.
+        Finite scores whose unmasked risk is the best to within 1e-9 of the loss's scale.
 
     Examples
     --------
@@ -232,9 +233,11 @@ def relative_error(
     with np.errstate(all="ignore"):
         u = np.maximum(rows.family.excess(rows.h, rows.p, everything, -np.inf), 0)
         c = np.maximum(rows.or_zero(rows.family.excess(rows.h, rows.p, rows.allowed, rows.fill)), 0)
-        u, c = rows.scaled(u), rows.scaled(c)
+        u, c = rows.scaled(np.where(rows.has_scores, u, 0)), rows.scaled(c)
         gap = difference(c, u)
-    violated = gap > 1e-9 * np.maximum(1, u)
+    weights = np.asarray(1 if class_weights is None else class_weights, np.float64)
+    scale = loss_scale(loss, rows.p.shape[1]) * np.maximum(rows.scale, weights[weights > 0].min())
+    violated = gap > 1e-9 * np.maximum(scale, u)
     return RelativeError(*map(rows.shaped, (u, c, gap, violated, rows.rejected)))
 
 

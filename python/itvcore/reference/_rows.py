@@ -58,6 +58,9 @@ class Rows:
             np.divide(weighted, self.scale[:, None], out=weighted, where=weighted > 0)
             self.p = np.where(self.scale[:, None] > 0, weighted, self.p)
 
+        self.has_scores: Bools = (self.h != -np.inf).any(axis=1)
+        if not self.binary:
+            self.allowed = self.allowed & (self.allowed & (self.h != -np.inf)).any(axis=1)[:, None]
         self.rejected: Bools = self.allowed.sum(axis=1) == 0
         check_feasible(~self.rejected, infeasible)
         if scores is not None:

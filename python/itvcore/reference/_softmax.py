@@ -116,14 +116,28 @@ class Curve(Comparing):
 
     def __init__(self, f: Callable[[Any, Any, Any], Any]) -> None:
         self.f = f
-        # A table of ln(−f′) against ln(q / (1 − q)), by a complex step in ln q.
-        self.log_odds = 4 * np.sinh(np.linspace(5, -5, 60_001))
+        # A table of ln(−f′) against ln(q / (1 − q)), which closes in on each kink.
+        self.log_odds = 4 * np.sinh(np.linspace(5, -5, 60_000))
+        self.log_slopes = self._log_slopes(self.log_odds)
+        for _ in range(8):
+            widths = np.diff(self.log_odds)
+            bends = np.abs(np.diff(np.diff(self.log_slopes) / widths, 2))
+            errors = bends * widths[1:-1] ** 2 * np.exp(-np.abs(self.log_odds[1:-2]))
+            if errors.max() < 1e-12:
+                break
+            worst = 1 + np.argsort(errors)[-200:]
+            inside = np.linspace(self.log_odds[worst], self.log_odds[worst + 1], 32)
+            self.log_odds = np.union1d(self.log_odds, inside)[::-1]
+            self.log_slopes = self._log_slopes(self.log_odds)
+
+    def _log_slopes(self, log_odds: Floats) -> Floats:
+        """By a complex step in ln q."""
         with np.errstate(all="ignore"):
-            q, complement, log = self._parts(self.log_odds)
+            q, complement, log = self._parts(log_odds)
             step = 1e-20j * complement
-            fall = -f(q * (1 + step), complement - q * step, log + step).imag / step.imag
+            fall = -self.f(q * (1 + step), complement - q * step, log + step).imag / step.imag
             slopes = np.log(np.clip(np.nan_to_num(fall, nan=1e300), 1e-300, 1e300)) - log
-        self.log_slopes = np.maximum.accumulate(slopes)
+        return np.maximum.accumulate(slopes, dtype=float)
 
     @staticmethod
     def _parts(log_odds: Floats) -> tuple[Floats, Floats, Floats]:

@@ -48,12 +48,9 @@ impl Loss {
         best_risks: Option<Py<PyAny>>,
         takes_mask: bool,
     ) -> Self {
-        Self(core::Loss::from(Custom {
-            name,
-            takes_mask,
-            has_best_risk: best_risks.is_some(),
-            callback: Arc::new(Functions { losses, best_risks }),
-        }))
+        let has_best_risk = best_risks.is_some();
+        let functions = Arc::new(Functions { losses, best_risks });
+        Self(Custom::new(name, functions, takes_mask, has_best_risk).into())
     }
 
     fn weighted(&self, class_weights: PyReadonlyArray1<f64>) -> PyResult<Self> {
@@ -70,6 +67,11 @@ impl Loss {
     fn scale(&self, n_classes: usize) -> PyResult<f64> {
         self.0.check_labels(n_classes).map_err(to_python)?;
         self.0.scale(n_classes).map_err(to_python)
+    }
+
+    fn fingerprint(&self, n_classes: usize) -> PyResult<Vec<f64>> {
+        self.0.check_labels(n_classes).map_err(to_python)?;
+        self.0.fingerprint(n_classes).map_err(to_python)
     }
 
     fn tolerance(&self, fill: f64) -> Option<f64> {

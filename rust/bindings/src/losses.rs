@@ -129,6 +129,11 @@ fn worst_mask(inputs: InputArrays, out: Array) -> PyResult<()> {
     })
 }
 
+#[pyfunction]
+fn same_fingerprint(a: Vec<f64>, b: Vec<f64>) -> bool {
+    core::same_fingerprint(&a, &b)
+}
+
 #[pyclass(frozen, module = "itvcore._core.losses")]
 struct AccuracyBound(accuracy::Bound);
 
@@ -162,6 +167,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Verdicts>()?;
     module.add_class::<AccuracyBound>()?;
     module.add_function(wrap_pyfunction!(implied_probs, module)?)?;
+    module.add_function(wrap_pyfunction!(same_fingerprint, module)?)?;
     module.add_function(wrap_pyfunction!(worst_mask, module)?)?;
     module.add_function(wrap_pyfunction!(loss_values, module)?)?;
     module.add_function(wrap_pyfunction!(risk, module)?)?;

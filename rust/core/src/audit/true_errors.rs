@@ -88,13 +88,14 @@ fn work<S: Isa>(
     let mut recorder = Recorder::new(simd, blocks, texts, 3, 3);
     let mut found = Vec::new();
     for claim in claims {
-        let feasible = Loader::load(&mut loader, &mut tiles[0], &claim, true)?;
+        let loaded = Loader::load(&mut loader, &mut tiles[0], &claim, true)?;
         if scores_are_probs {
             take_logarithms(&mut tiles[0].scores);
         }
         evaluator.errors(&mut tiles, inputs.fill, &mut found)?;
         for mut errors in found.drain(..) {
-            errors.constrained = feasible.keep(errors.constrained);
+            errors.unconstrained = loaded.has_scores.keep(errors.unconstrained);
+            errors.constrained = loaded.feasible.keep(errors.constrained);
             let (u, c) = (errors.unconstrained, errors.constrained);
             let live = first_lanes(simd, claim.rows().len());
             let finite = live & u.lt(INFINITE) & c.lt(INFINITE);

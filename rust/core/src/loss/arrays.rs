@@ -1,6 +1,6 @@
 //! The loss functions over arrays. A rejected row has a loss, risks and c of 0.
 
-use super::inputs::Loader;
+use super::inputs::{Loaded, Loader};
 use super::{Errors, Evaluator, Inputs, LossTile, Quantity, Threshold};
 use crate::array::{Dtype, Target, View};
 use crate::driver::{Claim, Claims, Run, Workload};
@@ -92,8 +92,7 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
     let mut evaluator: Box<dyn Evaluator<S>> = loss.evaluator();
     let batch_tiles = loss.batch_tiles(n_labels);
     let needs_unmasked = matches!(request, Request::RelativeError(..) | Request::Check);
-    // Each tile's rows, and which of them allow a label.
-    let mut batch: Vec<(Claim, Flags64<S>)> = Vec::new();
+    let mut batch: Vec<(Claim, Loaded<S>)> = Vec::new();
     let (mut values, mut errors): (Vec<F64<S>>, Vec<Errors<S>>) = Default::default();
     loop {
         batch.clear();
@@ -102,11 +101,11 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
                 tiles.push(new_tile());
             }
             let tile = &mut tiles[batch.len()];
-            let feasible = Loader::load(&mut loader, tile, &claim, needs_unmasked)?;
+            let loaded = Loader::load(&mut loader, tile, &claim, needs_unmasked)?;
             if let Request::Values(_, Some(labels), _) = request {
                 Loader::load_labels(&mut loader, tile, labels, &claim)?;
             }
-            batch.push((claim, feasible));
+            batch.push((claim, loaded));
         }
         if batch.is_empty() {
             return Ok(());
@@ -115,8 +114,8 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
         match request {
             Request::Values(quantity, _, out) => {
                 evaluator.values(tiles, *quantity, fill, &mut values)?;
-                for ((claim, feasible), value) in batch.iter_mut().zip(values.drain(..)) {
-                    out.write_lanes(claim, feasible.keep(value));
+                for ((claim, loaded), value) in batch.iter_mut().zip(values.drain(..)) {
+                    out.write_lanes(claim, loaded.feasible.keep(value));
                 }
             }
             Request::BestScores(out) => {
@@ -130,13 +129,14 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
             }
             Request::RelativeError(out, threshold) => {
                 evaluator.errors(tiles, fill, &mut errors)?;
-                for ((claim, feasible), mut errors) in batch.iter_mut().zip(errors.drain(..)) {
-                    errors.constrained = feasible.keep(errors.constrained);
+                for ((claim, loaded), mut errors) in batch.iter_mut().zip(errors.drain(..)) {
+                    errors.unconstrained = loaded.has_scores.keep(errors.unconstrained);
+                    errors.constrained = loaded.feasible.keep(errors.constrained);
                     out.unconstrained.write_lanes(claim, errors.unconstrained);
                     out.constrained.write_lanes(claim, errors.constrained);
                     out.gap.write_lanes(claim, errors.gap());
                     write_flags(&out.violated, claim, errors.violated(*threshold));
-                    write_flags(&out.rejected, claim, !*feasible);
+                    write_flags(&out.rejected, claim, !loaded.feasible);
                 }
             }
             Request::Check => {}

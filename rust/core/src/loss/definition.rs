@@ -1,6 +1,7 @@
 //! A loss with its parameters, whether it is built in or the user's.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::registry::entry_named;
@@ -16,12 +17,20 @@ const MAX_PAIRWISE_LABELS: usize = 4096;
 /// Up to here, a loss that calls back gets several rows at once.
 const MAX_BATCHED_LABELS: usize = 1024;
 
+/// The sizes that a user's loss may have. They leave float64 room for class weights and tiny q.
+pub const SCALES: Range<f64> = 1e-151..1e151;
+
 pub trait Definition: Send + Sync + 'static {
     fn properties(&self) -> Properties;
 
     /// The size of the loss, in proportion to any factor on it. Tolerances are shares of this.
     fn scale(&self, _n_labels: usize) -> Result<f64> {
         Ok(1.0)
+    }
+
+    /// Figures that change with the loss, for one that its name doesn't identify.
+    fn fingerprint(&self, _n_labels: usize) -> Result<Vec<f64>> {
+        Ok(Vec::new())
     }
 
     /// Each worker makes its own.
@@ -32,6 +41,8 @@ pub trait Definition: Send + Sync + 'static {
 trait AnyDefinition: Send + Sync {
     fn scale_for(&self, n_labels: usize) -> Result<f64>;
 
+    fn fingerprint_for(&self, n_labels: usize) -> Result<Vec<f64>>;
+
     /// A boxed [`Evaluator`] for the level's instruction set.
     fn evaluator_at(&self, level: Level) -> Box<dyn Any>;
 }
@@ -39,6 +50,10 @@ trait AnyDefinition: Send + Sync {
 impl<D: Definition> AnyDefinition for D {
     fn scale_for(&self, n_labels: usize) -> Result<f64> {
         self.scale(n_labels)
+    }
+
+    fn fingerprint_for(&self, n_labels: usize) -> Result<Vec<f64>> {
+        self.fingerprint(n_labels)
     }
 
     fn evaluator_at(&self, level: Level) -> Box<dyn Any> {
@@ -144,6 +159,11 @@ impl Loss {
             .as_deref()
             .map_or(1.0, weighted::lightest_share);
         Ok(Threshold::new(tolerance, self.scale(n_labels)? * share))
+    }
+
+    /// To be compared with [`super::same_fingerprint`]. It leaves out the class weights.
+    pub fn fingerprint(&self, n_labels: usize) -> Result<Vec<f64>> {
+        self.definition.fingerprint_for(n_labels)
     }
 
     pub fn check_labels(&self, n_labels: usize) -> Result<()> {

@@ -21,7 +21,16 @@ pub struct Inputs<'a> {
     pub infeasible: Infeasible,
 }
 
-/// A worker's means to fill tiles.
+/// What is left of a tile's rows.
+#[derive(Clone, Copy)]
+pub struct Loaded<S: Isa> {
+    /// The rows that allow a label whose score is above −∞. The others now allow none.
+    pub feasible: Flags64<S>,
+    /// The rows with any score above −∞, among those that were needed. The others now hold zeros.
+    pub has_scores: Flags64<S>,
+}
+
+/// Fills one worker's tiles.
 pub struct Loader<'a, S: Isa> {
     pub transfer: Transfer<f64, S>,
     inputs: &'a Inputs<'a>,
@@ -46,15 +55,14 @@ impl<'a, S: Isa> Loader<'a, S> {
         }
     }
 
-    /// Fills the tile, and returns which rows allow a label. Forbidden scores are checked only
-    /// for a result that `needs_unmasked` scores.
+    /// Forbidden scores are checked only for a result that `needs_unmasked` scores.
     #[simd]
     pub fn load(
         loader: &mut Self,
         tile: &mut LossTile<S>,
         claim: &Claim,
         needs_unmasked: bool,
-    ) -> Result<Flags64<S>> {
+    ) -> Result<Loaded<S>> {
         let Self {
             transfer,
             inputs,
@@ -76,6 +84,10 @@ impl<'a, S: Isa> Loader<'a, S> {
             inputs.loss.is_binary(),
             n_allowed.lt(inputs.n_labels as f64),
         );
+        let mut loaded = Loaded {
+            feasible: n_allowed.gt(0.0),
+            has_scores: Flags64::splat(tile.token(), true),
+        };
         if let Some(probs) = &inputs.probs {
             transfer.load(probs, claim, &mut tile.probs[usize::from(is_binary)..]);
             if is_binary {
@@ -88,12 +100,19 @@ impl<'a, S: Isa> Loader<'a, S> {
             if is_binary && !needs_unmasked {
                 tile.scores[1] = masked.select(0.0, tile.scores[1]);
             }
-            check_scores(tile, claim, needs_unmasked)?;
+            let has_candidate = check_scores(tile, claim, needs_unmasked)?;
+            // A binary loss's mask replaces the score, so an allowed label can always be output.
+            if !is_binary && let Some(i) = (!has_candidate).first() {
+                if inputs.infeasible == Infeasible::Raise {
+                    return Err(Error::nothing_possible(claim.rows().start + i));
+                }
+                loaded = reject(tile, has_candidate);
+            }
             if inputs.fill.is_finite() && !is_binary {
                 check_above_fill(tile, claim, masked, inputs.fill)?;
             }
         }
-        Ok(n_allowed.gt(0.0))
+        Ok(loaded)
     }
 
     /// Gives the true labels the probability 1. A binary loss's −1 is label 0.
@@ -177,19 +196,38 @@ fn check_probs<S: Isa>(tile: &mut LossTile<S>, claim: &Claim, dtype: Dtype) -> R
     Ok(())
 }
 
+/// Returns the rows with an allowed score above −∞.
 #[inline(always)]
-fn check_scores<S: Isa>(tile: &mut LossTile<S>, claim: &Claim, needs_unmasked: bool) -> Result<()> {
+fn check_scores<S: Isa>(
+    tile: &mut LossTile<S>,
+    claim: &Claim,
+    needs_unmasked: bool,
+) -> Result<Flags64<S>> {
     let mut valid = Flags64::splat(tile.token(), true);
-    for (score, allowed) in tile.scores.iter_mut().zip(&tile.allowed) {
+    let mut has_candidate = !valid;
+    for (score, &allowed) in tile.scores.iter_mut().zip(&tile.allowed) {
         if !needs_unmasked {
             *score = allowed.select(*score, f64::NEG_INFINITY);
         }
         valid &= score.lt(f64::INFINITY);
+        has_candidate |= allowed & score.gt(f64::NEG_INFINITY);
     }
-    if valid.all() {
-        Ok(())
-    } else {
-        tile.tiling.blame_scores(&tile.scores, claim)
+    if !valid.all() {
+        tile.tiling.blame_scores(&tile.scores, claim)?;
+    }
+    Ok(tile.tiling.any(has_candidate))
+}
+
+#[inline(always)]
+fn reject<S: Isa>(tile: &mut LossTile<S>, feasible: Flags64<S>) -> Loaded<S> {
+    let has_scores = tile.top_score(&tile.present).gt(f64::NEG_INFINITY);
+    for (j, score) in tile.scores.iter_mut().enumerate() {
+        *score = (tile.present[j] & !has_scores).select(0.0, *score);
+        tile.allowed[j] &= feasible;
+    }
+    Loaded {
+        feasible,
+        has_scores,
     }
 }
 

@@ -32,7 +32,8 @@ mod tile;
 mod weighted;
 
 pub use arrays::{ErrorTargets, best_risk, best_scores, check, loss_values, relative_error, risk};
-pub use custom::{Batch as CallbackBatch, Callback, Custom};
+pub use custom::{Batch as CallbackBatch, Callback, Custom, same_fingerprint};
+use definition::SCALES;
 pub use definition::{Definition, Loss};
 pub use entry::{Entry, Parameter};
 pub use errors::{Errors, Threshold};

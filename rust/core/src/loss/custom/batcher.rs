@@ -32,7 +32,7 @@ struct Queue {
 
 pub struct Batcher {
     pub loss: Custom,
-    n_labels: usize,
+    pub n_labels: usize,
     queues: RefCell<BTreeMap<(Function, usize), Queue>>,
 }
 

@@ -5,20 +5,26 @@
 
 mod batcher;
 mod descent;
+mod mask_rule;
 mod optimum;
+mod probe;
 mod problem;
 mod row;
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Definition, Errors, Evaluator, LossTile, Properties, Quantity};
-use crate::Result;
 use crate::simd::{F64, Isa};
+use crate::{Error, Result};
 use batcher::{Batcher, join_all};
+use mask_rule::MaskRule;
+pub use probe::same_fingerprint;
+use problem::Context;
 use row::Row;
 
-/// The accuracy that the optimiser aims at.
+/// The accuracy that the optimiser aims at, as a share of the loss's scale.
 const TOLERANCE: f64 = 1e-6;
 /// The optimiser holds a K × K matrix for each row and start.
 const BATCH_VALUES: usize = 1 << 19;
@@ -43,12 +49,52 @@ pub trait Callback: Send + Sync {
 
 #[derive(Clone)]
 pub struct Custom {
-    pub name: String,
-    pub callback: Arc<dyn Callback>,
-    /// Whether the callback sees all columns and the mask, or the allowed columns alone.
-    pub takes_mask: bool,
+    name: String,
+    callback: Arc<dyn Callback>,
+    /// Whether the callback sees the mask. If not, a [`MaskRule`] says what it sees.
+    takes_mask: bool,
     /// Whether [`Callback::best_risks`] exists. It knows no fill, so it serves the exact mask.
-    pub has_best_risk: bool,
+    has_best_risk: bool,
+    scales: Cache<f64>,
+    mask_rules: Cache<MaskRule>,
+}
+
+/// What a probe found, for each number of labels.
+type Cache<T> = Arc<Mutex<BTreeMap<usize, T>>>;
+
+impl Custom {
+    pub fn new(
+        name: String,
+        callback: Arc<dyn Callback>,
+        takes_mask: bool,
+        has_best_risk: bool,
+    ) -> Self {
+        Self {
+            name,
+            callback,
+            takes_mask,
+            has_best_risk,
+            scales: Cache::default(),
+            mask_rules: Cache::default(),
+        }
+    }
+
+    fn probe<T: Copy>(
+        &self,
+        cache: &Cache<T>,
+        n_labels: usize,
+        probe: impl AsyncFn(&Batcher) -> Result<T>,
+    ) -> Result<T> {
+        // The lock is never held during a callback, which may wait for another thread.
+        let lock = || cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&known) = lock().get(&n_labels) {
+            return Ok(known);
+        }
+        let batcher = Batcher::new(self, n_labels);
+        let found = batcher.run(probe(&batcher))?;
+        lock().insert(n_labels, found);
+        Ok(found)
+    }
 }
 
 impl Definition for Custom {
@@ -61,6 +107,15 @@ impl Definition for Custom {
             tolerances: [(!self.has_best_risk).then_some(TOLERANCE), Some(TOLERANCE)],
             ..Properties::default()
         }
+    }
+
+    fn scale(&self, n_labels: usize) -> Result<f64> {
+        self.probe(&self.scales, n_labels, probe::scale)
+    }
+
+    fn fingerprint(&self, n_labels: usize) -> Result<Vec<f64>> {
+        let batcher = Batcher::new(self, n_labels);
+        batcher.run(async { Ok(probe::fingerprint(&batcher).await) })
     }
 
     fn evaluator<S: Isa>(&self) -> Box<dyn Evaluator<S>> {
@@ -78,17 +133,37 @@ struct CustomEvaluator {
 }
 
 impl CustomEvaluator {
-    /// Solves all rows side by side, and groups the results by tile.
+    /// Solves all rows side by side, and groups the results by tile. The function is probed only
+    /// for what the rows need: its scale if it `optimises`, and its rule if the exact mask applies.
     fn each_row<S: Isa, T>(
         &self,
         tiles: &[LossTile<S>],
-        solve: impl AsyncFn(&Row, &Batcher) -> Result<T>,
+        optimises: bool,
+        is_exact_mask: bool,
+        solve: impl AsyncFn(&Row, &Context) -> Result<T>,
     ) -> Result<Vec<Vec<T>>> {
-        let rows: Vec<Vec<Row>> = tiles.iter().map(Row::all_of).collect();
-        let batcher = Batcher::new(&self.loss, tiles.first().map_or(0, |t| t.tiling.n_labels));
+        let Some(n_labels) = tiles.first().map(|tile| tile.tiling.n_labels) else {
+            return Ok(Vec::new());
+        };
+        let (loss, rows): (_, Vec<_>) = (&self.loss, tiles.iter().map(Row::all_of).collect());
+        let mut context = Context {
+            batcher: Batcher::new(loss, n_labels),
+            scale: if optimises {
+                loss.scale(n_labels)?
+            } else {
+                1.0
+            },
+            mask_rule: Ok(MaskRule::FillColumns),
+        };
+        if is_exact_mask && !loss.takes_mask && rows.iter().flatten().any(Row::is_masked) {
+            context.mask_rule = loss.probe(&loss.mask_rules, n_labels, MaskRule::probe);
+            if let Err(error @ Error::Callback(_)) = context.mask_rule {
+                return Err(error);
+            }
+        }
         let of_tile =
-            async |rows: &Vec<Row>| join_all(rows.iter().map(|row| solve(row, &batcher))).await;
-        batcher.run(join_all(rows.iter().map(&of_tile)))
+            async |rows: &Vec<Row>| join_all(rows.iter().map(|row| solve(row, &context))).await;
+        context.batcher.run(join_all(rows.iter().map(&of_tile)))
     }
 }
 
@@ -107,10 +182,17 @@ impl<S: Isa> Evaluator<S> for CustomEvaluator {
         fill: f64,
         out: &mut Vec<F64<S>>,
     ) -> Result<()> {
-        let values = self.each_row(tiles, async |row, batcher| match quantity {
-            Quantity::Loss | Quantity::Risk => row.risk(batcher, fill).await,
-            Quantity::BestRisk => row.best_risk(batcher, fill).await,
-        })?;
+        let optimises = quantity == Quantity::BestRisk;
+        let values =
+            self.each_row(
+                tiles,
+                optimises,
+                !fill.is_finite(),
+                async |row, context| match quantity {
+                    Quantity::Loss | Quantity::Risk => row.risk(context, fill).await,
+                    Quantity::BestRisk => row.best_risk(context, fill).await,
+                },
+            )?;
         out.extend(
             tiles
                 .iter()
@@ -127,8 +209,8 @@ impl<S: Isa> Evaluator<S> for CustomEvaluator {
         out: &mut Vec<Errors<S>>,
     ) -> Result<()> {
         let largest_gap = self.largest_gap.as_ref();
-        let errors = self.each_row(tiles, async |row, batcher| {
-            row.errors(batcher, fill, largest_gap.map(Cell::get)).await
+        let errors = self.each_row(tiles, true, !fill.is_finite(), async |row, context| {
+            row.errors(context, fill, largest_gap.map(Cell::get)).await
         })?;
         for (tile, rows) in tiles.iter().zip(errors) {
             out.push(Errors {
@@ -136,10 +218,10 @@ impl<S: Isa> Evaluator<S> for CustomEvaluator {
                 constrained: lanes(tile, &rows, |errors| errors.constrained),
             });
             if let Some(largest) = largest_gap {
-                largest.set(
-                    rows.iter()
-                        .fold(largest.get(), |top, errors| top.max(errors.violation())),
-                );
+                let scale = self.loss.scale(tile.tiling.n_labels)?;
+                largest.set(rows.iter().fold(largest.get(), |top, errors| {
+                    top.max(errors.violation(scale))
+                }));
             }
         }
         Ok(())
@@ -147,8 +229,8 @@ impl<S: Isa> Evaluator<S> for CustomEvaluator {
 
     fn best_scores(&mut self, tiles: &mut [LossTile<S>]) -> Result<()> {
         let is_rough = self.largest_gap.is_some();
-        let best = self.each_row(tiles, async |row, batcher| {
-            row.best_scores(batcher, is_rough).await
+        let best = self.each_row(tiles, true, false, async |row, context| {
+            row.best_scores(context, is_rough).await
         })?;
         for (tile, rows) in tiles.iter_mut().zip(best) {
             // The optimiser takes few enough labels that rows lie across the lanes.

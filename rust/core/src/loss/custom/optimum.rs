@@ -1,4 +1,6 @@
 //! The best risk of a problem, by descents from several starts.
+//!
+//! All risks here are in units of the loss's scale, so that a factor on it changes nothing.
 
 use super::batcher::join_all;
 use super::descent::{Effort, LOWEST, Trial, add_scaled, descend, distance};
@@ -83,6 +85,11 @@ impl<'a> Optimum<'a> {
         Ok(optimum)
     }
 
+    /// The best risk so far, in the loss's own units.
+    pub fn risk(&self) -> f64 {
+        self.best.risk * self.problem.context.scale
+    }
+
     /// Descends again and for longer: from around the best point, and from further starts.
     pub async fn tighten(&mut self) -> Result<()> {
         let near = [1e-3, 0.1, 2.0].map(|spread| (self.best.point.clone(), spread));
@@ -147,7 +154,9 @@ impl<'a> Optimum<'a> {
         let risks = self.problem.probe(&line).await?;
         let lowest = lowest(&line, &risks);
         if risks.windows(2).all(|pair| pair[1] < pair[0] - 1e-6) || risks[0] <= LOWEST {
-            return Err(self.problem.unbounded_below(&lowest.point, lowest.risk));
+            return Err(self
+                .problem
+                .unbounded_below(&lowest.point, lowest.risk * self.problem.context.scale));
         }
         Ok(lowest)
     }

@@ -1,16 +1,25 @@
 //! The risk of one row as a function of its free scores.
 
 use super::batcher::{Batcher, Function};
+use super::mask_rule::MaskRule;
 use crate::{Error, Result, ensure};
 
 /// Stands for the −∞ of the exact mask, so that a function may multiply it by 0.
-const MASKED_SCORE: f64 = -1e30;
+pub const MASKED_SCORE: f64 = -1e30;
 /// Up to here, even a naive formula neither overflows nor rounds a probability to 1.
 const MODERATE_SCORE: f64 = 15.0;
 
+/// What the rows of one batch share.
+pub struct Context {
+    pub batcher: Batcher,
+    pub scale: f64,
+    /// A refusal waits for a row that needs the rule, so that a plainer fault is named first.
+    pub mask_rule: Result<MaskRule>,
+}
+
 /// The columns that the function sees. A point has a value for each allowed one.
 pub struct Problem<'a> {
-    pub batcher: &'a Batcher,
+    pub context: &'a Context,
     /// They sum to 1.
     pub probs: Vec<f64>,
     pub allowed: Vec<bool>,
@@ -41,12 +50,13 @@ impl Problem<'_> {
         Ok(self.evaluate(point, false).await?[0])
     }
 
-    /// The risks of some points, one after another.
+    /// The risks of some points, one after another, in units of the loss's scale.
     ///
     /// An optimiser strays where formulas overflow. That is no fault of the function, so there
     /// NaN and −∞ become +∞, which sends the optimiser back.
     pub async fn probe(&self, points: &[f64]) -> Result<Vec<f64>> {
-        self.evaluate(points, true).await
+        let risks = self.evaluate(points, true).await?.into_iter();
+        Ok(risks.map(|risk| risk / self.context.scale).collect())
     }
 
     async fn evaluate(&self, points: &[f64], is_probe: bool) -> Result<Vec<f64>> {
@@ -54,8 +64,12 @@ impl Problem<'_> {
         let n_free = self.allowed.iter().filter(|&&allowed| allowed).count();
         let masked = if self.fill.is_finite() {
             self.fill
-        } else {
+        } else if is_probe {
             MASKED_SCORE
+        } else {
+            // The user's own scores may lie lower still.
+            let top = points.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            MASKED_SCORE.min(2.0 * top).max(f64::MIN)
         };
         let mut scores = vec![masked; points.len() / n_free * n_columns];
         let free = scores
@@ -66,6 +80,7 @@ impl Problem<'_> {
             *score = self.score(coordinate);
         }
         let losses = self
+            .context
             .batcher
             .call(Function::Losses, &scores, &self.allowed)
             .await;
@@ -93,7 +108,7 @@ impl Problem<'_> {
     }
 
     fn check(&self, scores: &[f64], losses: &[f64]) -> Result<()> {
-        let loss = &self.batcher.loss;
+        let loss = &self.context.batcher.loss;
         ensure!(
             !losses.iter().any(|loss| loss.is_nan()),
             "the custom loss '{}' returned NaN for the scores {}: look for 0 * inf, inf - inf or \
@@ -124,17 +139,18 @@ impl Problem<'_> {
         Error::Invalid(format!(
             "the custom loss '{}' is unbounded below: it falls to {value:.2e} at the scores {}, so \
              it has no best risk to compare with. Check its sign, or bound it",
-            self.batcher.loss.name,
+            self.context.batcher.loss.name,
             show(scores)
         ))
     }
 
     /// The best risk from the user's own function, where that applies.
     pub async fn given_best_risk(&self) -> Result<Option<f64>> {
-        if !self.batcher.loss.has_best_risk || self.fill.is_finite() {
+        if !self.context.batcher.loss.has_best_risk || self.fill.is_finite() {
             return Ok(None);
         }
         let best = self
+            .context
             .batcher
             .call(Function::BestRisks, &self.probs, &self.allowed)
             .await[0];
@@ -142,7 +158,7 @@ impl Problem<'_> {
             best.is_finite(),
             "the best_risk of the custom loss '{}' returned {best} for the probabilities {}: look \
              for 0 * log(0)",
-            self.batcher.loss.name,
+            self.context.batcher.loss.name,
             show(&self.probs)
         );
         Ok(Some(best))

@@ -1,9 +1,9 @@
 //! The risks and relative errors of one row.
 
 use super::TOLERANCE;
-use super::batcher::Batcher;
+use super::mask_rule::MaskRule;
 use super::optimum::Optimum;
-use super::problem::{Problem, allowed_part, show};
+use super::problem::{Context, Problem, allowed_part, show};
 use crate::loss::LossTile;
 use crate::simd::Isa;
 use crate::tile::Layout;
@@ -28,15 +28,17 @@ pub struct RowErrors {
 
 impl RowErrors {
     /// The gap less what the optimiser could explain; NaN for two infinities.
-    pub fn violation(self) -> f64 {
-        self.constrained - self.unconstrained - TOLERANCE * self.unconstrained.max(1.0)
+    pub fn violation(self, scale: f64) -> f64 {
+        self.constrained - self.unconstrained - TOLERANCE * self.unconstrained.max(scale)
     }
 }
 
-/// A problem whose risk, times `mass`, is the row's but for a constant.
+/// A row under its mask: the risk is `constant`, plus `mass` times the risk of `problem`.
 struct Masked<'a> {
-    problem: Problem<'a>,
+    /// `None` if the mask leaves nothing to decide.
+    problem: Option<Problem<'a>>,
     mass: f64,
+    constant: f64,
 }
 
 impl Row {
@@ -61,77 +63,94 @@ impl Row {
         (0..tile.n_rows).map(row).collect()
     }
 
-    fn unmasked<'a>(batcher: &'a Batcher, probs: Vec<f64>) -> Problem<'a> {
+    fn unmasked<'a>(context: &'a Context, probs: Vec<f64>) -> Problem<'a> {
         Problem {
-            batcher,
+            context,
             allowed: vec![true; probs.len()],
             probs,
             fill: f64::NEG_INFINITY,
         }
     }
 
-    /// Whether the forbidden labels leave the problem, each at an infinite cost.
-    fn drops_columns(&self, batcher: &Batcher, fill: f64) -> bool {
-        !batcher.loss.takes_mask && !fill.is_finite() && self.allowed.contains(&false)
+    pub fn is_masked(&self) -> bool {
+        self.allowed.contains(&false) && self.allowed.contains(&true)
     }
 
-    /// `None` if the mask leaves nothing to decide.
-    fn masked<'a>(&self, batcher: &'a Batcher, fill: f64) -> Option<Masked<'a>> {
-        if self.drops_columns(batcher, fill) {
-            let probs = allowed_part(&self.probs, &self.allowed);
-            let mass: f64 = probs.iter().sum();
-            return (probs.len() > 1 && mass > 0.0).then(|| Masked {
-                problem: Self::unmasked(batcher, probs.iter().map(|prob| prob / mass).collect()),
-                mass,
-            });
+    fn masked<'a>(&self, context: &'a Context, fill: f64) -> Result<Masked<'a>> {
+        if self.is_masked()
+            && let MaskRule::DropColumns {
+                forbidden_loss,
+                lone_loss,
+            } = context.mask_rule.clone()?
+        {
+            return Ok(self.without_forbidden(context, forbidden_loss, lone_loss));
         }
         let problem = Problem {
-            batcher,
+            context,
             probs: self.probs.clone(),
             allowed: self.allowed.clone(),
-            fill: if self.allowed.contains(&false) {
+            fill: if self.is_masked() {
                 fill
             } else {
                 f64::NEG_INFINITY
             },
         };
-        self.allowed
-            .contains(&true)
-            .then_some(Masked { problem, mass: 1.0 })
-    }
-
-    fn has_infinite_cost(&self, batcher: &Batcher, fill: f64) -> bool {
-        let mut labels = self.probs.iter().zip(&self.allowed);
-        self.drops_columns(batcher, fill) && labels.any(|(&prob, &allowed)| prob > 0.0 && !allowed)
-    }
-
-    pub async fn risk(&self, batcher: &Batcher, fill: f64) -> Result<f64> {
-        let mut risk = 0.0;
-        if let Some(Masked { problem, mass }) = self.masked(batcher, fill) {
-            risk = mass
-                * problem
-                    .risk(&allowed_part(&self.scores, &self.allowed))
-                    .await?;
-        }
-        Ok(if self.has_infinite_cost(batcher, fill) {
-            f64::INFINITY
-        } else {
-            risk
+        Ok(Masked {
+            problem: self.allowed.contains(&true).then_some(problem),
+            mass: 1.0,
+            constant: 0.0,
         })
     }
 
-    pub async fn best_risk(&self, batcher: &Batcher, fill: f64) -> Result<f64> {
-        if self.has_infinite_cost(batcher, fill) {
-            return Ok(f64::INFINITY);
-        }
-        match self.masked(batcher, fill) {
-            Some(Masked { problem, mass }) => Ok(mass * Best::of(&problem, false).await?.risk()),
-            None => Ok(0.0),
+    fn without_forbidden<'a>(
+        &self,
+        context: &'a Context,
+        forbidden_loss: f64,
+        lone_loss: Option<f64>,
+    ) -> Masked<'a> {
+        let probs = allowed_part(&self.probs, &self.allowed);
+        let (mass, lone_loss) = (
+            probs.iter().sum::<f64>(),
+            lone_loss.filter(|_| probs.len() == 1),
+        );
+        let forbidden = (self.probs.iter().zip(&self.allowed))
+            .filter(|&(&prob, &allowed)| prob > 0.0 && !allowed)
+            .map(|(prob, _)| prob * forbidden_loss);
+        let problem = || Self::unmasked(context, probs.iter().map(|prob| prob / mass).collect());
+        Masked {
+            problem: (lone_loss.is_none() && mass > 0.0).then(problem),
+            mass,
+            constant: mass * lone_loss.unwrap_or(0.0) + forbidden.sum::<f64>(),
         }
     }
 
-    pub async fn best_scores(&self, batcher: &Batcher, is_rough: bool) -> Result<Vec<f64>> {
-        let problem = Self::unmasked(batcher, self.probs.clone());
+    pub async fn risk(&self, context: &Context, fill: f64) -> Result<f64> {
+        let Masked {
+            problem,
+            mass,
+            constant,
+        } = self.masked(context, fill)?;
+        let scores = allowed_part(&self.scores, &self.allowed);
+        Ok(match problem {
+            Some(problem) => constant + mass * problem.risk(&scores).await?,
+            None => constant,
+        })
+    }
+
+    pub async fn best_risk(&self, context: &Context, fill: f64) -> Result<f64> {
+        let Masked {
+            problem,
+            mass,
+            constant,
+        } = self.masked(context, fill)?;
+        Ok(match problem.filter(|_| constant.is_finite()) {
+            Some(problem) => constant + mass * Best::of(&problem, false).await?.risk(),
+            None => constant,
+        })
+    }
+
+    pub async fn best_scores(&self, context: &Context, is_rough: bool) -> Result<Vec<f64>> {
+        let problem = Self::unmasked(context, self.probs.clone());
         let mut optimum = Optimum::find(&problem).await?;
         if !is_rough {
             optimum.settle().await?;
@@ -145,12 +164,12 @@ impl Row {
     /// it, that invents one. So a violation casts doubt on the unmasked optimum.
     pub async fn errors(
         &self,
-        batcher: &Batcher,
+        context: &Context,
         fill: f64,
         largest_gap: Option<f64>,
     ) -> Result<RowErrors> {
         let is_rough = largest_gap.is_some();
-        let problem = Self::unmasked(batcher, self.probs.clone());
+        let problem = Self::unmasked(context, self.probs.clone());
         let risk = problem.risk(&self.scores).await?;
         let mut best = Best::of(&problem, is_rough).await?;
         let mut errors = RowErrors {
@@ -161,10 +180,11 @@ impl Row {
             errors.constrained = errors.unconstrained;
             return Ok(errors);
         }
-        let Some(Masked {
-            problem: masked,
+        let Masked {
+            problem: Some(masked),
             mass,
-        }) = self.masked(batcher, fill)
+            ..
+        } = self.masked(context, fill)?
         else {
             return Ok(errors);
         };
@@ -183,25 +203,31 @@ impl Row {
         };
         let rounding = ROUNDING * (size(&best) + mass * size(&masked_best));
         ensure!(
-            rounding <= 1e-2 * errors.constrained.max(errors.unconstrained).max(1.0),
+            rounding
+                <= 1e-2
+                    * errors
+                        .constrained
+                        .max(errors.unconstrained)
+                        .max(context.scale),
             "under the custom loss '{}', the best risk is {:.1e}, so rounding has drowned the \
              relative error. The fill, {fill:e}, may add that much: use a fill nearer to the scores, \
              or takes_mask=True and leave out the terms of the forbidden columns",
-            batcher.loss.name,
+            context.batcher.loss.name,
             rounding / ROUNDING
         );
         for check in 0..MAX_CHECKS {
             let Best::Found(optimum) = &mut best else {
                 break;
             };
-            let is_suspect = errors.violation() > largest_gap.unwrap_or(0.0) + rounding;
+            let is_suspect =
+                errors.violation(context.scale) > largest_gap.unwrap_or(0.0) + rounding;
             if !is_suspect || (optimum.is_settled && (is_rough || check > 0)) {
                 break;
             }
             optimum.tighten().await?;
             errors.unconstrained = best.excess(&problem, risk)?;
         }
-        if (0.0..rounding).contains(&errors.violation()) {
+        if (0.0..rounding).contains(&errors.violation(context.scale)) {
             errors.constrained = errors.unconstrained;
         }
         Ok(errors)
@@ -228,7 +254,7 @@ impl<'a> Best<'a> {
     fn risk(&self) -> f64 {
         match self {
             Self::Given(risk) => *risk,
-            Self::Found(optimum) => optimum.best.risk,
+            Self::Found(optimum) => optimum.risk(),
         }
     }
 
@@ -236,10 +262,11 @@ impl<'a> Best<'a> {
     fn excess(&self, problem: &Problem, risk: f64) -> Result<f64> {
         let best = self.risk();
         ensure!(
-            matches!(self, Self::Found(_)) || risk >= best - TOLERANCE * best.abs().max(1.0),
+            matches!(self, Self::Found(_))
+                || risk >= best - TOLERANCE * best.abs().max(problem.context.scale),
             "the best_risk of the custom loss '{}' returned {best} for the probabilities {}, but \
              the scores have the lower risk {risk}: it must be the least risk of any scores",
-            problem.batcher.loss.name,
+            problem.context.batcher.loss.name,
             show(&problem.probs)
         );
         Ok((risk - best.min(f64::MAX)).max(0.0))

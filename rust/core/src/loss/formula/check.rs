@@ -2,10 +2,11 @@
 
 use super::inverse::SINGLE_LOG_FLOOR;
 use super::program::Program;
+use crate::loss::SCALES;
 use crate::loss::inverse::tiny;
 use crate::loss::softmax::Shape;
 use crate::simd::{F64, Isa, Lanes, simd};
-use crate::{Error, Result};
+use crate::{Error, Result, ensure};
 
 /// What rounding could explain, as a share of the size of f and its scaled derivatives.
 const SLACK: f64 = 1e-12;
@@ -17,6 +18,9 @@ pub struct Survey {
     /// Up to this q, the formula or its derivatives may overflow.
     pub overflows_below: f64,
     pub is_strictly_convex: bool,
+    pub has_kink: bool,
+    /// Keeps the rounding of an added constant, or of terms that cancel, below the threshold.
+    least_scale: f64,
     /// Whether its inverse is accurate in `f32`.
     pub suits_single: bool,
 }
@@ -99,6 +103,32 @@ fn suits_single<S: Isa>(
     true
 }
 
+fn largest(values: impl Iterator<Item = f64>) -> f64 {
+    let finite = values.filter(|value| value.is_finite());
+    finite.fold(0.0, |top, value| top.max(value.abs()))
+}
+
+/// The steepest slope of f against ln q, from q = 1 / K up: 1 for cross-entropy. A best risk lies
+/// within ln K times this of f(1), so this is the size of what rounds.
+pub fn scale<S: Isa>(simd: S, program: &Program, survey: &Survey, n_labels: usize) -> f64 {
+    let lowest = -libm::log(n_labels as f64);
+    let point = |i: u8| {
+        let log = lowest * (f64::from(i) + 1e-6) / 15.001;
+        [libm::exp(log), -libm::expm1(log), log]
+    };
+    let samples = sample(simd, program, &Vec::from_iter((0..16).map(point)));
+    largest(samples.iter().map(|s| s.fall)).clamp(survey.least_scale, 1e200)
+}
+
+/// Whether the slope drops between two samples by more than their curvature explains.
+fn has_kink(samples: &[Sample]) -> bool {
+    let inside: Vec<_> = (samples.iter().filter(|s| (1e-6..0.9999).contains(&s.q)))
+        .map(|s| (s.q, s.fall / s.q, s.bend / (s.q * s.q)))
+        .collect();
+    let mut pairs = inside.iter().zip(inside.iter().skip(1));
+    pairs.any(|(a, b)| a.1 - b.1 > 2.0 * a.2.max(b.2) * (b.0 - a.0) + 1e-6 * a.1.abs())
+}
+
 pub fn survey<S: Isa>(simd: S, program: &Program, text: &str) -> Result<Survey> {
     let refuse = |fault: &str, at: &Sample| {
         let q = if at.complement < 1e-4 {
@@ -126,6 +156,22 @@ pub fn survey<S: Isa>(simd: S, program: &Program, text: &str) -> Result<Survey> 
         .filter(|&i| all[i].value > 1e100 && all[i].q < 0.5)
         .unwrap_or(0);
     let samples = &all[start..];
+    let (first, last) = (&samples[0], &samples[samples.len() - 1]);
+    let order = |ratio: f64| if ratio > 1e-6 { ratio.min(1e3) } else { 0.0 };
+    let order_at_zero = order(first.bend / first.fall);
+    // The steepest slope, once a pole at 0 is divided out.
+    let pole = (order_at_zero - 1.0).max(0.0);
+    let size = largest(samples.iter().map(|s| s.fall * libm::pow(s.q, pole)));
+    ensure!(
+        size == 0.0 || SCALES.contains(&size),
+        "the loss's formula {text} has a size of about {size:.0e}, outside the limits of 1e-150 \
+         and 1e150: divide it by that"
+    );
+    // Terms that cancel leave rounding of about this size. Where f is flat, they can be any size.
+    let term_size = match largest(samples.iter().filter(|s| s.q > 0.1).map(|s| s.fall)) {
+        fall if fall > 1e-14 * size => fall.min(size),
+        _ => size,
+    };
     // The faults are sought from the middle outwards, where they are easiest to check by hand.
     let middle_first = |bad: &dyn Fn(usize) -> bool| {
         let distance = |&i: &usize| (samples[i].q - 0.5).abs();
@@ -134,7 +180,7 @@ pub fn survey<S: Isa>(simd: S, program: &Program, text: &str) -> Result<Survey> 
             .min_by(|a, b| distance(a).total_cmp(&distance(b)))
             .map(|i| &samples[i])
     };
-    let slack = |s: &Sample| SLACK * (1.0 + s.value.abs() + s.fall.abs());
+    let slack = |s: &Sample| SLACK * (term_size + s.value.abs() + s.fall.abs());
     // A derivative counts by what it does to f between q and 1, as a quotient may round badly there.
     let rises = |i: usize| {
         let (s, before) = (&samples[i], &samples[i.max(1) - 1]);
@@ -156,7 +202,6 @@ pub fn survey<S: Isa>(simd: S, program: &Program, text: &str) -> Result<Survey> 
             return Err(refuse(fault, at));
         }
     }
-    let (first, last) = (&samples[0], &samples[samples.len() - 1]);
     if samples.iter().all(|s| s.fall <= 0.0) {
         return Err(refuse("is flat", &all[all.len() * 2 / 3]));
     }
@@ -172,7 +217,7 @@ pub fn survey<S: Isa>(simd: S, program: &Program, text: &str) -> Result<Survey> 
         .iter()
         .map(|s| s.value)
         .collect();
-    let levels_off = |a: f64, b: f64| (a - b).abs() <= SLACK * (1.0 + b.abs());
+    let levels_off = |a: f64, b: f64| (a - b).abs() <= SLACK * (term_size + b.abs());
     let worst_loss = match () {
         () if levels_off(ends[0], ends[1]) && ends[1].is_finite() => ends[0],
         () if ends[0].is_nan() && levels_off(ends[2], first.value) => ends[2],
@@ -183,9 +228,11 @@ pub fn survey<S: Isa>(simd: S, program: &Program, text: &str) -> Result<Survey> 
         .into_iter()
         .find(|value| value.is_finite())
         .unwrap_or(last.value);
-    let order = |ratio: f64| if ratio > 1e-6 { ratio.min(1e3) } else { 0.0 };
     let near_one = samples.iter().find(|s| s.complement < 1e-6).unwrap_or(last);
-    let order_at_zero = order(first.bend / first.fall);
+    let is_strictly_convex =
+        (samples.iter().filter(|s| (0.01..0.99).contains(&s.q))).all(|s| s.bend > 1e-9 * s.fall);
+    // If f is flat from 1 / K up, its slope there says nothing of its size.
+    let flat_size = if is_strictly_convex { 0.0 } else { size };
     Ok(Survey {
         shape: Shape {
             worst_loss,
@@ -195,7 +242,8 @@ pub fn survey<S: Isa>(simd: S, program: &Program, text: &str) -> Result<Survey> 
         at_one,
         suits_single: suits_single(simd, program, &grid, &all, order_at_zero),
         overflows_below: first.q,
-        is_strictly_convex: (samples.iter().filter(|s| (0.01..0.99).contains(&s.q)))
-            .all(|s| s.bend > 1e-9 * s.fall),
+        is_strictly_convex,
+        has_kink: has_kink(samples),
+        least_scale: (1e-3 * flat_size.max(at_one.abs())).clamp(1e-200, 1e200),
     })
 }

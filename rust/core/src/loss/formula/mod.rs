@@ -5,6 +5,8 @@ mod check;
 mod inverse;
 mod parse;
 mod program;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -45,6 +47,11 @@ impl Definition for Formula {
             bound_depends_on_labels: true,
             ..Properties::default()
         }
+    }
+
+    fn scale(&self, n_labels: usize) -> Result<f64> {
+        let (program, survey) = (&self.program, &self.survey);
+        Ok(dispatch!(Level::selected()?, simd => check::scale(simd, program, survey, n_labels)))
     }
 
     fn evaluator<S: Isa>(&self) -> Box<dyn Evaluator<S>> {
@@ -111,6 +118,10 @@ impl<S: Isa> Curve<S> for Interpreter<S> {
                 *out = [fall.ln_normal() - log, stride];
             }
         }
+    }
+
+    fn has_kink(&self) -> bool {
+        self.formula.survey.has_kink
     }
 
     fn inverses(&self) -> Option<Inverses<S>> {

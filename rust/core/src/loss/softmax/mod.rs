@@ -4,8 +4,11 @@ mod bisection;
 mod curve;
 mod distribution;
 mod newton;
+mod on_curve;
 mod restricted;
+mod slope_table;
 
-pub use curve::{Curve, Point, Shape, Slope, on_curve};
+pub use curve::{Curve, Point, Shape, Slope};
 pub use distribution::Softmax;
+pub use on_curve::on_curve;
 pub use restricted::{Restrictable, Rows, restricted};

@@ -5,14 +5,16 @@
 //! and keeps the sum of q. A row that has converged is frozen, so none depends on its neighbours.
 //! One that doesn't converge goes to [`super::bisection`], which can't fail.
 
+use std::cell::OnceCell;
+
+use super::Rows;
 use super::bisection::bisect;
-use super::{Curve, Point, Rows, Shape, Slope};
+use super::curve::{Curve, LOWEST_LOGIT, Point, Shape, Slope};
+use super::slope_table::SlopeTable;
 use crate::Result;
 use crate::loss::LossTile;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
 
-/// A lower logit changes no risk by more than λ · e⁻³⁰⁰.
-pub const LOWEST_LOGIT: f64 = -300.0;
 /// The risk is corrected to second order. This bounds the third-order term, as a share of λ.
 const TOLERANCE: f64 = 1e-12;
 /// Smooth curves take 2 to 8.
@@ -22,14 +24,15 @@ const MAX_RATE: f64 = 1e9;
 
 /// The likeliest label is taken out of the tile, and has the last of the points and slopes.
 pub struct Solver<'a, 'b, S: Isa> {
-    pub tile: &'a LossTile<'b, S>,
-    pub curve: &'a dyn Curve<S>,
+    tile: &'a LossTile<'b, S>,
+    curve: &'a dyn Curve<S>,
+    table: &'a OnceCell<SlopeTable>,
     /// How many labels each entry stands for, the likeliest apart. 0 for one that is left out.
-    pub counts: &'a mut [F64<S>],
+    counts: &'a mut [F64<S>],
     /// ln(p / the largest p).
-    pub log_ratios: &'a mut [F64<S>],
-    pub points: &'a mut [Point<S>],
-    pub slopes: &'a mut [Slope<S>],
+    log_ratios: &'a mut [F64<S>],
+    points: &'a mut [Point<S>],
+    slopes: &'a mut [Slope<S>],
     logits: &'a mut [F64<S>],
     spare: &'a mut [F64<S>],
     top_prob: F64<S>,
@@ -65,6 +68,7 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
     pub fn new(
         rows: &'a mut Rows<'_, 'b, S>,
         curve: &'a dyn Curve<S>,
+        table: &'a OnceCell<SlopeTable>,
         multiples: Option<&[F64<S>]>,
     ) -> Self {
         let (tile, set, tiling, n) = (rows.tile, rows.set, &rows.tile.tiling, rows.set.len());
@@ -114,6 +118,7 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
         Self {
             tile,
             curve,
+            table,
             counts,
             log_ratios,
             points: points.as_chunks_mut().0,
@@ -139,7 +144,7 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
         }
         let top = self.top_prob.weigh(self.spare[self.counts.len()]);
         let risk = self.tile.tiling.total(risk) + top;
-        // A label held at the lowest logit promises a gain that isn't there.
+        // A label held at the lowest logit predicts a gain that it can't make.
         Ok(risk - correction.min(risk.abs()))
     }
 
@@ -162,7 +167,11 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
     /// Leaves the optimum in `points`, and returns how far its risk still lies above the best.
     #[simd]
     fn solve(solver: &mut Self, extra_steps: f64) -> Result<F64<S>> {
-        let mut steps_owed = solver.tile.tiling.splat(extra_steps);
+        if solver.curve.has_kink() {
+            solver.bisect_rows(Flags64::splat(solver.token(), true))?;
+            return Ok(solver.tile.tiling.splat(0.0));
+        }
+        let mut steps_left = solver.tile.tiling.splat(extra_steps);
         let mut n_steps = 0;
         loop {
             solver.tile.check_interrupt()?;
@@ -172,26 +181,33 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
                 .slopes(solver.tile.tiling.simd, solver.points, solver.slopes);
             let [top_slope, _] = solver.slopes[solver.counts.len()];
             let found = solver.assess();
-            let is_done = found.has_converged & steps_owed.le(0.0);
+            let is_done = found.has_converged & steps_left.le(0.0);
             if is_done.all() || n_steps == MAX_STEPS {
                 let multiplier =
                     solver.top_prob * (found.level + top_slope).min(700.0).exp_nonpositive();
                 if !is_done.all() {
-                    let logits = bisect(solver)?;
-                    for (logit, &bisected) in solver.logits.iter_mut().zip(&logits) {
-                        *logit = is_done.select(*logit, bisected);
-                    }
-                    solver.place_points();
+                    solver.bisect_rows(!is_done)?;
                 }
                 return Ok(is_done.keep(multiplier * found.gain));
             }
-            steps_owed = steps_owed - found.has_converged.keep(1.0);
+            steps_left = steps_left - found.has_converged.keep(1.0);
             match solver.steps_in_q {
                 true => solver.step_probs(found.level, is_done),
                 false => solver.step_logits(found.level, is_done),
             }
             n_steps += 1;
         }
+    }
+
+    #[inline(always)]
+    fn bisect_rows(&mut self, rows: Flags64<S>) -> Result<()> {
+        let table = (self.table).get_or_init(|| SlopeTable::of(self.token(), self.curve));
+        let logits = bisect(self.tile, table, self.counts, self.log_ratios)?;
+        for (logit, &bisected) in self.logits.iter_mut().zip(&logits) {
+            *logit = rows.select(bisected, *logit);
+        }
+        self.place_points();
+        Ok(())
     }
 
     /// The softmax of the logits.
@@ -231,21 +247,21 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
             level = self.level_without_negative_q(level);
         }
 
-        let [mut gain, mut doubt, mut rise] = [tiling.splat(0.0); 3];
+        let [mut gain, mut remainder, mut rise] = [tiling.splat(0.0); 3];
         for j in 0..n {
-            let [label_gain, label_doubt, label_rise] = self.prospects(j, level);
+            let [label_gain, label_remainder, label_rise] = self.step_effects(j, level);
             gain = self.counts[j].fma(label_gain, gain);
-            doubt = self.counts[j].fma(label_doubt, doubt);
+            remainder = self.counts[j].fma(label_remainder, remainder);
             rise = rise.max(self.counts[j].gt(0.0).keep(label_rise));
         }
-        let [top_gain, top_doubt, _] = self.prospects(n, level);
+        let [top_gain, top_remainder, _] = self.step_effects(n, level);
         // If the likeliest label has yet to fall, all others have yet to rise.
         rise = rise.max(level * 50.0);
         Assessment {
             level,
             gain: (tiling.total(gain) + top_gain) * 0.5,
-            // A label with a tiny q adds little doubt, however far it has yet to rise.
-            has_converged: (tiling.total(doubt) + top_doubt).le(TOLERANCE)
+            // A label with a tiny q adds little to the remainder, however far it has yet to rise.
+            has_converged: (tiling.total(remainder) + top_remainder).le(TOLERANCE)
                 & tiling.largest(rise).le(0.5),
         }
     }
@@ -268,7 +284,7 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
 
     /// Twice what a label's step would gain, the size of the next term, and how far it would rise.
     #[inline(always)]
-    fn prospects(&self, j: usize, level: F64<S>) -> [F64<S>; 3] {
+    fn step_effects(&self, j: usize, level: F64<S>) -> [F64<S>; 3] {
         let (residual, step) = (self.slopes[j][0] - level, self.step_in_q(j, level));
         if self.steps_in_q {
             let gain = step.max(-self.points[j][0]) * residual;

@@ -1,0 +1,90 @@
+//! The risks of a loss that is a [`Curve`].
+
+use std::cell::OnceCell;
+
+use super::curve::Curve;
+use super::newton::Solver;
+use super::slope_table::SlopeTable;
+use super::{Restrictable, Rows, Softmax, restricted};
+use crate::loss::Evaluator;
+use crate::loss::inverse::Inverses;
+use crate::simd::{F64, Isa, simd};
+use crate::{Result, ensure};
+
+/// The curve goes behind a pointer, so that each instruction set has one solver.
+pub fn on_curve<S: Isa>(curve: impl Curve<S> + 'static) -> Box<dyn Evaluator<S>> {
+    restricted(OnCurve {
+        curve: Box::new(curve),
+        table: OnceCell::new(),
+    })
+}
+
+struct OnCurve<S: Isa> {
+    curve: Box<dyn Curve<S>>,
+    /// Made when a row first needs bisection.
+    table: OnceCell<SlopeTable>,
+}
+
+impl<S: Isa> Restrictable<S> for OnCurve<S> {
+    const USES_LOG_PROBS: bool = true;
+    const SCRATCH_TILES: usize = Solver::<S>::SCRATCH_TILES;
+
+    #[simd]
+    fn risk(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+        let (tile, n) = (rows.tile, rows.set.len());
+        let (values, points) = rows.scratch.split_at_mut(n);
+        let points = &mut points.as_chunks_mut::<3>().0[..n];
+        for (j, point) in points.iter_mut().enumerate() {
+            *point = softmax.point(j);
+        }
+        self.curve.values(tile.tiling.simd, points, values);
+        let mut risk = tile.tiling.splat(0.0);
+        for ((member, &prob), &value) in rows.set.iter().zip(&tile.probs).zip(&*values) {
+            risk += member.keep(prob).weigh(value);
+        }
+        checked(tile.tiling.total(risk))
+    }
+
+    #[simd]
+    fn best_risk(&self, rows: &mut Rows<S>) -> Result<F64<S>> {
+        checked(Solver::new(rows, &*self.curve, &self.table, None).best_risk()?)
+    }
+
+    #[simd]
+    fn best_scores(&self, rows: &mut Rows<S>, scores: &mut [F64<S>]) -> Result<()> {
+        Solver::new(rows, &*self.curve, &self.table, None).best_scores(scores)
+    }
+
+    fn inverses(&self) -> Option<Inverses<S>> {
+        self.curve.inverses()
+    }
+
+    #[simd]
+    fn grouped_best_risk(&self, rows: &mut Rows<S>, n_alike: f64) -> Option<Result<F64<S>>> {
+        let one = rows.tile.tiling.splat(1.0);
+        Some(
+            Solver::new(
+                rows,
+                &*self.curve,
+                &self.table,
+                Some(&[one, one, one * n_alike]),
+            )
+            .best_risk()
+            .and_then(checked),
+        )
+    }
+
+    fn worst_loss(&self) -> f64 {
+        self.curve.shape().worst_loss
+    }
+}
+
+#[inline(always)]
+fn checked<S: Isa>(risk: F64<S>) -> Result<F64<S>> {
+    ensure!(
+        risk.gt(f64::NEG_INFINITY).all(),
+        "the loss's formula gives NaN or -inf at some q that these rows need, so no risk can be \
+         computed: look for 0 / 0 or the root of a negative number"
+    );
+    Ok(risk)
+}
