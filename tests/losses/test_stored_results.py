@@ -64,3 +64,12 @@ def test_new_results_are_not_marked_and_name_no_private_class():
         stored = pickle.dumps(result)
         assert b"itvcore._" not in stored
         assert pickle.loads(stored).stale == ""
+
+
+@pytest.mark.parametrize(("note", "is_stale"), [("The function saw…", True), ("", False)])
+def test_a_counterexample_for_a_custom_loss_is_marked_if_it_dropped_columns(note, is_stale):
+    state = vars(load("counterexample")) | {"loss": "brier", "tolerance": 1e-6, "note": note}
+    del state["stale"]
+    old = object.__new__(itv.Counterexample)
+    old.__setstate__(state)
+    assert bool(old.stale) is ("takes_mask" in old.stale) is is_stale

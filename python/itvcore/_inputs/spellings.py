@@ -1,7 +1,7 @@
 """Names with parameters, as users type them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from itvcore._inputs.errors import suggest
 
@@ -37,12 +37,3 @@ def parse_call(text: str, parameters: Mapping[str, Mapping[str, float]]) -> tupl
                 f"{arguments!r:.60}"
             ) from None
     return name, list(values.values())
-
-
-def parse_name(
-    text: str, names: Collection[str], defaults: Mapping[str, float]
-) -> tuple[str, float]:
-    """`parse_call` for one parameter. The names that `defaults` lacks have none, and give 0."""
-    known = {name: {"value": defaults[name]} if name in defaults else {} for name in names}
-    name, values = parse_call(text, known)
-    return name, values[0] if values else 0.0

@@ -157,9 +157,8 @@ def implied_probs(
     >>> itv.implied_probs(scores, [False, True, True], loss="focal(2)").round(3).tolist()
     [0.0, 0.75, 0.25]
     """
-    inputs = loss_inputs(
-        as_loss(loss, class_weights), allowed, -math.inf, infeasible, scores=scores
-    )
+    parsed = as_loss(loss, class_weights)
+    inputs = loss_inputs(parsed, allowed, -math.inf, infeasible, scores=scores)
     assert inputs.scores is not None
     result = new_array((*inputs.shape, inputs.n_classes), result_dtype(inputs.scores))
     losses.implied_probs(inputs, result)

@@ -44,7 +44,7 @@ class LossInfo(Stored):
     keeps_accuracy : bool or None
         Whether a perfect model has the best possible accuracy under every mask.
     note : str
-        A warning about a `CustomLoss`, or an empty string.
+        How to read a failure under a finite fill, or an empty string.
     source : str
         The authors and year of a paper that defines the loss or its family, or an empty string.
     stale : str
@@ -84,8 +84,7 @@ class LossInfo(Stored):
 
     def __str__(self) -> str:
         warning = self.stale and f"These verdicts are stale. {self.stale} Call loss_info again."
-        baseline = FINITE_FILL * (self.preserves is False and math.isfinite(self.fill))
-        return to_text([warning, f"{self.name}: {self.formula}", theory_in_words(self), baseline])
+        return to_text([warning, f"{self.name}: {self.formula}", theory_in_words(self), self.note])
 
 
 def loss_info(
@@ -142,7 +141,7 @@ def loss_info(
         verdicts.preserves,
         verdicts.stays_optimal,
         verdicts.keeps_accuracy,
-        note="",
+        note=FINITE_FILL if verdicts.preserves is False and math.isfinite(checked) else "",
         source=parsed.source,
     )
 

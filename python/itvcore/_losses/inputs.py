@@ -7,11 +7,11 @@ from itvcore._inputs.batch import CoreMask, as_allowed
 from itvcore._inputs.frames import Named, has_names
 from itvcore._inputs.names import match_for_loss
 from itvcore._inputs.scalars import as_fill, rejects
-from itvcore._losses.parsing import Loss
+from itvcore._losses.parsing import ParsedLoss
 
 
 class LossInputs(NamedTuple):
-    loss: Loss
+    loss: ParsedLoss
     # Of the leading axes, broadcast.
     shape: Shape
     n_classes: int
@@ -39,12 +39,7 @@ class ErrorArrays(NamedTuple):
 
 
 def loss_inputs(
-    loss: Loss,
-    allowed: object,
-    fill: object,
-    infeasible: object,
-    labels_shape: Shape = (),
-    **arrays: object,
+    loss: ParsedLoss, allowed: object, fill: object, infeasible: object, **arrays: object
 ) -> LossInputs:
     """Check `scores`, `probs` and `labels`, given by keyword, against each other and the mask."""
     if loss.weight_names is not None or has_names(allowed, *arrays.values()):
@@ -56,7 +51,6 @@ def loss_inputs(
     labels = None
     if "labels" in arrays:
         labels = as_numbers(arrays.pop("labels"), "labels", booleans=loss.is_binary)
-        labels_shape = labels.shape
     rows = {
         name: as_numbers(value, name)[..., None] if loss.is_binary else as_rows(value, name)
         for name, value in arrays.items()
@@ -73,7 +67,7 @@ def loss_inputs(
     leading = {name: array.shape[:-1] for name, array in rows.items()}
     return LossInputs(
         loss,
-        broadcast(**leading, labels=labels_shape, allowed=mask_shape),
+        broadcast(**leading, labels=() if labels is None else labels.shape, allowed=mask_shape),
         n_classes,
         rows.get("scores"),
         rows.get("probs"),

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from itvcore._core.rules import Method
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.scalars import Rng
-from itvcore._inputs.spellings import parse_name
+from itvcore._inputs.spellings import parse_call
 from itvcore._rules.problem import Problem
 from itvcore._stored.pickles import Stored
 
@@ -184,6 +184,6 @@ class Constraint(Stored, abc.ABC):
         if not isinstance(loss, str):
             raise TypeError(advice)
         try:
-            return self._LOSSES[parse_name(loss, tuple(self._LOSSES), {})[0]]
+            return self._LOSSES[parse_call(loss, {name: {} for name in self._LOSSES})[0]]
         except ValueError:
             raise ValueError(advice) from None

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from itvcore._inputs.arrays import Array
-from itvcore._losses.info import FINITE_FILL
 from itvcore._output.json import jsonable
 from itvcore._output.outline import Part, Table, to_text
 from itvcore._stored.pickles import Stored
@@ -45,9 +44,9 @@ class Counterexample(Stored):
     seed : int
         The seed. Pass it as `rng` to repeat the search.
     tolerance : float or None
-        For a `CustomLoss`, the accuracy that the optimiser aims for.
+        For a `CustomLoss`, the accuracy that the optimiser aims for, as a share of the scale.
     note : str
-        A warning about a `CustomLoss`, or an empty string.
+        How to read a failure under a finite fill, or an empty string.
     stale : str
         Empty, unless this was stored under a definition of the loss that has since been corrected.
         Then it says what changed.
@@ -159,8 +158,7 @@ def _outline(found: Counterexample) -> Iterator[Part]:
         remarks.append(f"The class weights are {textwrap.shorten(str(found.class_weights), 60)}.")
     if found.numerical:
         remarks.append(f"It is numerical: best risks are optimised to {found.tolerance:g}.")
-    yield " ".join([*remarks, found.note])
-    yield FINITE_FILL * math.isfinite(found.fill)
+    yield from (" ".join(remarks), found.note)
 
 
 def _label_rows(found: Counterexample) -> Iterator[tuple[str, ...]]:

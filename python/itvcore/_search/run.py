@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from itvcore._core.search import MAX_CLASSES, Plan
 from itvcore._inputs.scalars import Rng, as_count, as_fill, as_seed, core_seed
 from itvcore._losses.custom import CustomLoss
-from itvcore._losses.info import loss_info
+from itvcore._losses.info import FINITE_FILL
 from itvcore._losses.parsing import as_loss
 from itvcore._search.objective import Candidate, Objective
 from itvcore._search.result import Counterexample, SearchReport
@@ -115,5 +115,5 @@ def _counterexample(objective: Objective, best: Candidate, seed: int) -> Counter
         seed,
         errors.tolerance,
         loss.class_weights,
-        loss_info(loss.custom, objective.fill).note if loss.custom else "",
+        FINITE_FILL if math.isfinite(objective.fill) else "",
     )

@@ -7,6 +7,10 @@ _CORRECTIONS = {
     "brier": "brier left out the cost of a forbidden true label under the exact mask",
     "label_smoothing": "label_smoothing meant what is now masked_label_smoothing",
 }
+_DROPPED_COLUMNS = (
+    "It was computed when a CustomLoss without takes_mask left forbidden true labels out, which is "
+    "wrong if their loss is finite and depends on the scores."
+)
 
 
 def correction(name: str, fill: float) -> str:
@@ -18,8 +22,12 @@ def correction(name: str, fill: float) -> str:
 
 
 def _counterexample(state: dict[str, Any]) -> dict[str, Any]:
-    is_built_in = state["tolerance"] is None
-    stale = correction(state["loss"], state["fill"]) if is_built_in else ""
+    # A note meant dropped columns. Before there were notes, every `CustomLoss` dropped them.
+    is_custom = state["tolerance"] is not None
+    if state.get("note", is_custom and state["fill"] == -math.inf):
+        stale = _DROPPED_COLUMNS
+    else:
+        stale = "" if is_custom else correction(state["loss"], state["fill"])
     return {"class_weights": None, "note": "", **state, "stale": stale}
 
 

@@ -88,20 +88,16 @@ class Binary(Family):
         self.loss = loss
 
     def losses(self, h: Floats, allowed: Bools, fill: float) -> Floats:
-        score = np.where(allowed.all(axis=1), h[:, 1], _forced_score(allowed, fill))
+        score = np.where(allowed.all(axis=1), h[:, 1], np.where(allowed[:, 1], -fill, fill))
         return np.stack([self.loss(-score), self.loss(score)], axis=1)
 
     def best_risk(self, p: Floats, allowed: Bools, fill: float) -> Floats:
-        forced = self.loss.expected(p[:, 1], p[:, 0], _forced_score(allowed, fill))
+        forced = self.risk(np.zeros(p.shape), p, allowed, fill)
         return np.where(allowed.all(axis=1), self.loss.least(p[:, 1], p[:, 0]), forced)
 
     def excess(self, h: Floats, p: Floats, allowed: Bools, fill: float) -> Floats:
-        free = self.loss.expected(p[:, 1], p[:, 0], h[:, 1]) - self.loss.least(p[:, 1], p[:, 0])
+        free = self.risk(h, p, allowed, fill) - self.best_risk(p, allowed, fill)
         return np.where(allowed.all(axis=1), free, 0)
 
     def best_scores(self, p: Floats) -> Floats:
         return np.stack([np.zeros(len(p)), self.loss.finite_minimiser(p[:, 1], p[:, 0])], axis=1)
-
-
-def _forced_score(allowed: Bools, fill: float) -> Floats:
-    return np.where(allowed[:, 1], -fill, fill)

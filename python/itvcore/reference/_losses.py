@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arithmetic import Bools, Floats, difference
+from ._arithmetic import Bools, Floats, difference, weigh
 from ._catalogue import loss_scale
-from ._rows import Rows
+from ._rows import LossRows
 
 LEAST_PROBABILITY = 1e-100
 
@@ -63,7 +63,8 @@ def loss_values(
     >>> float(reference.loss_values([2, -1, 0.5], 2, loss="margin:hinge"))
     2.5
     """
-    return _risk(Rows(loss, allowed, fill, infeasible, class_weights, scores=scores, labels=labels))
+    rows = LossRows(loss, allowed, fill, infeasible, class_weights, scores=scores, labels=labels)
+    return rows.risk()
 
 
 def risk(
@@ -106,7 +107,8 @@ def risk(
     >>> float(reference.risk([2, -1, 0.5], [0.5, 0.3, 0.2], loss="zero_one"))
     0.5
     """
-    return _risk(Rows(loss, allowed, fill, infeasible, class_weights, scores=scores, probs=probs))
+    rows = LossRows(loss, allowed, fill, infeasible, class_weights, scores=scores, probs=probs)
+    return rows.risk()
 
 
 def best_risk(
@@ -146,11 +148,9 @@ def best_risk(
     >>> float(reference.best_risk([0.5, 0.25, 0.25], [False, True, True], loss="zero_one"))
     0.75
     """
-    rows = Rows(loss, allowed, fill, infeasible, class_weights, probs=probs)
+    rows = LossRows(loss, allowed, fill, infeasible, class_weights, probs=probs)
     with np.errstate(all="ignore"):
-        best = rows.family.best_risk(rows.p, rows.allowed, rows.fill)
-    result: Floats = rows.shaped(rows.scaled(rows.or_zero(best)))
-    return result
+        return rows.masked(rows.family.best_risk(rows.p, rows.allowed, rows.fill))
 
 
 def best_scores(
@@ -178,11 +178,10 @@ def best_scores(
     >>> reference.best_scores([0.2, 0.7, 0.1], loss="margin:hinge").tolist()
     [0.0, 1.0, 0.0]
     """
-    rows = Rows(loss, probs=probs, class_weights=class_weights)
+    rows = LossRows(loss, probs=probs, class_weights=class_weights)
     with np.errstate(all="ignore"):
         h = rows.family.best_scores(np.maximum(rows.p, LEAST_PROBABILITY))
-    result: Floats = rows.shaped(h[:, 1]) if rows.binary else h.reshape(*rows.shape, h.shape[1])
-    return result
+    return rows.shaped(h[:, 1]) if rows.binary else h.reshape(*rows.shape, h.shape[1])
 
 
 def relative_error(
@@ -227,22 +226,15 @@ def relative_error(
     >>> float(r.unconstrained), float(r.constrained), bool(r.violated)
     (0.0, 0.5, True)
     """
-    rows = Rows(loss, allowed, fill, infeasible, class_weights, scores=scores, probs=probs)
+    rows = LossRows(loss, allowed, fill, infeasible, class_weights, scores=scores, probs=probs)
     everything = np.ones_like(rows.allowed)
     rows.check_scores(everything)
     with np.errstate(all="ignore"):
         u = np.maximum(rows.family.excess(rows.h, rows.p, everything, -np.inf), 0)
-        c = np.maximum(rows.or_zero(rows.family.excess(rows.h, rows.p, rows.allowed, rows.fill)), 0)
-        u, c = rows.scaled(np.where(rows.has_scores, u, 0)), rows.scaled(c)
+        c = np.maximum(rows.family.excess(rows.h, rows.p, rows.allowed, rows.fill), 0)
+        u, c = weigh(rows.scale * rows.has_scores, u), weigh(rows.scale * ~rows.rejected, c)
         gap = difference(c, u)
     weights = np.asarray(1 if class_weights is None else class_weights, np.float64)
     scale = loss_scale(loss, rows.p.shape[1]) * np.maximum(rows.scale, weights[weights > 0].min())
     violated = gap > 1e-9 * np.maximum(scale, u)
     return RelativeError(*map(rows.shaped, (u, c, gap, violated, rows.rejected)))
-
-
-def _risk(rows: Rows) -> Floats:
-    with np.errstate(all="ignore"):
-        risks = rows.family.risk(rows.h, rows.p, rows.allowed, rows.fill)
-    result: Floats = rows.shaped(rows.scaled(rows.or_zero(risks)))
-    return result

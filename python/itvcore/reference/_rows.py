@@ -13,7 +13,7 @@ from ._catalogue import family_of
 from ._families import Binary
 
 
-class Rows:
+class LossRows:
     """Scores `h`, probabilities `p` and `allowed`, broadcast together and flattened to (n, K).
 
     Labels become probabilities that are 1 at the label, so that the risk is the label's loss.
@@ -70,18 +70,17 @@ class Rows:
         """Refuse NaN and +inf among the scores that are needed."""
         _refuse(needed & ~(self.h < np.inf), "scores has NaN or +inf", "pass numbers or -inf")
 
-    def shaped(self, values: NDArray[Any]) -> Any:
+    def shaped(self, values: NDArray[Any]) -> NDArray[Any]:
         """One value for each row, in the rows' shape: a numpy scalar for a single row."""
         return values.reshape(self.shape)[()]
 
-    def scaled(self, values: Floats) -> Floats:
-        """The values under w · p."""
-        with np.errstate(all="ignore"):
-            return weigh(self.scale, values)
+    def masked(self, values: Floats) -> Floats:
+        """Values under the mask as results: for w · p, 0 in a rejected row, and shaped."""
+        return self.shaped(weigh(self.scale * ~self.rejected, values))
 
-    def or_zero(self, values: Floats) -> Floats:
-        """The values, with 0 for the rejected rows."""
-        return np.where(self.rejected, 0.0, values)
+    def risk(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.masked(self.family.risk(self.h, self.p, self.allowed, self.fill))
 
     def _check_masked_scores(self) -> None:
         unconstrained = np.asarray(self.allowed.all(axis=1, keepdims=True))
