@@ -369,3 +369,21 @@ def test_a_chain_may_reject_a_sequence(check_finite):
         (grad,) = torch.autograd.grad(values.square().sum(), scores, retain_graph=True)
         torch.testing.assert_close(values, torch.stack([alone, 0 * alone]))
         torch.testing.assert_close(grad, torch.autograd.grad(alone.square().sum(), scores)[0])
+
+
+def test_a_sparse_matrix_is_a_mask():
+    sparse = pytest.importorskip("scipy.sparse")
+    scores, matrix = randn(2, 3).detach(), sparse.csr_array([[0, 2, 2], [1, 0, 0]])
+    flags = torch.tensor(matrix.toarray() != 0)
+    assert mask_(scores.clone(), matrix).isfinite().equal(flags)
+    assert mask_(scores.clone(), itv.forbid(matrix, 3)).isfinite().equal(~flags)
+    assert partial_label_loss(scores, matrix) == partial_label_loss(scores, flags)
+
+
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_mask_refuses_a_row_whose_allowed_scores_are_all_minus_infinity(is_tracked):
+    scores = torch.tensor([[0, 1.0], [0, -math.inf]], requires_grad=is_tracked).clone()
+    with pytest.raises(itv.InfeasibleError, match="row 1"):
+        mask_(scores, [False, True])
+    assert scores[:, 0].tolist() == [0, 0]
+    assert mask_(scores, [False, True], infeasible="reject")[1].isneginf().all()

@@ -12,9 +12,7 @@ from itvcore._inputs.arrays import as_array
 from itvcore._inputs.frames import (
     Named,
     are_names,
-    as_list,
     as_permutation,
-    axis_names,
     column_names,
     has_names,
     loose_name,
@@ -38,8 +36,6 @@ __all__ = [
     "loose_name",
     "match",
     "match_for_loss",
-    "match_outcomes",
-    "match_transitions",
     "names_by_number",
     "row_order",
 ]
@@ -163,29 +159,6 @@ def match_for_loss(
         per_row=arrays if is_binary else ["labels"],
         columns=BY_NUMBER if is_binary or arrays.get("labels") is not None else None,
     )[0]
-
-
-def match_transitions(transitions: Any, start: Any, end: Any) -> tuple[list[str] | None, list[Any]]:
-    """A chain's tags, if its arguments name them, and those arguments in the tags' order."""
-    matched, names = match({"transitions": transitions, "start": start, "end": end})
-    axes = axis_names(transitions)
-    if len(axes) == 2 and axes[0] is not None:
-        index = as_list(axes[0])
-        if order := column_order(index, "transitions.index", names, "its columns"):
-            matched[0] = as_array(matched[0], "transitions")[order]
-    tags = list(map(str, names or ()))
-    return tags if tags and len(set(tags)) == len(tags) else None, matched
-
-
-def match_outcomes(scores: Any, outcomes: Any, probs: Any, labels: Sequence[Any]) -> list[Any]:
-    """`probs` has the rows of `scores`, and a column for each row of `outcomes`."""
-    scores, probs = match_rows({"scores": scores, "probs": probs}, {}).values()
-    index = (axis_names(outcomes) or [None])[0]
-    probs = in_order(probs, "probs", None if index is None else as_list(index), "outcomes' rows")
-    if (names := column_names(outcomes)) is not None:
-        outcomes = Named(as_array(aligned(outcomes, "outcomes"), "outcomes"), columns=names)
-    inputs = {"scores": scores, "outcomes": outcomes}
-    return [*match(inputs, columns=labels, owner="the rules")[0], probs]
 
 
 def names_by_number(names: Mapping[Any, Any], argument: str) -> list[Any]:

@@ -1,20 +1,29 @@
 """Reads text files in any common encoding, with any line endings."""
 
+import gzip
 import json
 import os
+import zlib
 
 
 def read_text(path: str | os.PathLike[str], *, max_bytes: int) -> str:
-    """The file's `decode_text`. One longer than `max_bytes` is a ValueError."""
+    """The file's `decode_text`, unpacked if its name ends in .gz, and within `max_bytes`."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a pathlib.Path, not {type(path).__name__}.")
-    # A pipe has no size to ask for, so the limit is on what is read.
-    with open(path, "rb") as file:
-        data = file.read(max_bytes + 1)
+    is_packed = os.fsdecode(path).lower().endswith(".gz")
+    try:
+        # A pipe has no size to ask for, so the limit is on what is read.
+        with gzip.open(path) if is_packed else open(path, "rb") as file:
+            data = file.read(max_bytes + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(
+            f"{os.fspath(path)} is not a complete gzip file ({error}). Download it again, or "
+            "rename it if it is already unpacked."
+        ) from None
     if len(data) > max_bytes:
         raise ValueError(
-            f"{os.fspath(path)} is larger than the limit of {max_bytes:,} bytes. "
-            "Check that it is the right file, or shorten it."
+            f"{os.fspath(path)} {'unpacks to more' if is_packed else 'is larger'} than the limit "
+            f"of {max_bytes:,} bytes. Check that it is the right file, or shorten it."
         )
     return decode_text(data, path)
 

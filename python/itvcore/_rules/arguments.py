@@ -69,7 +69,7 @@ def count_and_names(n_labels: object, labels: object) -> tuple[int | None, list[
     return len(names), names
 
 
-def match_labels(left: Sequence[Any], right: Sequence[Any]) -> list[int] | None:
+def places_on_left(left: Sequence[Any], right: Sequence[Any]) -> list[int] | None:
     """For ``&``, where each label on the right stands on the left, or None if in its own place."""
     cause = f"they have {len(left)} and {len(right)}"
     try:

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itvcore._core import rules as core
+from itvcore._core.rules import Method
 from itvcore._inputs.arrays import Array, as_numbers, broadcast, unwrap
 from itvcore._inputs.batch import Allowed, as_allowed
-from itvcore._inputs.names import BY_NUMBER, match, match_transitions
+from itvcore._inputs.constraints import match_sequences, match_transitions
+from itvcore._inputs.names import match
 from itvcore._inputs.scalars import Infeasible, Rng, rejects
 from itvcore._rules.arguments import as_names, as_tags, composed
 from itvcore._rules.arrays import as_flags, as_lengths
@@ -53,7 +55,7 @@ class Chain(Constraint):
 
     __module__ = "itvcore"
     _KIND = "chain"
-    _LOSSES: ClassVar = {"nll": core.Method.NLL}
+    _LOSSES: ClassVar = {"nll": Method.NLL}
 
     def __init__(
         self,
@@ -189,7 +191,7 @@ class Chain(Constraint):
         >>> bio.predict([[1, 0, 0], [0, 0, 5], [0, 0, 0]], lengths=2).tolist()
         [1, 2, -1]
         """
-        return self._problem(scores, allowed, lengths, infeasible).predict()
+        return self._problem(scores, allowed, lengths, infeasible).outputs(Method.PREDICT)
 
     def log_prob_allowed(
         self,
@@ -263,7 +265,7 @@ class Chain(Constraint):
         >>> bio.marginals(np.zeros((2, 3))).round(9).tolist()
         [[0.4, 0.6, 0.0], [0.4, 0.4, 0.2]]
         """
-        return self._problem(scores, allowed, lengths, infeasible).marginals()
+        return self._problem(scores, allowed, lengths, infeasible).per_score(Method.MARGINALS)
 
     def sample(  # type: ignore[override]
         self,
@@ -405,13 +407,7 @@ class Chain(Constraint):
     def _problem(
         self, scores: ArrayLike, allowed: Any = None, lengths: Any = None, infeasible: str = "raise"
     ) -> Problem:
-        (scores, allowed, lengths), _ = match(
-            {"scores": scores, "allowed": allowed, "lengths": lengths},
-            per_row=["lengths"],
-            inner={"lengths": 1},
-            columns=self._tags or BY_NUMBER,
-            owner="the chain",
-        )
+        scores, allowed, lengths = match_sequences(self._tags, scores, allowed, lengths)
         array = as_numbers(scores, "scores")
         if array.ndim < 2 or array.shape[-1] != self.n_tags:
             raise ValueError(

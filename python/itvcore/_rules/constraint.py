@@ -75,7 +75,7 @@ class Constraint(Stored, abc.ABC):
         >>> itv.Rules.from_clauses([[1, 2]]).marginals([0.0, 0.0]).round(3).tolist()
         [0.667, 0.667]
         """
-        return self._problem(scores).marginals()
+        return self._problem(scores).per_score(Method.MARGINALS)
 
     def predict(self, scores: ArrayLike) -> Array:
         """Find the most probable output that obeys the constraint.
@@ -102,7 +102,7 @@ class Constraint(Stored, abc.ABC):
         >>> itv.Rules.from_clauses([[-1, -2]]).predict([1.0, 2.0]).tolist()
         [False, True]
         """
-        return self._problem(scores).predict()
+        return self._problem(scores).outputs(Method.PREDICT)
 
     def sample(self, scores: ArrayLike, rng: Rng = None) -> Array:
         """Draw an output for each row, exactly from the model given the constraint.
@@ -179,6 +179,8 @@ class Constraint(Stored, abc.ABC):
         return self._problem(scores).loss_and_grad(self._loss(loss))
 
     def _loss(self, loss: object) -> Method:
+        if type(loss) is str and loss in self._LOSSES:
+            return self._LOSSES[loss]
         known = " or ".join(map(repr, self._LOSSES))
         advice = f"loss must be {known} for a {type(self).__name__} constraint, not {loss!r:.60}"
         if not isinstance(loss, str):

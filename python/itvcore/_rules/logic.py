@@ -4,24 +4,24 @@ import functools
 import os
 import unicodedata
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from itvcore._core.rules import MAX_LABELS, Diagram, Formula, Hierarchy, Method
 from itvcore._inputs.arrays import Array, as_numbers, broadcast, new_array, unwrap
+from itvcore._inputs.constraints import match_labels, match_outcomes
 from itvcore._inputs.hierarchies import number_parents
-from itvcore._inputs.names import match, match_outcomes
 from itvcore._inputs.scalars import as_count
+from itvcore._inputs.text_files import read_text
 from itvcore._losses.functions import RelativeError
 from itvcore._losses.inputs import ErrorArrays
 from itvcore._rules import arguments
 from itvcore._rules.arguments import count_and_names
-from itvcore._rules.compilation import DEFAULT_MAX_NODES, Compiler, LargeHierarchy
+from itvcore._rules.compilation import DEFAULT_MAX_NODES, Compiler
 from itvcore._rules.constraint import Constraint
-from itvcore._rules.dimacs import read_dimacs_text
 from itvcore._rules.problem import Problem, Query
 
 
@@ -58,7 +58,8 @@ class Rules(Constraint):
     _KIND = "rules"
     _N_AXES = 1
 
-    _form: Diagram | LargeHierarchy
+    # A hierarchy with no small diagram stays a graph, which predicts and checks.
+    _form: Diagram | Hierarchy
     _names: list[str] | None
     _compiler: Compiler
 
@@ -68,9 +69,7 @@ class Rules(Constraint):
         )
 
     @classmethod
-    def _new(
-        cls, form: Diagram | LargeHierarchy, names: list[str] | None, compiler: Compiler
-    ) -> Self:
+    def _new(cls, form: Diagram | Hierarchy, names: list[str] | None, compiler: Compiler) -> Self:
         rules = cls.__new__(cls)
         rules._form, rules._names, rules._compiler = form, names, compiler
         return rules
@@ -194,8 +193,7 @@ class Rules(Constraint):
         lists = arguments.as_integer_lists(rows, "parents", expected)
         names = None if names is None else count_and_names(len(lists), names)[1]
         graph, compiler = Hierarchy(lists, names), Compiler(max_nodes, progress)
-        form = compiler.run(graph.compile_if_cheap) or LargeHierarchy(graph)
-        return cls._new(form, names, compiler)
+        return cls._new(compiler.run(graph.compile_if_cheap) or graph, names, compiler)
 
     @classmethod
     def from_count(
@@ -299,9 +297,7 @@ class Rules(Constraint):
         4
         """
         count, names = count_and_names(n_labels, labels)
-        lists = arguments.as_integer_lists(
-            clauses, "clauses", "a list of whole numbers, as [1, -2]"
-        )
+        lists = arguments.as_integer_lists(clauses, "clauses", "a list of whole numbers")
         formula = Formula.from_clauses(lists, count)
         return cls._compile(formula, names, Compiler(max_nodes, progress))
 
@@ -360,7 +356,9 @@ class Rules(Constraint):
         4
         """
         (count, names), compiler = count_and_names(n_labels, labels), Compiler(max_nodes, progress)
-        text, source = read_dimacs_text(path), f"{os.fspath(path)}: "
+        # The escape is a no-break space in Windows-1252.
+        text = read_text(path, max_bytes=arguments.MAX_TEXT).replace(r"\xa0", " ")
+        source = f"{os.fspath(path)}: "
         try:
             return cls._compile(Formula.from_dimacs(text, count), names, compiler, source)
         except ValueError as error:
@@ -387,7 +385,7 @@ class Rules(Constraint):
         """
         if not isinstance(other, Rules):
             return NotImplemented
-        places = arguments.match_labels(self._columns, other._columns)
+        places = arguments.places_on_left(*(x._names or range(x.n_labels) for x in (self, other)))
         mine, theirs = self._diagram, other._diagram
         if places is not None:
             theirs = Diagram.from_parts([places[label] for label in theirs.order], theirs.layers)
@@ -396,24 +394,28 @@ class Rules(Constraint):
         both = compiler.run(functools.partial(mine.intersect, theirs))
         return self._new(both, self._names or other._names, compiler)
 
+    @functools.cached_property
+    def _compiled(self) -> Diagram | None:
+        """A large hierarchy's diagram, unless that is too large."""
+        return self._compiler.run(cast(Hierarchy, self._form).compile_if_fits)
+
     @property
     def _diagram(self) -> Diagram:
-        form = self._form
-        return form if isinstance(form, Diagram) else form.compiled(self._compiler)
-
-    @property
-    def _decoder(self) -> Diagram | Hierarchy:
-        """What predicts and checks."""
-        return self._form if isinstance(self._form, Diagram) else self._form.graph
-
-    @property
-    def _columns(self) -> Sequence[Any]:
-        return self._names or range(self.n_labels)
+        if isinstance(self._form, Diagram):
+            return self._form
+        if self._compiled is None:
+            raise ValueError(
+                "count, log_prob_allowed, marginals, sample, loss_and_grad, relative_error and & "
+                "need a decision diagram, and this hierarchy's has more than "
+                f"max_nodes={self._compiler.max_nodes} nodes. predict and check work without one. "
+                "For the others, raise max_nodes, or keep fewer of the labels with several parents."
+            )
+        return self._compiled
 
     @property
     def n_labels(self) -> int:
         """L, the number of labels."""
-        return self._decoder.n_labels
+        return self._form.n_labels
 
     @property
     def labels(self) -> list[str] | None:
@@ -446,7 +448,7 @@ class Rules(Constraint):
         """
         vectors = self._as_rows(y, "y", booleans=True)
         result = new_array(vectors.shape[:-1], bool)
-        self._decoder.check(vectors, result)
+        self._form.check(vectors, result)
         return unwrap(result)
 
     def relative_error(
@@ -484,7 +486,7 @@ class Rules(Constraint):
         >>> round(float(r.unconstrained), 4), round(float(r.constrained), 4)  # ln 4, ln 3
         (1.3863, 1.0986)
         """
-        scores, outcomes, probs = match_outcomes(scores, outcomes, probs, self._columns)
+        scores, outcomes, probs = match_outcomes(self._names, scores, outcomes, probs)
         logits, p = self._as_rows(scores, "scores"), as_numbers(probs, "probs")
         vectors = self._as_rows(outcomes, "outcomes", booleans=True)
         if vectors.ndim != 2 or p.shape[-1:] != vectors.shape[:1] or len(vectors) == 0:
@@ -509,34 +511,32 @@ class Rules(Constraint):
         """A large hierarchy has the key "parents", and its diagram only if that was compiled."""
         form = self._form
         state: dict[str, Any] = {"labels": self.labels, "max_nodes": self._compiler.max_nodes}
-        if isinstance(form, LargeHierarchy):
-            state["parents"] = form.graph.parents
-        if diagram := form if isinstance(form, Diagram) else form.diagram:
+        if isinstance(form, Hierarchy):
+            state["parents"] = form.parents
+        if diagram := form if isinstance(form, Diagram) else vars(self).get("_compiled"):
             state.update(order=diagram.order, layers=diagram.layers)
         return state
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._compiler = Compiler(state.get("max_nodes", DEFAULT_MAX_NODES))
-        if "parents" in state:
-            self._form = LargeHierarchy(Hierarchy(state["parents"], None))
-            if "order" in state:
-                self._form.diagram = Diagram.from_parts(state["order"], state["layers"])
-                if self._form.diagram.n_labels != self.n_labels:
-                    raise ValueError("its diagram is not that of its hierarchy")
-        else:
-            self._form = Diagram.from_parts(state["order"], state["layers"])
+        graph = Hierarchy(state["parents"], None) if "parents" in state else None
+        self._form = graph or Diagram.from_parts(state["order"], state["layers"])
+        if graph and "order" in state:
+            self._compiled = Diagram.from_parts(state["order"], state["layers"])
+            if self._compiled.n_labels != graph.n_labels:
+                raise ValueError("its diagram is not that of its hierarchy")
         self._names = count_and_names(self.n_labels, state["labels"])[1]
 
     def _problem(self, scores: ArrayLike) -> Problem:
         rows = self._as_rows(scores, "scores")
-        return Problem(self._answer, rows, rows.shape[:-1], rows.shape[-1:], np.dtype(bool))
+        return Problem(self._answer, rows, rows.shape[:-1], rows.shape[-1:], bool)
 
     def _answer(self, query: Query, scores: Array) -> None:
-        (self._decoder if query.method is Method.PREDICT else self._diagram).answer(query, scores)
+        (self._form if query.method is Method.PREDICT else self._diagram).answer(query, scores)
 
     def _as_rows(self, value: ArrayLike, name: str, *, booleans: bool = False) -> Array:
         if type(value) is not np.ndarray:
-            (value,), _ = match({name: value}, columns=self._columns, owner="the rules")
+            (value,) = match_labels(self._names, **{name: value})
         array = as_numbers(value, name, booleans=booleans)
         if array.shape[-1:] != (self.n_labels,):
             raise ValueError(

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from itvcore._core.rules import answer_sum
 from itvcore._inputs.arrays import as_numbers, broadcast
+from itvcore._inputs.constraints import match_totals
 from itvcore._inputs.frames import Named, as_list, axis_names
-from itvcore._inputs.names import BY_NUMBER, match
 from itvcore._rules.arrays import as_totals
 from itvcore._rules.constraint import Constraint
 from itvcore._rules.problem import Problem
@@ -66,11 +66,9 @@ class SumRule(Constraint):
         self._index = state.get("index", [])
 
     def _problem(self, scores: ArrayLike) -> Problem:
-        named = Named(self._totals, self._index[0], self._index[-1]) if self._index else None
-        inputs = {"scores": scores, "totals": named or self._totals}
-        (scores, totals), _ = match(
-            inputs, per_row=["totals"], inner={"totals": 1}, columns=BY_NUMBER
-        )
+        index = self._index
+        totals = Named(self._totals, index[0], index[-1]) if index else self._totals
+        scores, totals = match_totals(scores, totals)
         array = as_numbers(scores, "scores")
         if array.ndim < 2:
             raise ValueError(

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from itvcore._core.rules import Method
 from itvcore._inputs.scalars import Infeasible, rejects
 from itvcore._rules.constraint import Constraint
 from itvcore._torch import arguments, constraints, operators, tensors
@@ -95,7 +96,8 @@ def _covariance_kernel(
     result = constraints.new_per_score(scores, row_numbers, state, kind, directions)
     constraint, options = constraints.restore(row_numbers, state, kind)
     rows, weights = (tensors.as_numpy(x.expand(result.shape)) for x in (scores, directions))
-    return result.copy_(torch.from_numpy(constraint._problem(rows, **options).covariance(weights)))
+    product = constraint._problem(rows, **options).per_score(Method.COVARIANCE, directions=weights)
+    return result.copy_(torch.from_numpy(product))
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:

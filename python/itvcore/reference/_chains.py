@@ -1,5 +1,6 @@
 """Sequences of tags by the textbook recursions, in logarithms and a sequence at a time."""
 
+import itertools
 import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from itvcore._inputs.names import BY_NUMBER, match, match_transitions
+from itvcore._inputs.constraints import match_sequences, match_transitions
 
 from ._arguments import as_booleans
 from ._arithmetic import Floats, log_sum_exp
@@ -75,8 +76,10 @@ class Chain:
             [[bool(a and b and _follows(scheme, *a, *b)) for b in parts] for a in parts]
         )
         is_usable = (table[-1] | table[-1] @ table) & (table[:, -1] | table @ table[:, -1])
-        if stranded := {tags[j] for j in np.flatnonzero(~is_usable[:-1])}.difference(unused):
-            raise ValueError(f"no valid {scheme} sequence has {min(stranded)!r}: list it in unused")
+        if stranded := set(itertools.compress(tags, ~is_usable)).difference(unused):
+            raise ValueError(
+                f"no valid {scheme} sequence has {str(min(stranded))!r}: list it in unused"
+            )
         chain = cls(table[:-1, :-1], start=table[-1, :-1], end=table[:-1, -1])
         chain._tags = list(tags)
         return chain
@@ -226,14 +229,7 @@ class Chain:
         padding: Any,
     ) -> NDArray[Any]:
         """`solve` takes a sequence's log-softmax, plain and masked, and answers by position."""
-        inputs, tags = {"scores": scores, "allowed": allowed, "lengths": lengths}, self._tags
-        (scores, allowed, lengths), _ = match(
-            inputs,
-            per_row=["lengths"],
-            inner={"lengths": 1},
-            columns=tags or BY_NUMBER,
-            owner="tags",
-        )
+        scores, allowed, lengths = match_sequences(self._tags, scores, allowed, lengths)
         logits, mask = np.broadcast_arrays(
             np.asarray(scores, dtype=float), as_booleans(allowed, len(self._transitions))
         )
@@ -285,6 +281,6 @@ def _follows(scheme: str, a: str, a_type: str, b: str, b_type: str) -> bool:
     if scheme in ("IOB1", "IOE1"):
         # The letter other than I only stands where two spans of one type meet.
         return {a, b} <= set(scheme[:3]) and (is_same or (a != "E" and b != "B"))
-    single, first, middle, last = _LETTERS[scheme]
+    single, first, middle, last = tuple(_LETTERS[scheme])
     is_within = is_same and a in (first, middle) and b in (middle, last)
     return is_within or (a in ("O", single, last) and b in ("O", single, first))

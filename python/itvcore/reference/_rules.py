@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from itvcore._inputs.constraints import match_labels, match_outcomes, match_totals
 from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.hierarchies import number_parents
-from itvcore._inputs.names import BY_NUMBER, match, match_outcomes
 
 from ._arithmetic import Bools, Floats, difference, log_sum_exp, weigh
 from ._losses import RelativeError
@@ -60,7 +60,7 @@ class _Enumerated(abc.ABC):
             The probabilities, in the shape of the scores.
         """
         model = self._enumerate(scores)
-        return model.marginals(model.allowed)[self._SCORED]
+        return np.asarray(model.marginals(model.allowed)[self._SCORED])
 
     def predict(self, scores: ArrayLike) -> NDArray[Any]:
         """Find the most probable output, given the constraint.
@@ -137,7 +137,7 @@ class Rules(_Enumerated):
     """
 
     _SCORED, _OUTPUT = (..., 1), bool
-    _columns: Any = BY_NUMBER
+    _names: list[str] | None = None
 
     def __init__(self, holds: Callable[[Bools], Bools], n_labels: int) -> None:
         self.n_labels = n_labels
@@ -189,7 +189,7 @@ class Rules(_Enumerated):
         rows, names = number_parents(parents, None)
         lists = [[(-j - 1, p + 1) for p in own if p >= 0] for j, own in enumerate(rows)]
         rules = cls.from_clauses(itertools.chain(*lists), len(lists))
-        rules._columns = names or BY_NUMBER
+        rules._names = names
         return rules
 
     def check(self, y: ArrayLike) -> Bools:
@@ -205,7 +205,7 @@ class Rules(_Enumerated):
         ndarray of shape (...)
             True for each allowed vector.
         """
-        y = self._read("y", y)
+        y = np.asarray(*match_labels(self._names, y=y))
         return self._holds(y.reshape(-1, self.n_labels) == 1).reshape(y.shape[:-1])
 
     def relative_error(
@@ -227,7 +227,7 @@ class Rules(_Enumerated):
         RelativeError
             u, c and their gap, each of shape (...).
         """
-        scores, outcomes, probs = match_outcomes(scores, outcomes, probs, self._columns)
+        scores, outcomes, probs = match_outcomes(self._names, scores, outcomes, probs)
         model = self._enumerate(scores)
         is_output = (np.asarray(outcomes)[:, None] == self._outputs).all(axis=-1)
         p = np.asarray(probs, dtype=float) @ is_output
@@ -240,12 +240,8 @@ class Rules(_Enumerated):
             gap = difference(c, u)
         return RelativeError(u, c, gap, gap > 1e-9 * np.maximum(1, u), np.zeros_like(u, dtype=bool))
 
-    def _read(self, name: str, value: ArrayLike) -> Floats:
-        (value,), _ = match({name: value}, columns=self._columns, owner="the rules")
-        return np.asarray(value, dtype=float)
-
     def _enumerate(self, scores: ArrayLike) -> "_Enumeration":
-        on = self._read("scores", scores)
+        on = np.asarray(match_labels(self._names, scores=scores)[0], dtype=float)
         return _Enumeration(np.stack([np.zeros_like(on), on], -1), self._outputs, self._allowed)
 
 
@@ -268,9 +264,7 @@ class SumRule(_Enumerated):
         self.totals = totals if hasattr(totals, "shape") else np.asarray(totals)
 
     def _enumerate(self, scores: ArrayLike) -> "_Enumeration":
-        inputs = {"scores": scores, "totals": self.totals}
-        matched, _ = match(inputs, per_row=["totals"], inner={"totals": 1}, columns=BY_NUMBER)
-        scores, totals = (np.asarray(x, dtype=float) for x in matched)
+        scores, totals = (np.asarray(x, dtype=float) for x in match_totals(scores, self.totals))
         outputs = _every_output(*scores.shape[-2:])
         return _Enumeration(scores, outputs, outputs.sum(axis=1) == totals[..., None])
 
@@ -320,7 +314,7 @@ class _Enumeration:
 
 def log_softmax(scores: Floats) -> Floats:
     with np.errstate(invalid="ignore", over="ignore"):
-        shifted = scores - scores.max(axis=-1, keepdims=True)
+        shifted: Floats = scores - scores.max(axis=-1, keepdims=True)
         return shifted - log_sum_exp(shifted)[..., None]
 
 
