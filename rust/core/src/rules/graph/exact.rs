@@ -95,9 +95,9 @@ fn mean_score<G: Graph>(graph: &G, row: &Row, allowed: &Paths<G>) -> Result<BigI
     // For each node, the number of paths from there on and the sum of their scores.
     let mut below = vec![(BigInt::from(1), BigInt::ZERO); n_nodes(row.length)];
     for level in (0..row.length).rev() {
-        allowed.poll()?;
         let mut sums = vec![(BigInt::ZERO, BigInt::ZERO); n_nodes(level)];
         for (node, (count, total)) in sums.iter_mut().enumerate() {
+            allowed.poll(node)?;
             for (value, child) in allowed.edges(level, node) {
                 let (n_paths, rest) = &below[child];
                 *count += n_paths;

@@ -12,6 +12,8 @@ use crate::rules::event::Event;
 use crate::{Error, Result};
 
 const IMPOSSIBLE: f64 = f64::NEG_INFINITY;
+/// e to this power adds nothing to 1.
+const NEGLIGIBLE: f64 = -40.0;
 
 /// A node is a level, and a place in that level's layer.
 pub struct Paths<'a, G> {
@@ -57,8 +59,8 @@ impl<'a, G: Graph> Paths<'a, G> {
         }
         let mut edges = Vec::new();
         for level in (0..row.length).rev() {
-            paths.poll()?;
             for node in 0..paths.layout.layer(level).len() {
+                paths.poll(node)?;
                 edges.clear();
                 edges.extend(paths.edges(level, node));
                 paths.sum_up(level, node, &edges);
@@ -67,8 +69,9 @@ impl<'a, G: Graph> Paths<'a, G> {
         Ok(paths)
     }
 
-    pub fn poll(&self) -> Result<()> {
-        if self.watch.interrupted() {
+    /// In a loop over a layer, which can have millions of edges.
+    pub fn poll(&self, node: usize) -> Result<()> {
+        if node.is_multiple_of(64) && self.watch.interrupted() {
             return Err(Error::Interrupted);
         }
         Ok(())
@@ -182,10 +185,13 @@ impl<'a, G: Graph> Paths<'a, G> {
         let mut arriving = vec![0.0; G::ROOT];
         arriving.push(1.0);
         for level in 0..self.row.length {
-            self.poll()?;
             let own = &mut marginals[self.graph.column(level, 0)..][..self.graph.n_values()];
             let mut leaving = vec![0.0; self.layout.layer(level + 1).len()];
-            for (node, &prob) in arriving.iter().enumerate().filter(|(_, prob)| **prob > 0.0) {
+            for (node, &prob) in arriving.iter().enumerate() {
+                self.poll(node)?;
+                if prob == 0.0 {
+                    continue;
+                }
                 for (value, child) in self.edges(level, node) {
                     let flow = prob * self.chance(level, node, (value, child));
                     own[value] += flow;
@@ -245,7 +251,7 @@ fn log_sum_exp(terms: impl Iterator<Item = f64>) -> f64 {
     for term in terms.filter(|&term| term > IMPOSSIBLE) {
         if term > top {
             (top, total) = (term, total * libm::exp(top - term) + 1.0);
-        } else {
+        } else if term - top > NEGLIGIBLE {
             total += libm::exp(term - top);
         }
     }
