@@ -55,10 +55,10 @@ from ._runtime import set_num_threads as set_num_threads
 from ._runtime import simd_level as simd_level
 from ._search.result import Counterexample as Counterexample
 from ._search.run import find_counterexample as find_counterexample
-from ._sweep import Sweep as Sweep
-from ._sweep import load_sweep as load_sweep
-from ._sweep import merge as merge
-from ._sweep import sweep as sweep
+from ._sweep.api import load_sweep as load_sweep
+from ._sweep.api import merge as merge
+from ._sweep.api import sweep as sweep
+from ._sweep.result import Sweep as Sweep
 from ._verify.run import verify as verify
 
 __version__: str

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import itvcore as itv
-from itvcore._montecarlo.settings import Settings
+from itvcore._montecarlo.run_settings import Settings
 from itvcore._torch import tensors
 from itvcore.torch import mask_, partial_label_loss
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore._sweep.report import build_report
+from itvcore._output.outline import Figure
+from itvcore._sweep.show import report
 from itvcore.reference._sampling import _worst_masks
 
 JUDGED = {"judge": "misclassification", "allowed": itv.WorstMask(), "n_samples": 2000, "rng": 0}
@@ -78,13 +79,12 @@ def test_the_bound_is_drawn_only_where_it_applies(settings):
     assert set(lines_of(e)) == {"largest", "mean"}
 
 
-def test_a_report_has_a_panel_for_each_judged_cell(monkeypatch):
+def test_a_report_has_a_panel_for_each_judged_cell():
     pytest.importorskip("matplotlib")
-    figures = []
-    monkeypatch.setattr("itvcore._output.html.Page.figure", lambda _, f, __: figures.append(f))
     settings = {**JUDGED, "judge": [None, "zero_one", "misclassification"]}
-    build_report(itv.sweep(loss="cross_entropy", **settings), "judged")
-    assert [(ax.get_title(), len(ax.lines)) for ax in figures[-1].axes] == [
-        ("cell 1: cross_entropy", 2),
-        ("cell 2: cross_entropy", 3),
+    s = itv.sweep(loss="cross_entropy", **settings)
+    figures = [part for part in report.outline(s._results, s) if isinstance(part, Figure)]
+    assert [(ax.get_title(), len(ax.lines)) for ax in figures[-1].draw().axes] == [
+        ("Cell 1: cross_entropy", 2),
+        ("Cell 2: cross_entropy", 3),
     ]

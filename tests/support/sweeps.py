@@ -53,3 +53,12 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+def stored_part(found, stored):
+    """What `found` has in the places that `stored` has. Later releases may add keys."""
+    if isinstance(stored, dict):
+        return {key: stored_part(found[key], value) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [stored_part(*pair) for pair in zip(found, stored, strict=True)]
+    return found

@@ -1,6 +1,7 @@
 import pytest
 
-from itvcore._sweep import api, execution, task
+from itvcore._engine.run import execution, grid
+from itvcore._sweep import job
 
 
 @pytest.fixture
@@ -8,20 +9,20 @@ def short_batches(monkeypatch):
     """Cuts and saves after milliseconds, as a long sweep does after seconds."""
     monkeypatch.setattr(execution, "BATCH_SECONDS", 0.002)
     monkeypatch.setattr(execution, "_TASKS_PER_SECOND", 1000)
-    monkeypatch.setattr(api, "SAVE_SECONDS", 0.0)
+    monkeypatch.setattr(grid, "SAVE_SECONDS", 0.0)
 
 
 @pytest.fixture
 def computed(monkeypatch):
     """The length of every range of instances that this process computes for a sweep."""
     lengths = []
-    summarise = task.summarise
+    summarise = job.summarise
 
-    def counting(jobs, **options):
-        lengths.extend(job.stop - job.start for job in jobs for _ in job.cells)
-        return summarise(jobs, **options)
+    def counting(spans, **options):
+        lengths.extend(span.stop - span.start for span in spans for _ in span.cells)
+        return summarise(spans, **options)
 
-    monkeypatch.setattr(task, "summarise", counting)
+    monkeypatch.setattr(job, "summarise", counting)
     return lengths
 
 

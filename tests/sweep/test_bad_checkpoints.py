@@ -1,18 +1,11 @@
 import codecs
-import contextlib
-import errno
 import gzip
 import json
-import runpy
-import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore._sweep import lock
-from itvcore._sweep.lines import LineFile
 from support.sweeps import figures, read_records, write_records
 
 
@@ -58,7 +51,7 @@ def test_lines_that_lost_their_endings_are_not_taken_for_a_cut_one(path, ending)
 def test_a_missing_field_is_damage(path):
     run(path)
     records = read_records(path)
-    del records[2]["worst"]
+    del records[2]["summary"]["worst"]
     write_records(path, records)
     assert_refused(path, "damaged in line 3: a field is missing")
 
@@ -72,12 +65,12 @@ def test_another_seed_leaves_even_a_cut_line(path):
 
 
 def test_a_newer_format(path):
-    path.write_text('{"format": "itvcore-checkpoint", "format_version": 3}\nanything')
-    assert_refused(path, "newer format version 3.*upgrade")
+    path.write_text('{"format": "itvcore-checkpoint", "format_version": 4}\nanything')
+    assert_refused(path, "newer format version 4.*upgrade")
     path.unlink()
     run(path)
-    write_records(path, [*read_records(path), {"type": "format", "format_version": 3}])
-    assert_refused(path, "newer format version 3.*upgrade")
+    write_records(path, [*read_records(path), {"type": "format", "format_version": 4}])
+    assert_refused(path, "newer format version 4.*upgrade")
 
 
 @pytest.mark.parametrize(
@@ -125,41 +118,3 @@ def test_a_file_that_an_editor_saved_again_is_no_damage(path, resave, computed):
     wider = run(path, n_classes=[3, 4, 5, 6])
     assert computed == [200]
     assert figures(itv.load_sweep(path)) == figures(wider)
-
-
-def test_a_second_writer_in_this_process_is_refused_but_a_reader_is_not(path):
-    s, before = run(path), path.read_bytes()
-    with contextlib.closing(LineFile(path, write=True)):
-        assert figures(itv.load_sweep(path)) == figures(s)
-        with pytest.raises(ValueError, match="another sweep is writing"):
-            run(path, n_samples=300)
-    assert path.read_bytes() == before
-
-
-def test_a_file_system_without_locks_gets_a_warning(path, monkeypatch):
-    def unsupported(file):
-        raise OSError(errno.ENOSYS, "Function not implemented")
-
-    monkeypatch.setattr(lock, "_try_lock", unsupported)
-    with pytest.warns(UserWarning, match="can't lock files"):
-        run(path)
-    assert len(itv.load_sweep(path)) == 3
-
-
-def test_on_windows_the_locked_byte_is_out_of_the_readers_way(path, monkeypatch):
-    locked = []
-
-    def locking(descriptor, mode, length):
-        if locked:
-            raise PermissionError(errno.EACCES, "Permission denied")
-        locked.append((file.tell(), mode, length))
-
-    with monkeypatch.context() as patch:
-        patch.setattr(sys, "platform", "win32")
-        patch.setitem(sys.modules, "msvcrt", SimpleNamespace(locking=locking, LK_NBLCK=2))
-        windows_lock = runpy.run_path(lock.__file__)["lock"]
-    with open(path, "a+b", buffering=0) as file:
-        windows_lock(file, "run.jsonl")
-        with pytest.raises(ValueError, match="another sweep is writing"):
-            windows_lock(file, "run.jsonl")
-        assert (locked, file.tell()) == ([(2**40, 2, 1)], 0)

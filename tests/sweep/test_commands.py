@@ -154,7 +154,7 @@ def test_the_report_is_one_file_in_which_names_stay_text(command, expected):
     command("sweep", "study.toml", "--checkpoint", path)
     records = read_records(path)
     for cell in records[1]["new_cells"][2:]:
-        cell[0] = name
+        cell["loss"] |= {"name": name, "text": name}
     write_records(path, records)
     command("report", path, "--out", "report.html")
     page = Path("report.html").read_text("utf-8")

@@ -9,19 +9,20 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore._sweep import lines, task
+from itvcore._engine.store import lines
+from itvcore._sweep import job
 from support.sweeps import figures, read_records, samples_saved, wait_until
 
 GRID = {"loss": ["zero_one", "cross_entropy"], "n_classes": [3, 10], "rng": 5}
 SCRIPT = f"""
 import sys, time
 import itvcore as itv
-from itvcore._sweep import api, execution
-execution.BATCH_SECONDS, api.SAVE_SECONDS = 0.002, 0.0
+from itvcore._engine.run import execution, grid
+execution.BATCH_SECONDS, grid.SAVE_SECONDS = 0.002, 0.0
 # However fast the machine, the run lasts long enough to be killed several times.
 itv.set_num_threads(1)
-run_jobs = execution.run_jobs
-execution.run_jobs = lambda *arguments: time.sleep(0.02) or run_jobs(*arguments)
+compute = execution.compute
+execution.compute = lambda *arguments: time.sleep(0.02) or compute(*arguments)
 options = eval(sys.argv[3]) if sys.argv[3:] else {{}}
 itv.sweep(**{GRID}, checkpoint=sys.argv[1], n_samples=float(sys.argv[2]), **options)
 """
@@ -84,11 +85,14 @@ def test_a_long_cell_is_saved_within_seconds_and_a_second_writer_is_refused(path
 def test_a_forked_worker_does_not_hold_the_lock_of_its_killed_parent(path):
     script = """
 import os, sys, time
-from itvcore._sweep.lines import LineFile
-file = LineFile(sys.argv[1], write=True)
-if not os.fork():
-    print(os.getpid(), flush=True)
-time.sleep(120)
+from concurrent.futures import Executor
+import itvcore as itv
+class Forking(Executor):
+    def submit(self, *_):
+        if not os.fork():
+            print(os.getpid(), flush=True)
+        time.sleep(120)
+itv.sweep("zero_one", checkpoint=sys.argv[1], executor=Forking())
 """
     with subprocess.Popen([sys.executable, "-c", script, path], stdout=subprocess.PIPE) as parent:
         orphan = int(parent.stdout.readline())
@@ -117,16 +121,16 @@ def test_a_file_cut_at_any_byte_resumes(path, computed):
 
 
 def test_ctrl_c_saves_what_is_done(path, short_batches, monkeypatch):
-    summarise, calls = task.summarise, []
+    summarise, calls = job.summarise, []
 
     def interrupted(jobs, **options):
-        calls.append(sum(job.stop - job.start for job in jobs))
+        calls.append(sum(span.stop - span.start for span in jobs))
         if len(calls) == 3:
             raise KeyboardInterrupt
         return summarise(jobs, **options)
 
-    monkeypatch.setattr("itvcore._sweep.api.SAVE_SECONDS", 1e9)
-    monkeypatch.setattr(task, "summarise", interrupted)
+    monkeypatch.setattr("itvcore._engine.run.grid.SAVE_SECONDS", 1e9)
+    monkeypatch.setattr(job, "summarise", interrupted)
     with pytest.raises(KeyboardInterrupt):
         itv.sweep("zero_one", n_samples=1e12, checkpoint=path)
     assert samples_saved(path) == sum(calls[:2])
@@ -151,7 +155,7 @@ def test_ctrl_c_in_the_middle_of_a_save_leaves_a_sound_file(path, monkeypatch):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 def test_a_full_disk_loses_nothing_already_written(path):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))"
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))"
     command = [sys.executable, "-B", "-c", limit + SCRIPT, path, "400000"]
     failed = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "can't write to the checkpoint" in failed.stderr.splitlines()[-1]
@@ -160,4 +164,4 @@ def test_a_full_disk_loses_nothing_already_written(path):
     s = itv.sweep(**GRID, n_samples=400_000, checkpoint=path)
     assert figures(s) == figures(itv.sweep(**GRID, n_samples=400_000))
     assert path.read_bytes().startswith(written)
-    assert read_records(path)[-1]["n_samples"] == 400_000
+    assert read_records(path)[-1]["summary"]["n_samples"] == 400_000

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore._sweep import task
+from itvcore._sweep import job
 from support.sweeps import figures, model, samples_saved
 
 pytestmark = pytest.mark.usefixtures("short_batches")
@@ -55,7 +55,7 @@ def test_any_executor_gives_the_same_bits(processes, path):
 
 def test_results_may_come_back_in_any_order_and_each_task_takes_one_thread(monkeypatch):
     expected = figures(itv.sweep(**GRID))
-    summarise, rng, thread_counts = task.summarise, np.random.default_rng(0), set()
+    summarise, rng, thread_counts = job.summarise, np.random.default_rng(0), set()
 
     def late(jobs, threads):
         thread_counts.add(threads)
@@ -63,7 +63,7 @@ def test_results_may_come_back_in_any_order_and_each_task_takes_one_thread(monke
         time.sleep(rng.uniform(0, 0.005))
         return summaries
 
-    monkeypatch.setattr(task, "summarise", late)
+    monkeypatch.setattr(job, "summarise", late)
     with ThreadPoolExecutor(5) as pool:
         assert figures(itv.sweep(**GRID, executor=pool)) == expected
     assert thread_counts == {1}
@@ -104,7 +104,7 @@ def test_a_worker_of_another_numerics_version_is_refused(processes, path):
 
 
 def test_a_failing_executor_ends_the_sweep_with_its_work_saved(path, monkeypatch):
-    summarise, turns = task.summarise, threading.Semaphore(2)
+    summarise, turns = job.summarise, threading.Semaphore(2)
 
     def failing(jobs, threads):
         if not turns.acquire(blocking=False):
@@ -112,7 +112,7 @@ def test_a_failing_executor_ends_the_sweep_with_its_work_saved(path, monkeypatch
         return summarise(jobs, threads=threads)
 
     with monkeypatch.context() as patch, ThreadPoolExecutor(1) as pool:
-        patch.setattr(task, "summarise", failing)
+        patch.setattr(job, "summarise", failing)
         with pytest.raises(MemoryError):
             itv.sweep(**GRID, executor=pool, checkpoint=path)
     assert samples_saved(path) > 0

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from itvcore._montecarlo.settings import Settings
-from itvcore._sweep import task
+from itvcore._montecarlo.run_settings import Settings
+from itvcore._sweep import job
 from support.sweeps import figures
 
 
@@ -40,13 +40,13 @@ def test_each_cell_is_its_estimate_after_extending_on_an_executor(path):
 
 
 def test_cells_share_their_draws_where_the_instances_are_the_same(monkeypatch):
-    summarise, sizes = task.summarise, []
+    summarise, sizes = job.summarise, []
 
     def watched(jobs, threads):
-        sizes.extend(len(job.cells) for job in jobs)
+        sizes.extend(len(span.cells) for span in jobs)
         return summarise(jobs, threads=threads)
 
-    monkeypatch.setattr(task, "summarise", watched)
+    monkeypatch.setattr(job, "summarise", watched)
     losses, scores = (
         ["cross_entropy", "zero_one", "binary:hinge"],
         ["NoisyLogProbs(1)", "NoisyOptimum(1)"],
@@ -78,7 +78,7 @@ def test_a_custom_loss_is_known_by_its_key_and_never_as_a_built_in_one(path, com
         assert (figures(again), str(again)) == (figures(s), str(s))
         assert [e.numerical for e in again] == [True, False]
         for e in (again[0], again[1].judged):
-            assert "Theory says nothing" in str(e)
+            assert "Theory says:" not in str(e)
     assert s.to_records()[0]["loss"] == """CustomLoss('cross_entropy', key="'1'")"""
     computed.clear()
     run()
@@ -103,7 +103,7 @@ def test_a_new_revision_of_one_loss_restarts_only_its_cells(path, computed, monk
     raised = property(lambda self: version(self) + (self.judge.name == "margin:hinge"))
     monkeypatch.setattr(Settings, "numerics_version", raised)
     computed.clear()
-    with pytest.warns(UserWarning, match=r"start over \(1 of 2\)"):
+    with pytest.warns(UserWarning, match=r"from the start \(1 of 2\).*numerics version"):
         itv.sweep(**call, n_samples=4096)
     assert computed == [2048] * 3
 
@@ -113,3 +113,30 @@ def test_the_summary_has_each_losss_verdicts():
     text = " ".join(str(itv.sweep(losses, n_samples=1)).split())
     assert "cross_entropy, pairwise:logistic. Theory says: under the exact mask" in text
     assert "can lose accuracy" in text.partition("one_vs_rest:hinge. Theory")[2]
+
+
+@pytest.mark.parametrize("role", ["loss", "judge"])
+def test_a_function_that_changed_under_its_key_is_computed_again(path, computed, role):
+    def call(factor):
+        mine = itv.CustomLoss(lambda h: factor * log_loss(h), "mine", key="1")
+        return {"loss": "zero_one", role: mine, "n_classes": 3, "n_samples": 9, "rng": 0}
+
+    first = itv.sweep(**call(1), checkpoint=path)
+    with pytest.warns(UserWarning, match="function of yours has changed"):
+        second = itv.sweep(**call(2), checkpoint=path)
+    assert figures(second) == figures([itv.estimate(**call(2))]) != figures(first)
+    assert figures(itv.load_sweep(path)) == figures(second)
+    computed.clear()
+    # Another CPU gives other last bits.
+    assert figures(itv.sweep(**call(1 + 1e-15), checkpoint=path)) == figures(first)
+    assert (figures(itv.load_sweep(path)), computed) == (figures(first), [])
+
+
+def test_shards_of_two_functions_are_not_merged(tmp_path):
+    parts = [tmp_path / name for name in "abc"]
+    for part, number, factor in zip(parts, (0, 1, 1), (1, 1 + 1e-15, 2), strict=True):
+        mine = itv.CustomLoss(lambda h, factor=factor: factor * log_loss(h), key="1")
+        itv.sweep(mine, n_classes=[3, 4], n_samples=9, rng=0, shard=(number, 2), checkpoint=part)
+    assert not itv.load_sweep(parts[:2]).partial
+    with pytest.raises(ValueError, match="different functions under one key"):
+        itv.load_sweep(parts[::2])

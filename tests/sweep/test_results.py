@@ -6,8 +6,8 @@ import math
 import pytest
 
 import itvcore as itv
-from itvcore._sweep.exports import as_csv
-from support.sweeps import read_records, write_records
+from itvcore._sweep.show.exports import as_csv
+from support.sweeps import model, read_records, write_records
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +41,10 @@ def test_records_hold_the_estimates_figures(s):
         "violation_high": e.violation_interval()[1],
         "worst_index": e.worst.index,
         "finished": True,
+        "partial": False,
+        "stale": "",
+        "dominated": False,
+        "n_raised": 0,
         "stopped_early": False,
         **{f"gap_q{name}": e.gap.quantile(float(f"0.{name}")) for name in ("50", "99", "999")},
         "loss_given": "zero_one",
@@ -54,7 +58,7 @@ def test_records_hold_the_estimates_figures(s):
 def test_a_data_frame_and_the_csv_hold_the_records(s):
     pandas = pytest.importorskip("pandas")
     assert s.to_pandas().to_dict("records") == s.to_records()
-    read = pandas.read_csv(io.StringIO(as_csv(s.to_records())))
+    read = pandas.read_csv(io.StringIO(as_csv(s.to_records())), keep_default_na=False)
     pandas.testing.assert_frame_equal(read, s.to_pandas(), rtol=1e-12, atol=0)
     assert read["fill"][0] == -math.inf
 
@@ -134,3 +138,31 @@ def test_a_dataset_has_the_grids_axes_in_order(path):
     assert data["judged_gap_mean"].sel(judge="none").isnull().all()
     write_records(path, read_records(path)[:-1])
     assert itv.load_sweep(path).to_xarray()["gap_mean"].isnull().sum() == 1
+
+
+@pytest.mark.parametrize("rng", [None, 7, 2**53 - 1, 2**80])
+def test_a_dataset_survives_netcdf_3_with_any_seed(path, rng):
+    xarray = pytest.importorskip("xarray")
+    s = itv.sweep(["zero_one", "brier"], judge=[None, "brier"], n_samples=99, rng=rng)
+    s.to_xarray().to_netcdf(path, engine="scipy")
+    read = xarray.load_dataset(path, engine="scipy")
+    assert int(read["seed"]) == s.seed
+    assert read["gap_mean"].values.ravel().tolist() == [e.gap.mean for e in s]
+
+
+def test_what_limits_a_figure_is_in_the_table_and_the_plot():
+    ax = pytest.importorskip("matplotlib.figure").Figure().subplots()
+    rows = itv.sweep("zero_one", **model(), n_samples=5000, rng=0)
+    across = rows[0].across_rows.gap.stderr
+    assert f" {across:.2g} " in next(x for x in str(rows).splitlines() if x.startswith("0 "))
+    _, _, (bars,) = rows.plot(value="gap", ax=ax).axes[0].containers[0]
+    (low, high) = bars.get_segments()[0][:, 1]
+    assert high - low == pytest.approx(2 * 1.96 * across, rel=1e-4)
+
+    call = {"scores": itv.NoisyOptimum(5), "n_samples": 1000, "rng": 0}
+    s = itv.sweep("one_vs_rest:exponential", fill=[-math.inf, -3], **call)
+    assert (s[0].gap.stderr, s[1].n_raised > 0) == (math.inf, True)
+    first, second = (line.split("  ") for line in str(s).splitlines() if line[:2] in ("0 ", "1 "))
+    assert "dominated" in first[-1]
+    assert f"{s[1].n_raised:,} raised" in second[-1]
+    assert "No interval" in s.plot(value="gap", ax=ax).axes[0].get_title()

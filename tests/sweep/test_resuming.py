@@ -79,9 +79,9 @@ def test_arrays_are_known_by_their_content(path, computed):
 @pytest.mark.usefixtures("short_batches")
 def test_the_worst_instance_is_written_only_when_it_changes(path):
     run(path, n_samples=2e6)
-    results = read_records(path)[2:]
-    assert sum("worst" in r for r in results) == len({r["worst_index"] for r in results})
-    assert len(results) > sum("worst" in r for r in results)
+    results = [record["summary"] for record in read_records(path)[2:]]
+    n_written = sum(r["worst"] != "same" for r in results)
+    assert n_written == len({r["worst_index"] for r in results}) < len(results)
 
 
 @pytest.mark.usefixtures("short_batches")
@@ -90,13 +90,13 @@ def test_another_numerics_version_keeps_finished_cells_and_restarts_the_rest(pat
     records = read_records(path)[:-1]
     for record in records[2:]:
         record["numerics_version"] -= 1
-        record["n_violations"] += 1
+        record["summary"]["n_violations"] += 1
     write_records(path, records)
     old = itv.load_sweep(path)
     assert [r["finished"] for r in old.to_records()] == [True, False]
 
     computed.clear()
-    with pytest.warns(UserWarning, match=r"numerics version.*start over \(1 of 2\)"):
+    with pytest.warns(UserWarning, match=r"from the start \(1 of 2\).*numerics version"):
         s = run(path, ["margin:hinge", "zero_one"])
     assert sum(computed) == 200_001
     assert s[0].n_violations == fresh[0].n_violations + 1

@@ -1,6 +1,8 @@
-import contextlib
+import csv
 import errno
+import json
 import os
+import pickle
 import shutil
 
 import numpy as np
@@ -8,7 +10,6 @@ import pytest
 
 import itvcore as itv
 from itvcore._cli import main
-from itvcore._sweep.lines import LineFile
 from support.sweeps import figures, read_records, write_records
 
 STUDY = {
@@ -86,11 +87,41 @@ def test_missing_shards_are_named_and_the_rest_is_right(parts, whole, path, tmp_
     with pytest.warns(UserWarning, match="shards: 2, 4"):
         s = itv.merge([parts[0], parts[1], parts[3], empty], path)
     assert (s.missing_shards, s.n_unfinished, "shards: 2, 4" in str(s)) == ([2, 4], 4, True)
+    assert itv.load_sweep(path).to_dict() == s.to_dict()
+    with pytest.warns(UserWarning, match="shards: 2, 4"):
+        assert itv.merge([path], tmp_path / "again").to_dict() == s.to_dict()
     assert figures(s) == figures(
         itv.estimate(**e.settings, n_samples=e.n_samples, rng=3) for e in s
     )
     assert len(s) > 0
-    assert figures(itv.sweep(**STUDY, checkpoint=path)) == figures(whole)
+    assert itv.sweep(**STUDY, checkpoint=path).to_dict() == whole.to_dict()
+    assert itv.load_sweep(path).to_dict() == whole.to_dict()
+
+
+@pytest.mark.parametrize("n_samples", [100, 30_001], ids=["whole cells", "pieces"])
+def test_one_shard_is_partial_in_every_export(tmp_path, capsys, n_samples):
+    part = run_shards(tmp_path, 3, n_samples=n_samples, n_classes=[3, 4, 5])[1]
+    s, page = itv.load_sweep(part), tmp_path / "page.html"
+    assert main(["report", str(part), "--json", "--csv", str(tmp_path / "cells.csv")]) == 0
+    shown = json.loads(capsys.readouterr().out)
+    assert (shown["partial"], shown["shard"], shown["missing_shards"]) == (True, [1, 3], [0, 2])
+    assert shown["finished"] == [e.n_samples == n_samples for e in s]
+    assert shown["n_unfinished"] == 6 - sum(shown["finished"]) > 0
+    rows = list(csv.DictReader((tmp_path / "cells.csv").read_text().splitlines()))
+    found = {(row["partial"], row["shard"], row["missing_shards"]) for row in rows}
+    assert found == {("True", "1 of 3", "0, 2")}
+    assert s.to_pandas()["partial"].all()
+    assert s.to_xarray()["partial"].item() is True
+    assert pickle.loads(pickle.dumps(s)).to_dict() == shown
+    assert (
+        "Partial"
+        in s.plot(ax=pytest.importorskip("matplotlib.figure").Figure().subplots())
+        .axes[0]
+        .get_title()
+    )
+    if n_samples == 100:
+        assert main(["report", str(part), "--out", str(page)]) == 0
+        assert "Partial: these figures are of shard 1/3" in page.read_text("utf-8")
 
 
 def test_a_part_that_does_not_exist_is_a_missing_shard(parts, whole, path, tmp_path):
@@ -175,8 +206,6 @@ def test_a_merge_destroys_nothing(parts, path, tmp_path, monkeypatch):
     assert_refused([*parts[1:], tmp_path / "absent"], ValueError, "would lack")
     with pytest.raises(ValueError, match="is one of the parts"):
         itv.merge([*parts, tmp_path / "absent"], tmp_path / "absent")
-    with contextlib.closing(LineFile(path, write=True)):
-        assert_refused(parts, ValueError, "another sweep is writing")
     monkeypatch.setattr(os, "fsync", full_disk)
     assert_refused(parts, OSError, "No space")
 
@@ -220,7 +249,7 @@ def test_the_commands_with_arrays_in_files(tmp_path, capsys):
     for i, part in enumerate(paths):
         assert main(["sweep", str(study), "--shard", f"{i}/2", "--checkpoint", part]) == 0
     out = str(tmp_path / "run")
-    assert main(["merge", paths[0], "--out", out]) == 0
+    assert main(["merge", paths[0], "--out", out]) == 1
     assert "note: Missing or unfinished shards: 1." in capsys.readouterr().err
     assert main(["merge", *paths, "--out", out]) == 0
     call = {"class_weights": probs, "n_samples": 9000, "rng": 1}

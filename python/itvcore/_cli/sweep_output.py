@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from itvcore._cli.options import add_json, add_report, check_report, show
-from itvcore._output.files import CSV
+from itvcore._output.files import CSV, HTML
 
 if TYPE_CHECKING:
     from itvcore._sweep.result import Sweep
@@ -38,13 +38,15 @@ def check_output(options: argparse.Namespace, *inputs: str | os.PathLike[str] | 
 
 def write_output(result: "Sweep", source: str, options: argparse.Namespace) -> None:
     """Files come first, as a reader such as `head` may end the program once it has enough."""
-    from itvcore._sweep.exports import as_csv
-    from itvcore._sweep.report import build_report
+    from itvcore._output.html import to_html
+    from itvcore._sweep.show import report
+    from itvcore._sweep.show.exports import as_csv
 
     if options.csv not in (None, STANDARD_OUTPUT):
         CSV.write(options.csv, as_csv(result.to_records()))
     if options.out is not None:
-        build_report(result, os.path.basename(source)).write(options.out)
+        parts = report.outline(result._results, result)
+        HTML.write(options.out, to_html(f"Sweep report: {os.path.basename(source)}", parts))
     if options.csv == STANDARD_OUTPUT:
         sys.stdout.write(as_csv(result.to_records()))
     else:

@@ -1,9 +1,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self, TypedDict, final, type_check_only
 
+from itvcore._engine.job import Span
 from itvcore._inputs.arrays import Array
-from itvcore._montecarlo.jobs import Job
-from itvcore._montecarlo.settings import Settings
+from itvcore._montecarlo.run_settings import Settings
 
 __all__ = [
     "MAX_CLASSES",
@@ -96,7 +96,7 @@ class Summary:
     def doubts(self) -> list[str | None]: ...
 
 def summarise(
-    jobs: Sequence[Job],
+    jobs: Sequence[Span],
     *,
     threads: int | None = None,
     progress: Callable[[int], object] | None = None,

@@ -36,6 +36,8 @@ class ParsedLoss:
     # The index of weights that were a pandas Series.
     weight_names: Sequence[Any] | None = None
     source: str = ""
+    # A built-in loss's name without its parameters.
+    entry_name: str = ""
 
     @functools.cached_property
     def class_weights(self) -> tuple[float, ...] | None:
@@ -107,7 +109,8 @@ def _parse(text: str) -> ParsedLoss:
     given = {p.name: value + 0.0 for p, value in zip(entry.parameters, values, strict=True)}
     is_bare = all(p.hides_default and given[p.name] == p.default for p in entry.parameters)
     name = entry.name if is_bare else f"{entry.name}({', '.join(map(repr, given.values()))})"
-    return ParsedLoss(name, entry.formula, given, entry.loss(values), source=entry.source)
+    core = entry.loss(values)
+    return ParsedLoss(name, entry.formula, given, core, source=entry.source, entry_name=entry.name)
 
 
 def as_partial_loss(loss: object) -> PartialLoss:

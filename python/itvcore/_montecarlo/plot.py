@@ -8,7 +8,7 @@ import numpy as np
 from itvcore._inputs.arrays import Array
 from itvcore._losses.accuracy import accuracy_bound
 from itvcore._losses.functions import relative_error
-from itvcore._montecarlo.settings import Settings
+from itvcore._montecarlo.run_settings import Settings
 from itvcore._output.plotting import ALARM, CALM, MUTED, literal, new_figure
 
 if TYPE_CHECKING:

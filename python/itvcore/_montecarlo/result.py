@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from itvcore._core.montecarlo import Summary
 from itvcore._montecarlo import plot, wording
 from itvcore._montecarlo.parts import FIGURES, AcrossRows, Gap, Histogram, Instance, Mean, Transfer
-from itvcore._montecarlo.settings import Settings
+from itvcore._montecarlo.run_settings import Settings
 from itvcore._output.intervals import normal_quantile
 from itvcore._output.json import jsonable
 from itvcore._output.outline import Part, to_text

@@ -6,15 +6,21 @@ from collections.abc import Callable
 from numpy.typing import ArrayLike
 
 from itvcore._core import montecarlo
+from itvcore._engine.goal import Run
+from itvcore._engine.job import Span
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Rng, as_count, as_seed
 from itvcore._losses.custom import CustomLoss
-from itvcore._montecarlo.jobs import Job, summarise
+from itvcore._montecarlo.goal import EstimateGoal
 from itvcore._montecarlo.parts import Draw
 from itvcore._montecarlo.result import Estimate
+from itvcore._montecarlo.run_settings import (
+    DEFAULT_ALLOWED,
+    DEFAULT_PROBS,
+    DEFAULT_SCORES,
+    Settings,
+)
 from itvcore._montecarlo.samplers import Sampler
-from itvcore._montecarlo.settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES, Settings
-from itvcore._montecarlo.stopping import Goal, Run
 from itvcore._output.progress import progress_bar
 
 
@@ -113,7 +119,9 @@ def estimate(
     0.2
     """
     settings = Settings.of(loss, n_classes, probs, scores, allowed, fill, class_weights, judge)
-    goal = Goal.of(_or_default(n_samples, loss, judge), stop_after_violations, target_stderr)
+    goal = EstimateGoal.of(
+        _or_default(n_samples, loss, judge), stop_after_violations, target_stderr
+    )
     seed = as_seed(rng)
     with progress_bar(progress, goal.n_samples) as report:
         summary = _run(settings, seed, goal, report)
@@ -129,15 +137,16 @@ def estimate(
 
 
 def _run(
-    settings: Settings, seed: int, goal: Goal, report: Callable[[int], object] | None
+    settings: Settings, seed: int, goal: EstimateGoal, report: Callable[[int], object] | None
 ) -> montecarlo.Summary:
-    run = Run(goal, settings.n_classes)
+    run = Run(goal, montecarlo.block_size(settings.n_classes))
     progress = None if report is None else lambda done: report(run.joined + done)
-    while not run.final:
-        job = Job([settings], seed, run.joined, run.horizon())
-        ((summary,),) = summarise([job], progress=progress)
-        run.receive(job.start, summary)
-    return run.final
+    while run.final is None:
+        span = Span([settings], seed, run.joined, run.horizon())
+        ((summary,),) = montecarlo.summarise([span], progress=progress)
+        run.receive(span.start, summary)
+    total: montecarlo.Summary = run.final
+    return total
 
 
 def draw(

@@ -93,7 +93,11 @@ def _may_be_raised(settings: Mapping[str, Any], summary: Summary) -> bool:
     if (settings["probs"], settings["scores"]) == ("Dirichlet(1.0)", "NoisyLogProbs(1.0)"):
         # Each score is below fill + 1 with a chance of at most K exp(fill + 1.5).
         return bool(fill + 1.5 > math.log(0.01 / summary.n_samples / settings["n_classes"] ** 2))
-    return fill > (-math.inf if settings["scores"].startswith("array") else -1e4)
+    if settings["scores"].startswith("array"):
+        # Only the worst instance's row was kept. Rows with raised scores tend to be the worst.
+        row = summary.worst["scores"]
+        return bool(row.min() - (fill + 1) < max(10, 3 * np.ptp(row)))
+    return fill > -1e4
 
 
 def _has_heavy_tail(summary: Summary) -> bool:

@@ -76,9 +76,9 @@ OLD_PATHS: dict[str | None, dict[str, str]] = {
         "reference._montecarlo": "Estimate Instance Mean estimate",
         "reference._rules": "Rules SumRule",
     },
-    "itvcore._losses.parsing": {"_losses.spec": "as_loss Loss LOSSES REGISTRY"},
     None: {
         "_loss_names": "Loss",
+        "_losses.spec": "as_loss",
         "_montecarlo.settings": "Settings",
         "_montecarlo.stopping": "Goal",
         "_montecarlo.summary": "Summary",

@@ -1,32 +1,22 @@
-"""`sweep`."""
+"""`sweep`, `load_sweep` and `merge`."""
 
-import contextlib
 import math
 import os
-import time
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from itvcore._inputs.scalars import Rng, as_seed
+from itvcore._engine.request import Request
+from itvcore._engine.run.grid import run_grid
+from itvcore._engine.store.loading import load_results, merge_files
+from itvcore._inputs.scalars import Rng
 from itvcore._losses.custom import CustomLoss
-from itvcore._montecarlo.settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES
-from itvcore._montecarlo.stopping import Goal
-from itvcore._output.progress import check_progress, progress_bar
-from itvcore._sweep.cell import Cell
-from itvcore._sweep.cell_run import CellRun
-from itvcore._sweep.checkpoint import Checkpoint, Request
-from itvcore._sweep.execution import Connect, connector, run_here, run_on_workers, threads_per_batch
+from itvcore._montecarlo.goal import EstimateGoal
+from itvcore._montecarlo.run_settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES
+from itvcore._output.files import AnyPath
+from itvcore._sweep.cells import FIELDS
 from itvcore._sweep.grid import build_grid
-from itvcore._sweep.lines import LineFile
-
-# Pickles from the first release look for it in this module.
-from itvcore._sweep.loading import load_sweep  # noqa: F401
-from itvcore._sweep.planner import Planner
-from itvcore._sweep.result import Sweep, rows_of
-from itvcore._sweep.shards import Shard, share_of
-
-SAVE_SECONDS = 2.0
+from itvcore._sweep.job import JOB, work_of
+from itvcore._sweep.result import Sweep
 
 
 def sweep(
@@ -75,12 +65,14 @@ def sweep(
     fill : float or sequence of float
         The score of forbidden labels.
     rng : int, numpy.random.Generator or None
-        The seed of every cell. None takes the checkpoint's seed if it has one, or else a new seed.
+        The one seed of every cell, which is no axis. None takes the checkpoint's seed if it has
+        one, or else a new seed.
     progress : bool, optional
         Whether to show a progress bar. By default, only on a terminal or in a notebook.
     checkpoint : str or path, optional
         A file that results are saved to every few seconds. The same call resumes from it, and a
-        call with more samples or a larger grid computes only what is missing.
+        call with more samples or a larger grid computes only what is missing. Its stale cells are
+        computed again, with a warning that says why.
     executor : concurrent.futures.Executor or dask.distributed.Client, optional
         Where to run the tasks, each on one thread. By default they run on this process's threads.
     stop_after_violations : int, optional
@@ -115,88 +107,99 @@ def sweep(
     >>> s[3].to_dict() == itv.estimate("zero_one", n_samples=10_000, rng=0).to_dict()
     True
     """
-    goal = Goal.of(n_samples, stop_after_violations, target_stderr)
-    check_progress(progress)
-    connect = connector(executor)
-    own_shard = None if shard is None else Shard.of(shard)
-    if own_shard and rng is None:
-        raise ValueError(
-            "a shard needs a seed, the same for all shards: give rng=0, --seed 0, or seed = 0 in "
-            "the study file"
-        )
-    # A spreadsheet keeps 15 digits of a seed.
-    seed = as_seed(None) % 10**15 if rng is None else as_seed(rng)
+    goal = EstimateGoal.of(n_samples, stop_after_violations, target_stderr)
     arguments = (loss, n_classes, probs, scores, allowed, fill, class_weights, judge)
-    grid = build_grid(dict(zip(Cell._fields, arguments, strict=True)))
-    share = share_of(own_shard, grid.settings, goal) if own_shard else None
-    request = Request(grid.cells, goal, grid.given, own_shard, share)
-
-    with contextlib.ExitStack() as stack:
-        saved = None
-        if checkpoint is not None:
-            file = stack.enter_context(contextlib.closing(LineFile(checkpoint, write=True)))
-            saved = Checkpoint(file)
-            seed = saved.seed if rng is None and saved.seed is not None else seed
-            saved.begin(seed, request)
-        runs = {
-            cell: CellRun(
-                cell, grid.settings[cell], goal, instances, saved.histories[cell] if saved else None
-            )
-            for cell, instances in request.instances().items()
-        }
-        planner = Planner(runs, threads_per_batch(connect))
-        total = sum(run.goal.n_samples * run.steps_per_instance for run in planner.runs)
-        if saved:
-            _warn_of_restarts(planner.runs, saved.path)
-        report = stack.enter_context(
-            progress_bar(progress, total, unit=" steps", initial=total - planner.steps_left)
-        )
-        _compute(planner, seed, connect, saved, lambda left: report and report(total - left))
-
-    results = {cell: run.result for cell, run in runs.items() if run.result}
-    rows = rows_of(request, results, grid.settings)
-    return Sweep(rows, seed, axes=grid.given.axes, shard=own_shard)
+    grid = build_grid(dict(zip(FIELDS, arguments, strict=True)))
+    results = run_grid(
+        JOB,
+        Request(grid.cells, goal, grid.axes, grid.spellings),
+        {cell: work_of(cell, settings) for cell, settings in grid.settings.items()},
+        rng=rng,
+        checkpoint=checkpoint,
+        executor=executor,
+        shard=shard,
+        progress=progress,
+    )
+    return Sweep(results, grid.settings)
 
 
-def _compute(
-    planner: Planner,
-    seed: int,
-    connect: Connect | None,
-    saved: Checkpoint | None,
-    show_steps_left: Callable[[int], object],
-) -> None:
-    started_at = saved_at = time.monotonic()
+def load_sweep(path: AnyPath | Iterable[AnyPath]) -> Sweep:
+    """Read the results in a checkpoint, even while its sweep is running.
 
-    def save() -> None:
-        nonlocal saved_at
-        saved_at = time.monotonic()
-        if saved:
-            saved.save(list(planner.unsaved.values()))
-        planner.unsaved.clear()
+    Nothing is computed or written.
 
-    def tick() -> None:
-        show_steps_left(planner.steps_left)
-        # Each cell under way writes a line, so many of them wait longer: up to 1% of the run.
-        now, n_under_way = time.monotonic(), sum(not run.result for run in planner.unsaved.values())
-        if now - saved_at >= max(
-            SAVE_SECONDS, min(n_under_way * SAVE_SECONDS, (now - started_at) / 100)
-        ):
-            save()
+    Parameters
+    ----------
+    path : str or path, or a list of them
+        A checkpoint, or the checkpoints of a sweep's shards, which are combined as by `merge`.
 
-    try:
-        if connect:
-            run_on_workers(planner, seed, tick, connect)
-        else:
-            run_here(planner, seed, tick)
-    finally:
-        save()
+    Returns
+    -------
+    Sweep
+        Every cell that has results in the file, each with the most samples saved for it.
+
+    Raises
+    ------
+    ValueError
+        If the file is empty, damaged, in a newer format, or not a checkpoint.
+    FileNotFoundError
+        If the file doesn't exist, or none of a list does.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import itvcore as itv
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     s = itv.sweep("zero_one", n_classes=[3, 4], n_samples=1000, checkpoint=f"{folder}/run")
+    ...     itv.load_sweep(f"{folder}/run").to_records() == s.to_records()
+    True
+    """
+    return Sweep(load_results(JOB, path), {})
 
 
-def _warn_of_restarts(runs: Sequence[CellRun], path: str) -> None:
-    if count := sum(run.starts_over for run in runs):
-        warnings.warn(
-            f"{path} has unfinished cells of another numerics version than this itvcore's. "
-            "Versions are never mixed within a cell, so these "
-            f"start over ({count:,} of {len(runs):,}); finished cells are kept",
-            stacklevel=3,
-        )
+def merge(parts: Iterable[AnyPath], out: AnyPath) -> Sweep:
+    """Merge the checkpoints of a sweep's shards into one.
+
+    The result is bit-identical to that of the same sweep run without shards. If the parts hold
+    earlier grids too, their results are kept.
+
+    Parameters
+    ----------
+    parts : list of str or path
+        The shards' checkpoints, in any order. Repeats count once. The files are only read. One that
+        doesn't exist is taken for a shard that never started.
+    out : str or path
+        The checkpoint to write, atomically. `sweep` can resume and extend it.
+
+    Returns
+    -------
+    Sweep
+        The merged results.
+
+    Raises
+    ------
+    ValueError
+        If the parts differ in their seed, latest grid or number of shards, or if `out` is one of
+        them, isn't a checkpoint, or holds results that would be lost.
+    FileNotFoundError
+        If none of the parts exists.
+
+    Warns
+    -----
+    UserWarning
+        If shards are missing or unfinished. `Sweep.missing_shards` lists them, also when `out` is
+        loaded later.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import itvcore as itv
+    >>> study = {"loss": "zero_one", "n_samples": 10_000, "rng": 0}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     parts = [f"{folder}/part{i}.jsonl" for i in range(3)]
+    ...     for i, part in enumerate(parts):
+    ...         _ = itv.sweep(**study, shard=(i, 3), checkpoint=part)
+    ...     itv.merge(parts, f"{folder}/run.jsonl").to_dict() == itv.sweep(**study).to_dict()
+    True
+    """
+    return Sweep(merge_files(JOB, parts, out), {})

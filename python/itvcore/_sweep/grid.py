@@ -1,5 +1,6 @@
 """The cells that a sweep's arguments span."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -7,15 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from itvcore._engine import cell as engine
 from itvcore._inputs.scalars import as_fill
 from itvcore._losses.custom import CustomLoss
-from itvcore._losses.parsing import Loss, as_loss
+from itvcore._losses.parsing import ParsedLoss, as_loss
 from itvcore._montecarlo.arguments import Converted, as_judge
+from itvcore._montecarlo.run_settings import Settings
 from itvcore._montecarlo.samplers import Sampler
-from itvcore._montecarlo.settings import Settings
-
-# Pickles from the first release look for `Cell` in this module.
-from itvcore._sweep.cell import ARRAY_FIELDS, Cell, identify_part, loss_as_text, weights_as_text
+from itvcore._sweep.cells import ARRAY_FIELDS, FIELDS, loss_setting, part_setting, row_setting
 
 MAX_CELLS = 100_000
 # Each cell keeps its worst instance, at 17 bytes a label.
@@ -26,62 +26,47 @@ class Axis(list[Any]):
     """A list that is never taken for one array."""
 
 
-class Given(NamedTuple):
-    """How a grid was typed. A checkpoint of the first format doesn't say."""
-
-    # The settings that were lists.
-    axes: tuple[str, ...] = ()
-    losses: tuple[str, ...] = ()
-    judges: tuple[str | None, ...] = ()
-
-    def spellings(self, position: int, n_cells: int) -> tuple[str | None, str | None]:
-        """Of a cell's loss, which runs slowest, and of its judge, which runs fastest."""
-        if not self.losses:
-            return None, None
-        loss = self.losses[position * len(self.losses) // n_cells]
-        return loss, self.judges[position % len(self.judges)]
-
-
 class Grid(NamedTuple):
     # In order, with any repeats.
-    cells: list[Cell]
-    settings: dict[Cell, Settings]
-    given: Given
+    cells: list[engine.Cell]
+    settings: dict[engine.Cell, Settings]
+    # The settings that were lists.
+    axes: tuple[str, ...]
+    # Each cell's loss and judge as they were typed.
+    spellings: dict[str, list[str | None]]
 
 
 def build_grid(arguments: Mapping[str, object]) -> Grid:
-    """Every cell, checked, with the last of `Cell`'s fields running fastest."""
-    axes = {name: as_axis(arguments[name], name) for name in Cell._fields}
+    """Every cell, checked, with the last of `FIELDS` running fastest."""
+    axes = {name: as_axis(arguments[name], name) for name in FIELDS}
     if math.prod(map(len, axes.values())) > MAX_CELLS:
         sizes = " x ".join(f"{len(axis):,} {name}" for name, axis in axes.items() if len(axis) > 1)
         raise ValueError(
             f"the grid ({sizes}) is past the limit of {MAX_CELLS:,} cells: split it into several "
             "sweeps"
         )
-    given = Given(
-        tuple(name for name, axis in axes.items() if axis[0] is not arguments[name]),
-        tuple(map(str, axes["loss"])),
-        tuple(None if judge is None else str(judge) for judge in axes["judge"]),
-    )
-    _check_keys([*axes["loss"], *axes["judge"]])
-    losses = [(loss_as_text(loss), as_loss(loss)) for loss in axes["loss"]]
-    judges = [(judge and loss_as_text(judge), judge) for judge in map(as_judge, axes["judge"])]
+    listed = tuple(name for name, axis in axes.items() if axis[0] is not arguments[name])
+    _check_losses([*axes["loss"], *(judge for judge in axes["judge"] if judge is not None)])
+    losses = [(str(loss), as_loss(loss)) for loss in axes["loss"]]
+    judges = [(judge and str(judge), as_judge(judge)) for judge in axes["judge"]]
     fills = [as_fill(fill) for fill in axes["fill"]]
     sources = list(itertools.product(*(axes[name] for name in ("n_classes", *ARRAY_FIELDS))))
 
-    grid, factory, n_labels = Grid([], {}, given), _CellFactory(), 0
-    for (name, loss), source, fill, weights, (judge_name, judge) in itertools.product(
+    grid, factory, n_labels = Grid([], {}, listed, {"loss": [], "judge": []}), _CellFactory(), 0
+    for (loss_typed, loss), source, fill, weights, (judge_typed, judge) in itertools.product(
         losses, sources, fills, axes["class_weights"], judges
     ):
         try:
-            cell, settings = factory.make(name, loss, source, fill, weights, judge_name, judge)
+            cell, settings = factory.make(loss, source, fill, weights, judge)
         except (TypeError, ValueError) as error:
-            sketch = _describe_cell(name, *source, fill, judge_name)
+            sketch = _describe_cell(loss.name, *source, fill, judge_typed)
             error.args = (f"{error} (in cell {len(grid.cells)}: {sketch})",)
             raise
         grid.cells.append(cell)
         grid.settings[cell] = settings
-        n_labels += cell.n_classes
+        grid.spellings["loss"].append(loss_typed)
+        grid.spellings["judge"].append(judge_typed)
+        n_labels += settings.n_classes
         if n_labels > MAX_LABELS_IN_ALL:
             raise ValueError(
                 f"n_classes, added over all cells, is past the limit of {MAX_LABELS_IN_ALL:,}: "
@@ -91,52 +76,50 @@ def build_grid(arguments: Mapping[str, object]) -> Grid:
 
 
 class _CellFactory:
-    """Cells share what they can, so that arrays aren't checked and hashed again for each.
+    """Spares cells from checking and hashing the same arrays again.
 
-    It knows values by their ids, which stay their own as the grid keeps them all alive.
+    Caches by `id()`; the values outlive the cache.
     """
 
     def __init__(self) -> None:
         self._converted: Converted = {}
-        self._spellings: dict[int, str] = {}
-        self._first: dict[tuple[int, int, bool], tuple[Settings, str | None]] = {}
+        self._losses: dict[tuple[int, int], engine.Setting] = {}
+        self._parts: dict[int, engine.Setting] = {}
+        self._first: dict[tuple[int, int, bool], tuple[Settings, dict[str, Any]]] = {}
 
     def make(
         self,
-        name: str,
-        loss: Loss,
+        loss: ParsedLoss,
         source: tuple[Any, Any, Any, Any],
         fill: float,
         weights: object,
-        judge_name: str | None,
-        judge: Loss | None,
-    ) -> tuple[Cell, Settings]:
+        judge: ParsedLoss | None,
+    ) -> tuple[engine.Cell, Settings]:
         key = id(source), id(weights), loss.is_binary
         if key in self._first:
-            first, weights_text = self._first[key]
-            settings = Settings(
-                as_loss(loss, first.loss.class_weights),
-                *(first.n_classes, first.probs, first.scores, first.allowed),
-                fill,
-                judge,
-            )
+            first, shared = self._first[key]
+            weighted = as_loss(loss, first.loss.class_weights)
+            settings = dataclasses.replace(first, loss=weighted, fill=fill, judge=judge)
             settings.check_losses()
         else:
             settings = Settings.of(loss, *source, fill, weights, judge, self._converted)
-            weights_text = weights_as_text(settings.loss)
-            self._first[key] = settings, weights_text
-        probs, scores, allowed = map(
-            self._identify, (settings.probs, settings.scores, settings.allowed)
-        )
-        cell = Cell(
-            name, settings.n_classes, probs, scores, allowed, fill, weights_text, judge_name
-        )
-        return cell, settings
+            shared = {name: self._part(getattr(settings, name)) for name in ARRAY_FIELDS}
+            if settings.loss.class_weights is not None:
+                shared["class_weights"] = row_setting(list(settings.loss.class_weights))
+            self._first[key] = settings, shared
+        n_classes = settings.n_classes
+        own = {"loss": self._loss(loss, n_classes), "judge": judge and self._loss(judge, n_classes)}
+        return engine.Cell({**own, **shared, "n_classes": n_classes, "fill": fill}), settings
 
-    def _identify(self, part: Any) -> str:
-        if id(part) not in self._spellings:
-            self._spellings[id(part)] = identify_part(part)
-        return self._spellings[id(part)]
+    def _loss(self, loss: ParsedLoss, n_classes: int) -> engine.Setting:
+        if (key := (id(loss), n_classes)) not in self._losses:
+            self._losses[key] = loss_setting(loss, n_classes)
+        return self._losses[key]
+
+    def _part(self, part: Any) -> engine.Setting:
+        if id(part) not in self._parts:
+            self._parts[id(part)] = part_setting(part)
+        return self._parts[id(part)]
 
 
 def as_axis(value: Any, name: str) -> Sequence[Any]:
@@ -168,11 +151,15 @@ def _is_one_array(values: Sequence[Any], name: str) -> bool:
     return name in ("probs", "scores") and is_row and len(first) > 0 and np.ndim(first[0:1]) == 1
 
 
-def _check_keys(losses: Sequence[object]) -> None:
-    seen: dict[str, CustomLoss] = {}
+def _check_losses(losses: Sequence[object]) -> None:
+    seen: dict[engine.Setting, CustomLoss] = {}
     for loss in losses:
+        if not isinstance(loss, str | CustomLoss) and not callable(loss):
+            raise TypeError(
+                f"a sweep takes each loss by its name, such as 'cross_entropy', not {loss!r:.60}"
+            )
         if isinstance(loss, CustomLoss):
-            other = seen.setdefault(loss_as_text(loss), loss)
+            other = seen.setdefault(loss_setting(as_loss(loss), None), loss)
             if (other.function, other.best_risk) != (loss.function, loss.best_risk):
                 raise ValueError(
                     f"two custom losses with different functions have the name {loss.name!r:.60} "

@@ -1,60 +1,27 @@
 """The result of a sweep."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
-from itvcore._core.montecarlo import Summary
+from itvcore._engine.cell import Cell
+from itvcore._engine.results import Results
+from itvcore._losses.parsing import as_loss
+from itvcore._montecarlo.arguments import as_judge
 from itvcore._montecarlo.result import Estimate
-from itvcore._montecarlo.settings import Settings
-from itvcore._montecarlo.stopping import Goal
-from itvcore._stored.estimates import upgrade_summary
-from itvcore._sweep import exports, tables, wording
-from itvcore._sweep.cell import Cell, placeholder_loss
-from itvcore._sweep.checkpoint import Request
-from itvcore._sweep.shards import Shard
-from itvcore._sweep.snapshot import Snapshot
+from itvcore._montecarlo.run_settings import Settings
+from itvcore._output.outline import to_text
+from itvcore._stored.pickles import Stored
+from itvcore._sweep.cells import ARRAY_FIELDS, custom_fields, describe
+from itvcore._sweep.job import JOB
+from itvcore._sweep.show import exports, summary
+from itvcore._sweep.show.records import Records, records_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class Row(NamedTuple):
-    cell: Cell
-    snapshot: Snapshot
-    goal: Goal
-    # None if the row comes from a file.
-    settings: Settings | None = None
-    # As they were typed, if that is known.
-    loss_given: str | None = None
-    judge_given: str | None = None
-
-    @property
-    def is_finished(self) -> bool:
-        return self.goal.is_met(self.snapshot.summary)
-
-
-def rows_of(
-    request: Request,
-    snapshots: Mapping[Cell, Snapshot],
-    settings: Mapping[Cell, Settings] | None = None,
-) -> list[Row]:
-    """For those of the request's cells that have a snapshot."""
-    instances, n_cells = request.instances(), len(request.cells)
-    return [
-        Row(
-            cell,
-            snapshots[cell],
-            request.goal._replace(n_samples=len(instances[cell])),
-            settings[cell] if settings else None,
-            *request.given.spellings(position, n_cells),
-        )
-        for position, cell in enumerate(request.cells)
-        if cell in snapshots
-    ]
-
-
-class Sweep(Sequence[Estimate]):
+class Sweep(Stored, Sequence[Estimate]):
     """The results of a grid of settings, from `sweep`, `load_sweep` or `merge`.
 
     It is a sequence with an `Estimate` for each cell, in the grid's order. Printing it gives a
@@ -70,42 +37,41 @@ class Sweep(Sequence[Estimate]):
 
     __module__ = "itvcore"
 
-    # Absent from pickles of the first release.
-    _axes: Sequence[str] = ()
-    _shard: Shard | None = None
-    _missing_shards: Sequence[int] = ()
-
-    def __init__(
-        self,
-        rows: Sequence[Row],
-        seed: int,
-        *,
-        n_unstarted: int = 0,
-        axes: Sequence[str] = (),
-        shard: Shard | None = None,
-        missing_shards: Sequence[int] = (),
-    ) -> None:
-        self._rows, self._seed, self._n_unstarted = rows, seed, n_unstarted
-        self._axes, self._shard, self._missing_shards = axes, shard, missing_shards
+    def __init__(self, results: Results, sources: Mapping[Cell, Settings]) -> None:
+        """`sources` lets a cell's plot draw its instances again."""
+        self._results, self._sources = results, sources
         self._estimates: dict[int, Estimate] = {}
 
     @property
     def seed(self) -> int:
         """The seed of every cell. Pass it as `rng` to repeat the sweep."""
-        return self._seed
+        return self._results.seed
+
+    @property
+    def partial(self) -> bool:
+        """Whether results are missing: cells are unfinished, or these are only some shards."""
+        return self._results.is_partial
 
     @property
     def n_unfinished(self) -> int:
-        """The number of cells in a loaded checkpoint that are partly done or not yet started."""
-        return self._n_unstarted + sum(not row.is_finished for row in self._rows)
+        """The number of the grid's cells that are partly done or not yet started."""
+        return self._results.n_unfinished
+
+    @property
+    def n_stale(self) -> int:
+        """The number of stored cells whose definition has been corrected since.
+
+        `Estimate.stale` says why. `sweep` computes them again.
+        """
+        return sum(bool(result.snapshot.stale) for result in self._results.cells)
 
     @property
     def missing_shards(self) -> list[int]:
-        """After `merge`, the numbers of the shards that were missing or unfinished."""
-        return list(self._missing_shards)
+        """The numbers of the shards that these results lack, or have only unfinished."""
+        return list(self._results.missing_shards)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._results.cells)
 
     @overload
     def __getitem__(self, index: int) -> Estimate: ...
@@ -121,16 +87,16 @@ class Sweep(Sequence[Estimate]):
         if isinstance(position, range):
             return [self[i] for i in position]
         if position not in self._estimates:
-            cell, snapshot, goal, settings, *_ = self._rows[position]
-            could_stop = snapshot.stopped_after or snapshot.target_stderr
+            cell, snapshot, _, stopped_by, _ = self._results.cells[position]
             self._estimates[position] = Estimate(
-                cell.described(),
-                self._seed,
+                describe(cell),
+                self.seed,
                 snapshot.summary,
                 numerics_version=snapshot.numerics_version,
-                stopped_by=goal.stopped_by(snapshot.summary) if could_stop else None,
-                source=settings,
-                custom=[key for key in ("loss", "judge") if placeholder_loss(getattr(cell, key))],
+                stopped_by=stopped_by,
+                stale=snapshot.stale,
+                source=self._sources.get(cell),
+                custom=custom_fields(cell),
             )
         return self._estimates[position]
 
@@ -151,22 +117,7 @@ class Sweep(Sequence[Estimate]):
         >>> record["loss"], record["n_classes"], record["violation_rate"]
         ('cross_entropy', 10, 0.0)
         """
-        records = []
-        for row, e in zip(self._rows, self, strict=True):
-            record = {
-                "n_samples": e.n_samples,
-                "seed": e.seed,
-                "numerics_version": row.snapshot.numerics_version,
-                "finished": row.is_finished,
-                "stopped_early": e.stopped_early,
-                "loss_given": row.loss_given or row.cell.loss,
-                **exports.settings_of(row.cell),
-                **exports.figures_of(e),
-            }
-            if judged := e.judged:
-                record |= {"judge_given": row.judge_given, **exports.figures_of(judged, "judged_")}
-            records.append(record)
-        return exports.with_same_columns(records)
+        return exports.as_plain(self._records())
 
     def to_pandas(self) -> Any:
         """Convert the results to a data frame.
@@ -205,7 +156,7 @@ class Sweep(Sequence[Estimate]):
         >>> dict(s.to_xarray().sizes)
         {'loss': 2, 'n_classes': 3}
         """
-        return exports.as_dataset(self.to_records(), self._axes)
+        return exports.as_dataset(self._records(), self._results.axes)
 
     def to_dict(self) -> dict[str, Any]:
         """Convert the results to a dict for strict JSON.
@@ -213,8 +164,9 @@ class Sweep(Sequence[Estimate]):
         Returns
         -------
         dict
-            The keys are `seed`, `n_unfinished`, `missing_shards`, and `cells`, which lists each
-            cell's `Estimate.to_dict`.
+            `cells` lists each cell's `Estimate.to_dict`, and `finished` says of each whether it
+            is. The other keys are `seed`, `shard`, and the attributes that say what is missing or
+            stale.
 
         Examples
         --------
@@ -222,9 +174,16 @@ class Sweep(Sequence[Estimate]):
         >>> itv.sweep("zero_one", n_samples=1000, rng=0).to_dict()["cells"][0]["fill"]
         '-inf'
         """
-        cells = [estimate.to_dict() for estimate in self]
-        unfinished = {"n_unfinished": self.n_unfinished, "missing_shards": self.missing_shards}
-        return {"seed": self._seed, **unfinished, "cells": cells}
+        return {
+            "seed": self.seed,
+            "partial": self.partial,
+            "shard": self._results.shard and list(self._results.shard),
+            "missing_shards": self.missing_shards,
+            "n_unfinished": self.n_unfinished,
+            "n_stale": self.n_stale,
+            "finished": [result.finished for result in self._results.cells],
+            "cells": [estimate.to_dict() for estimate in self],
+        }
 
     def plot(
         self,
@@ -265,38 +224,38 @@ class Sweep(Sequence[Estimate]):
         >>> s.plot("n_classes", loss="zero_one").axes[0].get_ylabel()
         'violation rate'
         """
-        from itvcore._sweep.layout import select
-        from itvcore._sweep.plot import plot
+        from itvcore._sweep.show.layout import select
+        from itvcore._sweep.show.plot import plot
 
-        return plot(select(self.to_records(), only), x, y, value, ax=ax, shown=True)
+        return plot(select(self._records(), only), x, y, value, ax=ax, shown=True)
 
-    def _remarks(self, records: tables.Records) -> list[str]:
-        shards = [wording.missing_in_words(self._missing_shards)] if self._missing_shards else []
-        if self._shard:
-            shards = [f"These figures are of shard {self._shard} alone: merge joins the shards."]
-        return [*shards, *wording.remarks(records, self.n_unfinished), *wording.verdicts(records)]
+    def _records(self) -> Records:
+        return records_of(self._results, self)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         """A pickle omits the functions of custom losses, as an estimate's does."""
-        rows = [
-            row._replace(settings=None)
-            if placeholder_loss(row.cell.loss) or placeholder_loss(row.cell.judge)
-            else row
-            for row in self._rows
+        parts = [
+            {name: getattr(self._sources[cell], name) for name in ARRAY_FIELDS}
+            if cell in self._sources and not custom_fields(cell)
+            else None
+            for cell, *_ in self._results.cells
         ]
-        return {**vars(self), "_rows": rows}
+        return {"results": self._results.to_state(), "parts": parts}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        for i, row in enumerate(self._rows):
-            if not isinstance(old := row.snapshot.summary, Summary):
-                snapshot = row.snapshot._replace(summary=upgrade_summary(old, row.cell.described()))
-                self._rows[i] = row._replace(snapshot=snapshot)
+    def _restore(self, state: dict[str, Any]) -> None:
+        results, sources = Results.from_state(state["results"], JOB), {}
+        for (cell, *_), parts in zip(results.cells, state["parts"], strict=True):
+            if parts:
+                own = describe(cell) | parts
+                own["loss"] = as_loss(own["loss"], own.pop("class_weights", None))
+                sources[cell] = Settings(**own | {"judge": as_judge(own.get("judge"))})
+        Sweep.__init__(self, results, sources)
 
     def __repr__(self) -> str:
-        unfinished = f", {self.n_unfinished:,} unfinished" if self.n_unfinished else ""
-        return f"<Sweep of {len(self):,} cells{unfinished}, seed {self._seed}>"
+        counts = {"unfinished": self.n_unfinished, "stale": self.n_stale}
+        notes = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
+        shard = f", shard {self._results.shard}" * bool(self._results.shard)
+        return f"<Sweep of {len(self):,} cells{shard}{notes}, seed {self.seed}>"
 
     def __str__(self) -> str:
-        records = self.to_records()
-        return tables.as_text(records, self._remarks(records))
+        return to_text(summary.outline(self._results, self._records()))

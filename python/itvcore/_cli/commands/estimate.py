@@ -17,8 +17,8 @@ from itvcore._cli.options import (
 )
 from itvcore._cli.readers.array_files import with_files_read
 from itvcore._montecarlo.run import estimate
+from itvcore._montecarlo.run_settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES
 from itvcore._montecarlo.sampler_text import samplers_help
-from itvcore._montecarlo.settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES
 
 HELP = "Estimate how often masking raises a loss's relative error, and by how much."
 

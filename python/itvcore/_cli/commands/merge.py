@@ -4,7 +4,7 @@ import argparse
 
 from itvcore._cli.options import add_json, show, warnings_as_notes
 
-HELP = "Merge the checkpoints of a sweep's shards into one, and list any missing shards."
+HELP = "Merge the checkpoints of a sweep's shards into one. The status is 1 if any is missing."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from itvcore._sweep import merge
+    from itvcore._sweep.api import merge
 
     with warnings_as_notes():
         result = merge(options.parts, options.out)
     show(result, options)
-    return 0
+    return 1 if result.missing_shards else 0

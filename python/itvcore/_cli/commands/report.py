@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from itvcore._sweep import load_sweep
+    from itvcore._sweep.api import load_sweep
 
     paths = options.checkpoint
     check_output(options, *paths)

@@ -41,7 +41,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 def run(options: argparse.Namespace) -> int:
     from itvcore._cli.readers.study import read_study
-    from itvcore._sweep import sweep
+    from itvcore._sweep.api import sweep
 
     array_files: list[Path] = []
     with warnings_as_notes():

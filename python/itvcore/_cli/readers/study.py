@@ -11,11 +11,11 @@ from itvcore._cli.readers.array_files import with_files_read
 from itvcore._inputs.errors import suggest
 from itvcore._inputs.spellings import letters
 from itvcore._inputs.text_files import read_text
-from itvcore._sweep.cell import ARRAY_FIELDS, Cell
+from itvcore._sweep.cells import ARRAY_FIELDS, FIELDS
 from itvcore._sweep.grid import Axis
 
 MAX_BYTES = 10_000_000
-KEYS = (*Cell._fields, "n_samples", "stop_after_violations", "target_stderr", "seed")
+KEYS = (*FIELDS, "n_samples", "stop_after_violations", "target_stderr", "seed")
 _NUMERIC_KEYS = ("n_classes", "fill", "n_samples", "stop_after_violations", "target_stderr", "seed")
 _BY_LETTERS = {"rng": "seed", **{letters(key): key for key in KEYS}}
 _FLAGS = {
@@ -69,7 +69,7 @@ def _arguments(table: dict[str, Any], folder: Path, files: list[Path] | None) ->
             raise ValueError(f"the key {key} is given twice, the second time as {written!r}")
         if isinstance(value, dict):
             raise ValueError(f"{key} must be a value or a list of values, not a table")
-        if isinstance(value, list) and key not in Cell._fields:
+        if isinstance(value, list) and key not in FIELDS:
             raise ValueError(f"{key} must be one number: it can't be an axis of the grid")
         arguments[key] = _value(value, key, folder, files)
     if "loss" not in arguments:

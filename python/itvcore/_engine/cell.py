@@ -1,0 +1,81 @@
+"""A cell of a grid, as structured data with a key that is derived from it."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from itvcore._core.losses import same_fingerprint
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A setting that is more than a number, such as a loss, a sampler or an array."""
+
+    name: str
+    # Values for strict JSON.
+    parameters: Mapping[str, Any]
+    # For display only.
+    text: str
+    # The values of a user's function on fixed inputs. Their last bits differ between CPUs, so
+    # they are compared with a tolerance, and are no part of the key.
+    fingerprint: Sequence[float] = ()
+
+    @functools.cached_property
+    def key(self) -> str:
+        return repr((self.name, sorted(self.parameters.items())))
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Setting) or self.key != other.key:
+            return False
+        pair = self.fingerprint, other.fingerprint
+        return not any(pair) or same_fingerprint(*pair)
+
+    def to_record(self) -> dict[str, Any]:
+        record = {"name": self.name, "parameters": self.parameters, "text": self.text}
+        return record | ({"fingerprint": self.fingerprint} if self.fingerprint else {})
+
+
+class Cell:
+    """Settings by name, each a `Setting`, an int or a float. Those that are None are left out.
+
+    Two cells with one key differ only if a user's function has changed.
+    """
+
+    __slots__ = ("key", "settings")
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = {name: value for name, value in settings.items() if value is not None}
+        self.key = frozenset(
+            (name, value.key if isinstance(value, Setting) else value)
+            for name, value in self.settings.items()
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Cell) and self.settings == other.settings
+
+    def to_record(self) -> dict[str, Any]:
+        return {name: _encode(value) for name, value in self.settings.items()}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls({name: _decode(value) for name, value in record.items()})
+
+
+def _encode(value: Setting | float) -> object:
+    """A float becomes text, as it may be infinite."""
+    if isinstance(value, Setting):
+        return value.to_record()
+    return repr(value) if isinstance(value, float) else value
+
+
+def _decode(value: Any) -> Setting | float:
+    if isinstance(value, dict):
+        return Setting(**value)
+    return float(value) if isinstance(value, str) else int(value)

@@ -1,0 +1,1 @@
+"""Computing a grid, in this process or on workers."""

@@ -1,0 +1,112 @@
+"""Feeds a planner's batches to this process's threads, or to an executor."""
+
+import contextlib
+import queue
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, Protocol, TypeAlias
+
+from itvcore._engine.job import Job
+from itvcore._engine.run.cluster import Cluster
+from itvcore._engine.run.planner import Assignment, Planner
+from itvcore._engine.run.pool import Pool
+from itvcore._engine.run.task import Arrays, Task, TaskResult, compute, pack
+from itvcore._runtime import get_num_threads
+
+BATCH_SECONDS = 1.0
+_SHORTEST_TASK_SECONDS = 0.05
+# On a large cluster tasks grow longer, so that this process can keep up with their results.
+_TASKS_PER_SECOND = 50
+# One runs and one waits, so that no worker idles while a result travels.
+_TASKS_PER_SLOT = 2
+
+
+class Workers(Protocol):
+    def n_slots(self) -> int:
+        """How many tasks can run at once."""
+
+    def submit(self, task: Task) -> Any:
+        """A future."""
+
+    def collect(self, task: Task, future: Any) -> TaskResult | None:
+        """The outcome of a future that has ended, or None if the task must be resubmitted."""
+
+    def close(self) -> None: ...
+
+
+Connect: TypeAlias = Callable[[Arrays], Workers]
+
+
+def connector(executor: object) -> Connect | None:
+    """Checks the argument `executor`."""
+    if executor is None:
+        return None
+    if isinstance(executor, Executor):
+        return lambda arrays: Pool(executor, arrays)
+    distributed = sys.modules.get("distributed")
+    if distributed and isinstance(executor, distributed.Client):
+        if executor.asynchronous or executor.status != "running":
+            raise ValueError("executor is a Dask Client that is closed or asynchronous: open one")
+        return lambda arrays: Cluster(executor, arrays)
+    raise TypeError(
+        "executor must be None, a concurrent.futures.Executor or a Dask Client, such as "
+        f"Client(cluster) or Client(address), not {executor!r:.60}"
+    )
+
+
+def run_here(job: Job, planner: Planner, tick: Callable[[], None]) -> None:
+    while batch := planner.next_batch(BATCH_SECONDS):
+        planner.receive(batch, *compute(job, [each.span for each in batch], get_num_threads()))
+        tick()
+
+
+def run_on_workers(job: Job, planner: Planner, tick: Callable[[], None], connect: Connect) -> None:
+    arrays = {
+        name: getattr(run.work.settings, field)
+        for run in planner.runs
+        for field, name in run.work.arrays.items()
+    }
+    in_flight: dict[Task, tuple[Sequence[Assignment], Any]] = {}
+    ended: queue.SimpleQueue[Task] = queue.SimpleQueue()
+
+    def launch(task: Task, batch: Sequence[Assignment]) -> None:
+        future = workers.submit(task)
+        in_flight[task] = batch, future
+        future.add_done_callback(lambda _: ended.put(task))
+
+    with contextlib.closing(connect(arrays)) as workers:
+        try:
+            while planner.steps_left:
+                n_slots = workers.n_slots()
+                while len(in_flight) < _TASKS_PER_SLOT * n_slots and (
+                    batch := planner.next_batch(_task_seconds(planner, n_slots))
+                ):
+                    launch(pack(job, batch), batch)
+                if task := _next_or_none(ended):
+                    assigned, future = in_flight.pop(task)
+                    if result := workers.collect(task, future):
+                        planner.receive(assigned, *result)
+                    else:
+                        launch(task, assigned)
+                tick()
+        finally:
+            for _, future in in_flight.values():
+                # A broken connection must not hide the error that ended the run.
+                with contextlib.suppress(Exception):
+                    future.cancel()
+
+
+def _task_seconds(planner: Planner, n_slots: int) -> float:
+    """Tasks shrink towards the end, so that the workers finish together."""
+    share = planner.seconds_left / (2 * _TASKS_PER_SLOT * n_slots)
+    longest = max(BATCH_SECONDS, n_slots / _TASKS_PER_SECOND)
+    return min(longest, max(_SHORTEST_TASK_SECONDS, share))
+
+
+def _next_or_none(ended: "queue.SimpleQueue[Task]") -> Task | None:
+    """It times out soon, so that saving goes on, and Windows handles Ctrl-C."""
+    try:
+        return ended.get(timeout=0.2)
+    except queue.Empty:
+        return None

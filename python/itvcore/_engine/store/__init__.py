@@ -1,0 +1,1 @@
+"""Checkpoints: their lines, their lock, and loading and merging them."""

@@ -1,0 +1,93 @@
+"""A sweep's settings as the structured data of a cell, and a cell's settings for people."""
+
+import hashlib
+from typing import Any
+
+from itvcore._engine.cell import Cell, Setting
+from itvcore._inputs.arrays import Array
+from itvcore._losses.parsing import ParsedLoss
+from itvcore._montecarlo.samplers import Rows, Sampler, part_as_text
+
+# In the order in which a grid nests them.
+FIELDS = ("loss", "n_classes", "probs", "scores", "allowed", "fill", "class_weights", "judge")
+ARRAY_FIELDS = ("probs", "scores", "allowed")
+LOSS_FIELDS = ("loss", "judge")
+# No built-in loss has this name.
+CUSTOM = "CustomLoss"
+
+
+def loss_setting(loss: ParsedLoss, n_classes: int | None) -> Setting:
+    """Without `n_classes`, a custom loss gets no fingerprint."""
+    custom = loss.custom
+    if custom is None:
+        return Setting(loss.entry_name or loss.name, loss.parameters, loss.name)
+    if custom.key is None:
+        raise TypeError(
+            f"a sweep can't tell the CustomLoss {custom.name!r:.60} from another by its name: give "
+            "it a key, as in CustomLoss(function, key='my-loss-1')"
+        )
+    options = {"takes_mask": custom.takes_mask, "best_risk": custom.best_risk is not None}
+    fingerprint = loss.core.fingerprint(n_classes) if n_classes else ()
+    parameters = {"name": custom.name, "key": custom.key, **options}
+    return Setting(CUSTOM, parameters, custom.name, fingerprint)
+
+
+def part_setting(part: Sampler | Array) -> Setting:
+    """A user's (n, K) array is known by its hash."""
+    array = part.masks if isinstance(part, Rows) else part
+    if isinstance(array, Sampler):
+        name = type(part).__name__
+        parameters = {k: list(v) if type(v) is tuple else v for k, v in array._arguments().items()}
+    elif array.ndim == 1:
+        return row_setting(array.astype(int if array.dtype == bool else float).tolist())
+    else:
+        name = "array" if part is array else "Rows"
+        parameters = {"shape": list(array.shape), "sha256": _content_hash(array)}
+    return Setting(name, parameters, part_as_text(part))
+
+
+def row_setting(values: list[Any]) -> Setting:
+    """A mask, a row of probabilities or a set of weights."""
+    return Setting("row", {"values": values}, str(values))
+
+
+def _content_hash(array: Any) -> str:
+    """Of the dtype and the values, whatever the strides and the byte order."""
+    digest = hashlib.sha256(array.dtype.name.encode())
+    n_rows = max(1, 2**20 // array.shape[1])
+    for start in range(0, len(array), n_rows):
+        rows = array[start : start + n_rows]
+        digest.update(rows.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+    return digest.hexdigest()
+
+
+def custom_fields(cell: Cell) -> list[str]:
+    settings = cell.settings
+    return [name for name in LOSS_FIELDS if name in settings and settings[name].name == CUSTOM]
+
+
+def describe(cell: Cell) -> dict[str, Any]:
+    """The cell's settings as an estimate has them."""
+    settings = {name: cell.settings[name] for name in FIELDS if name in cell.settings}
+    described = {name: getattr(value, "text", value) for name, value in settings.items()}
+    if weights := settings.get("class_weights"):
+        described["class_weights"] = list(weights.parameters["values"])
+    return described
+
+
+def label(value: Any, n_digits: int = 64) -> Any:
+    """A setting's text, with the key or the hash that tells it from others of that text."""
+    if not isinstance(value, Setting):
+        return value
+    parameters = value.parameters
+    if value.name == CUSTOM:
+        options = ", takes_mask=True" * parameters["takes_mask"]
+        options += ", best_risk=..." * parameters["best_risk"]
+        return f"{CUSTOM}({value.text!r}, key={parameters['key']!r}{options})"
+    digest = parameters.get("sha256")
+    return f"{value.text} sha256:{digest[:n_digits]}" if digest else value.text
+
+
+def numeric_parameters(value: object) -> dict[str, float]:
+    parameters = value.parameters if isinstance(value, Setting) else {}
+    return {name: number for name, number in parameters.items() if type(number) in (int, float)}

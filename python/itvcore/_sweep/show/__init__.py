@@ -1,0 +1,1 @@
+"""A sweep as records, tables, plots and a report."""
