@@ -18,10 +18,18 @@ RNG = np.random.default_rng(0)
 LABELS = np.arange(N) % 4
 TABLES = {
     "h": RNG.standard_normal((N, 4)),
+    "g": RNG.standard_normal((N, 4)),
+    "outcomes": np.tile([0, 1, 1, 0], (N, 1)),
     "p": RNG.dirichlet(np.ones(4), N),
     "a": (RNG.random((N, 4)) < 0.4) | np.eye(4, dtype=bool)[LABELS],
 }
-PER_ROW = {"y": LABELS, "t": RNG.random(N), "z": RNG.standard_normal(N), "seeds": np.arange(N)}
+PER_ROW = {
+    "y": LABELS,
+    "t": RNG.random(N),
+    "z": RNG.standard_normal(N),
+    "seeds": np.arange(N),
+    "odd": LABELS % 2,
+}
 WEIGHTS = np.array([1.0, 2.0, 3.0, 5.0])
 PLAIN = SimpleNamespace(**TABLES, **PER_ROW, w=WEIGHTS, a2=TABLES["a"][:, :2])
 RUN = {"n_samples": 64, "rng": 0}
@@ -49,7 +57,8 @@ def data_arrays(rng, first):
     for key, value in frames(rng, first).items():
         dims = ["label"] if key == "w" else ["row", "label"][: value.ndim]
         arrays[key] = xr.DataArray(value, dims=dims).transpose(*dims[:: 1 if key == first else -1])
-    return arrays | {"a2": arrays["a2"].T}
+    # These are never read beside another array with the same dimensions.
+    return arrays | {key: arrays[key].T for key in ("a2", "outcomes")}
 
 
 def without_row_names(make):
@@ -106,6 +115,15 @@ CALLS = {
     "z:mask_binary": lambda m, x: m.mask_binary(x.z, x.a2, **REJECT),
     "z:binary risk": lambda m, x: m.risk(x.z, x.t, x.a2, loss="binary:logistic", **REJECT),
     "audit": lambda m, x: field(m.audit(x.h, x.y, x.a), "n_fixed"),
+    "groups": lambda m, x: [
+        part.n_fixed for part in itv.audit(x.h, x.y, x.a, probs=x.p, groups=x.odd).groups.values()
+    ],
+    "compare": lambda m, x: str(itv.compare({"one": x.h, "other": x.g}, x.y, x.a)),
+    "draw": lambda m, x: itv.draw("brier", scores=x.h, probs=x.p, allowed=x.a, **RUN).allowed,
+    "Rules": lambda m, x: (
+        m.Rules.from_clauses([[-1, 2]], 4).relative_error(x.h, x.outcomes, np.ones(N) / N).gap
+    ),
+    "SumRule": lambda m, x: itv.SumRule(3).marginals([x.h]),
     "estimate": lambda m, x: (
         (
             m.estimate(
@@ -115,8 +133,8 @@ CALLS = {
     ),
     "Rows": lambda m, x: (
         (
-            m.estimate("zero_one", scores=x.h, probs=x.p, allowed=itv.Rows(x.a), **RUN)
-        ).unconstrained.mean
+            m.estimate("zero_one", scores=x.h, probs=x.p, allowed=itv.Rows(x.outcomes), **RUN)
+        ).gap.mean
     ),
     "Chain": lambda m, x: m.Chain(np.ones((4, 4))).marginals(x.h, x.a),
     "Chain of lists": lambda m, x: m.Chain(np.ones((4, 4))).marginals([x.h, x.h], [x.a, x.a]),
@@ -166,3 +184,38 @@ def test_the_classifier(form):
     if form in ("pandas", "split"):
         y = y.iloc[::-1]
     np.testing.assert_allclose(run(x, y), run(PLAIN, PLAIN.a), rtol=1e-12)
+
+
+@both_libraries
+@pytest.mark.parametrize("seed", range(3))
+def test_a_constraint_with_names_sets_the_order_of_the_columns(seed, library):
+    x = frames(np.random.default_rng(seed), None)
+    rows = pd.Index(frames(RNG, "h")["h"].index).get_indexer(x["h"].index)
+    chain = library.Chain(pd.DataFrame(np.ones((4, 4)), NAMES, NAMES))
+    found = chain.marginals(x["h"], x["a"])
+    assert_array_equal(found, chain.marginals(PLAIN.h[rows], PLAIN.a[rows]))
+    with pytest.raises(ValueError, match="allowed has no names"):
+        chain.predict(x["h"][NAMES[::-1]], PLAIN.a)
+
+
+@both_libraries
+def test_the_lengths_of_sequences_and_the_totals_of_sums(library):
+    order, texts = [2, 0, 1], {"text": list("abc")}
+    scores = xr.DataArray(PLAIN.h.reshape(3, 4, 4), texts, ["text", "token", "tag"])
+    numbers = pd.Series([1, 2, 4], texts["text"])
+    chain = library.Chain(np.triu(np.ones((4, 4))))
+    expected = chain.predict(scores.values, lengths=numbers.values)
+    for lengths in (numbers.iloc[order], xr.DataArray(numbers, dims="text")[order]):
+        assert_array_equal(chain.predict(scores, lengths=lengths), expected)
+    expected = library.SumRule(numbers.values).predict(scores.values)
+    assert_array_equal(library.SumRule(numbers.iloc[order]).predict(scores), expected)
+
+
+def test_label_numbers_where_there_are_no_scores():
+    def results(w, p):
+        found = itv.find_counterexample("cross_entropy", class_weights=w, fill=-1, rng=0)
+        samplers = {"probs": itv.Dirichlet(w), "allowed": itv.RandomMask(p)}
+        return found.class_weights, itv.estimate("brier", class_weights=w, **samplers, **RUN).gap
+
+    w, p = pd.Series(WEIGHTS).iloc[[2, 0, 3, 1]], pd.Series(WEIGHTS / 6)[::-1]
+    assert results(w, p) == results(WEIGHTS, WEIGHTS / 6)

@@ -79,7 +79,7 @@ def test_nan_is_refused():
 
 @pytest.mark.parametrize("function", [itv.allow, itv.forbid])
 def test_it_stays_sparse_even_in_a_pickle(function):
-    matrix = sparse.eye_array(10**4, 10**7, format="csr")
+    matrix = sparse.eye(10**4, 10**7, format="csr")
     tracemalloc.start()
     stored = pickle.dumps(function(matrix, 10**7))
     assert pickle.loads(stored).n_classes == 10**7

@@ -349,3 +349,12 @@ def test_a_gradient_scaler_skips_the_step_that_overflows():
 def test_bad_options(options, error, message):
     with pytest.raises(error, match=message):
         partial_label_loss(torch.zeros(2, 2, 2), torch.ones(2, 2), **options)
+
+
+def test_a_mask_with_names():
+    pd = pytest.importorskip("pandas")
+    scores = itv.torch.mask_(torch.zeros(3), pd.Series({2: False, 0: True, 1: True}))
+    assert scores.isinf().tolist() == [False, False, True]
+    chain = itv.Chain(pd.DataFrame(np.ones((2, 2)), ["a", "b"], ["a", "b"]))
+    only_b = pd.Series({"b": True, "a": False})
+    assert itv.torch.marginals(torch.zeros(1, 2), chain, allowed_tags=only_b).tolist() == [[0, 1]]

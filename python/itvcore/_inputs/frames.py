@@ -85,10 +85,9 @@ def has_names(*values: object) -> bool:
 
 def with_index(value: Any) -> Any:
     """pyarrow keeps the index of a pandas frame as a column, which must not pass for a label."""
-    metadata = (
-        _is_a(type(value), "pyarrow", "Table", "RecordBatch") and value.schema.pandas_metadata
-    )
-    indices = metadata["index_columns"] if metadata else ()
+    if not _is_a(type(value), "pyarrow", "Table", "RecordBatch"):
+        return value
+    indices = (value.schema.pandas_metadata or {}).get("index_columns", ())
     return value.to_pandas() if any(x in value.column_names for x in indices) else value
 
 
@@ -100,6 +99,8 @@ def column_names(value: object) -> Sequence[Any] | None:
     named = first_named(value)
     if named is None or (names := (axis_names(named) or [None])[-1]) is None:
         return None
+    # A list is quicker to look into than an Index, but a RangeIndex may be huge.
+    names = names if hasattr(names, "step") else as_list(names)
     return range(len(names)) if is_counting(names) else as_list(names)
 
 

@@ -8,15 +8,9 @@ import numpy as np
 
 from itvcore._inputs.arrays import Array, Shape, as_array, as_numbers
 from itvcore._inputs.errors import suggest
-from itvcore._inputs.names import (
-    are_names,
-    column_names,
-    column_order,
-    loose_name,
-    match,
-    names_by_number,
-)
-from itvcore._inputs.orders import are_same_names
+from itvcore._inputs.frames import are_names, as_list, column_names, loose_name
+from itvcore._inputs.names import match, names_by_number
+from itvcore._inputs.orders import are_same_names, column_order
 
 MAX_GROUPS = 10_000
 _MISSING = "nan"
@@ -40,12 +34,14 @@ def match_classes(
         class_names = names_by_number(class_names, "class_names")
     elif isinstance(class_names, str | bytes | set | frozenset) or not np.iterable(class_names):
         raise TypeError(f"class_names must be a list of names, not {class_names!r:.60}")
-    given = None if class_names is None else list(map(str, _as_list(class_names)))
+    given = None if class_names is None else list(map(str, as_list(class_names)))
     values, columns = match(
         scores | others, per_row=("labels", "groups"), class_names=given, models=scores
     )
     names = None if columns is None else list(map(str, columns))
-    return values, Classes(names, given and column_order(names, "scores", given, "class_names"))
+    return values, Classes(
+        names, column_order(names, "scores", given, "class_names") if given else None
+    )
 
 
 def _ordered_categories(labels: Any, scores: dict[str, Any]) -> list[Any] | None:
@@ -55,19 +51,13 @@ def _ordered_categories(labels: Any, scores: dict[str, Any]) -> list[Any] | None
     if not getattr(kind, "ordered", type(kind).__name__ == "Enum"):
         return None
     labels = labels.combine_chunks() if hasattr(labels, "chunks") else labels
-    names = _as_list(
-        labels.dictionary if hasattr(labels, "dictionary") else labels.dtype.categories
-    )
+    names = as_list(labels.dictionary if hasattr(labels, "dictionary") else labels.dtype.categories)
     for name, value in scores.items():
         own = column_names(value)
         has_other_names = are_names(own) and not are_same_names(own, names)
         if has_other_names or as_array(value, name).shape[-1:] != (len(names),):
             return None
     return names if any(isinstance(name, str) for name in names) else None
-
-
-def _as_list(values: Any) -> list[Any]:
-    return list(values.tolist() if hasattr(values, "tolist") else values)
 
 
 def as_labels(

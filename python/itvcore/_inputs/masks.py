@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import Array, as_array, as_numbers, new_array
-from itvcore._inputs.frames import with_index
-from itvcore._inputs.names import in_order
+from itvcore._inputs.names import by_number
 from itvcore._inputs.scalars import as_count
 from itvcore._inputs.tensors import is_tensor
 from itvcore._stored.pickles import Stored
@@ -110,9 +109,7 @@ class Bitmask(Stored):
         if is_sparse(allowed):
             mask = SparseMask(allowed, "allowed")
             return cls(mask.words, mask.n_classes)
-        flags = as_numbers(
-            in_order(with_index(allowed), "allowed", None, ""), "allowed", booleans=True
-        )
+        flags = as_numbers(by_number(allowed, "allowed")[0], "allowed", booleans=True)
         if flags.ndim == 0 or flags.shape[-1] == 0:
             raise ValueError(f"allowed must have labels on its last axis, not shape {flags.shape}")
         n_classes = flags.shape[-1]
@@ -149,7 +146,7 @@ class Bitmask(Stored):
                 f"allowed is a Bitmask of {self._n_classes} labels, but the rows have only "
                 f"{n_labels}: pass Bitmask(words, {n_labels})"
             )
-        return self.words[..., : n_words(n_labels)]
+        return as_array(self._words, "words")[..., : n_words(n_labels)]
 
     def _state(self) -> dict[str, Any]:
         return {"words": self._words, "n_classes": self._n_classes}
@@ -180,7 +177,7 @@ class SparseMask(Bitmask):
             raise ValueError(f"{name} is a sparse matrix that holds NaN: replace it by 0 or 1")
 
     @functools.cached_property
-    def _words(self) -> Array:  # type: ignore[override]
+    def _words(self) -> Array:
         entries = self._entries
         shape = (*entries.shape[:-1], n_words(self._n_classes))
         words = new_array(shape, np.uint32, "the mask, packed,", "pass fewer rows at a time")

@@ -1,9 +1,6 @@
 """Puts the rows and columns of a call's inputs in one order, by the rule in `orders.py`."""
 
-import sys
-import warnings
 from collections.abc import Collection, Mapping, Sequence
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -15,30 +12,15 @@ from itvcore._inputs.frames import (
     as_permutation,
     column_names,
     has_names,
-    loose_name,
+    with_index,
 )
 from itvcore._inputs.orders import (
     are_same_names,
     column_order,
     no_order_to_follow,
     renamed,
-    row_order,
 )
 from itvcore._inputs.rows import match_rows
-
-__all__ = [
-    "BY_NUMBER",
-    "aligned",
-    "are_names",
-    "column_names",
-    "column_order",
-    "in_order",
-    "loose_name",
-    "match",
-    "match_for_loss",
-    "names_by_number",
-    "row_order",
-]
 
 # As `columns`: where a column's name is a label number, it goes to that place.
 BY_NUMBER = range(0)
@@ -144,6 +126,16 @@ def in_order(value: Any, name: str, wanted: Sequence[Any] | None, owner: str) ->
     return value if order is None else np.take(as_array(value, name), order, axis=-1)
 
 
+def by_number(value: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
+    """A lone input and its columns' names, sorted if those are label numbers."""
+    if not has_names(value):
+        return value, None
+    names = column_names(value := with_index(value))
+    order = column_order(names, name, None, "")
+    names = [names[j] for j in order] if names and order else names
+    return in_order(value, name, names, "its first row"), names
+
+
 def aligned(value: Any, name: str) -> Any:
     """`value`, with all its rows in one order if it is a list of rows that have names."""
     names = column_names(value) if isinstance(value, (list, tuple)) else None
@@ -163,42 +155,11 @@ def match_for_loss(
 
 def names_by_number(names: Mapping[Any, Any], argument: str) -> list[Any]:
     """The values of a dict such as a model's id2label, whose keys are text if it came from JSON."""
-    by_number = {str(number): name for number, name in names.items()}
+    lookup = {str(number): name for number, name in names.items()}
     numbers = [str(number) for number in range(len(names))]
-    if missing := [number for number in numbers if number not in by_number]:
+    if missing := [number for number in numbers if number not in lookup]:
         raise ValueError(
             f"{argument} must map the numbers 0 to {len(names) - 1} to names, as a model's "
             f"id2label does, but it has no {missing[0]}"
         )
-    return [by_number[number] for number in numbers]
-
-
-def first_names(*values: object) -> Sequence[Any] | None:
-    return next((names for names in map(column_names, values) if names is not None), None)
-
-
-def match_columns(**arguments: Any) -> list[Any]:
-    return match(arguments)[0]
-
-
-def match_columns_to(wanted: Sequence[Any] | None, owner: str, **arguments: Any) -> list[Any]:
-    return (
-        [in_order(x, name, wanted, owner) for name, x in arguments.items()]
-        if wanted
-        else match(arguments)[0]
-    )
-
-
-def share_names(names: Sequence[Any] | None, others: Sequence[Any] | None) -> bool:
-    if names is None or others is None:
-        return False
-    return not set(map(loose_name, names)).isdisjoint(map(loose_name, others))
-
-
-def warn_caller(message: str) -> None:
-    """Points at the first caller outside the package, however deep this is called."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("itvcore."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    return [lookup[number] for number in numbers]

@@ -22,7 +22,7 @@ def row_order(names: Names | None, name: str, wanted: Names | None, owner: str) 
     """
     if names is None or wanted is None or (len(names) == 1) != (len(wanted) == 1):
         return None
-    if hasattr(names, "equals") and names.equals(wanted):
+    if names is wanted or (hasattr(names, "equals") and names.equals(wanted)):
         return None
     counts, wanted_counts = is_counting(names), is_counting(wanted)
     if counts == wanted_counts:

@@ -103,7 +103,7 @@ def _has_dims(value: object) -> bool:
 
 
 def _shape(value: Any, name: str) -> Shape:
-    return tuple(value.shape) if hasattr(value, "shape") else as_array(value, name).shape
+    return tuple(getattr(value, "shape", None) or as_array(value, name).shape)
 
 
 def _take(value: Any, order: list[int], axis: int) -> Any:

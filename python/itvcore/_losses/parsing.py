@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from itvcore._core import losses
 from itvcore._inputs.arrays import Array, as_numbers
-from itvcore._inputs.names import column_names
+from itvcore._inputs.names import by_number
 from itvcore._inputs.spellings import letters, parse_call
 from itvcore._losses.custom import CustomLoss, for_core
 
@@ -85,15 +85,13 @@ def as_loss(loss: object, class_weights: object = None) -> ParsedLoss:
         raise TypeError(f"loss must be a name such as 'cross_entropy', not {loss!r:.60}")
     if class_weights is None:
         return parsed
+    class_weights, names = by_number(class_weights, "class_weights")
     array = as_numbers(class_weights, "class_weights", booleans=True)
     if array.ndim != 1:
         raise ValueError(f"class_weights must have the shape (K,), not {array.shape}")
     weights = array.astype(float) + 0.0
     return replace(
-        parsed,
-        core=parsed.core.weighted(weights),
-        weight_array=weights,
-        weight_names=column_names(class_weights),
+        parsed, core=parsed.core.weighted(weights), weight_array=weights, weight_names=names
     )
 
 

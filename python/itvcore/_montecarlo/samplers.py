@@ -11,7 +11,7 @@ from itvcore._core import montecarlo
 from itvcore._inputs.arrays import Array, as_numbers
 from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.masks import Bitmask
-from itvcore._inputs.names import column_names
+from itvcore._inputs.names import by_number
 from itvcore._inputs.scalars import as_count, as_float
 from itvcore._stored.pickles import Stored
 
@@ -40,8 +40,9 @@ class Sampler(Stored):
             SAMPLERS.setdefault(cls._entry["part"], []).append(cls)
 
     def __post_init__(self) -> None:
-        if (names := column_names(self._first)) is not None:
-            vars(self)["_names"] = names
+        first, names = by_number(self._first, type(self).__name__)
+        if names is not None:
+            vars(self).update({next(iter(self._arguments())): first, "_names": names})
         for own in self._entry["parameters"]:
             field, read = own["name"], _READERS[own["kind"]]
             name = f"the {field} of {type(self).__name__}"

@@ -10,7 +10,9 @@ from typing import Any
 
 from itvcore._core.rules import MAX_LABELS, MAX_TAGS
 from itvcore._inputs.errors import MismatchError
-from itvcore._inputs.names import are_names, column_order, names_by_number
+from itvcore._inputs.frames import are_names
+from itvcore._inputs.names import names_by_number
+from itvcore._inputs.orders import column_order
 from itvcore._inputs.scalars import as_count
 
 MAX_TEXT = 2**24

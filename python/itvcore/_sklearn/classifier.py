@@ -14,8 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.batch import Allowed, as_allowed
 from itvcore._inputs.errors import InfeasibleError
-from itvcore._inputs.frames import as_permutation
-from itvcore._inputs.names import in_order
+from itvcore._inputs.names import by_number, in_order
 from itvcore._inputs.rows import match_rows
 from itvcore._masking import predict, softmax
 from itvcore._sklearn.network import forward
@@ -151,9 +150,7 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
         """
         training = Training(self)
         X, y = in_rows_of(X, y)
-        names = mask_columns(y)
-        # Columns that are label numbers go to their places, and then need no names.
-        columns = names if names and as_permutation(names) is None else None
+        y, columns = by_number(y, "y") if mask_columns(y) else (y, None)
         targets = as_targets(y, columns)
         features = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C")
         check_consistent_length(features, targets)

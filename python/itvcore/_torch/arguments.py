@@ -8,7 +8,9 @@ from torch import Tensor
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import as_numbers
+from itvcore._inputs.frames import with_index
 from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
+from itvcore._inputs.names import in_order
 from itvcore._rules import Chain
 from itvcore._torch import operators, tensors
 
@@ -36,15 +38,22 @@ def labels_last(scores: object, dim: int) -> Tensor:
     return scores if dim == -1 else scores.movedim(int(dim), -1)
 
 
-def as_mask(allowed: object, scores: Tensor, dim: int, name: str = "allowed") -> tuple[Tensor, int]:
+def as_mask(
+    allowed: object, scores: Tensor, dim: int, name: str = "allowed", tags: list[str] | None = None
+) -> tuple[Tensor, int]:
     """Flags with the labels last, and 0; or packed words, and the number of their labels."""
     if allowed is None:
         return scores.new_ones(scores.shape[dim], dtype=torch.bool), 0
     allowed = allowed if isinstance(allowed, Tensor) else sparse_as_bitmask(allowed)
     if isinstance(allowed, Bitmask):
         return as_tensor(allowed._words, "words", scores, np.int32).int(), allowed.n_classes
-    flags = as_tensor(allowed, name, scores)
     from_end = int(dim) % scores.ndim - scores.ndim
+    if not isinstance(allowed, Tensor) and not torch.compiler.is_dynamo_compiling():
+        has_labels_last = from_end == -1 or getattr(allowed, "ndim", None) == 1
+        allowed = (
+            in_order(with_index(allowed), name, tags, "the chain") if has_labels_last else allowed
+        )
+    flags = as_tensor(allowed, name, scores)
     if from_end == -1 or flags.ndim <= 1:
         return flags, 0
     if flags.ndim < -from_end:
@@ -64,7 +73,9 @@ def with_allowed_tags(
         return rows, None
     if not isinstance(constraint, Chain):
         raise ValueError("allowed_tags is a mask for the positions of a Chain, and needs one")
-    flags = _flags(rows.detach(), *as_mask(allowed_tags, scores, dim, "allowed_tags"))
+    flags = _flags(
+        rows.detach(), *as_mask(allowed_tags, scores, dim, "allowed_tags", constraint.tags)
+    )
     rows, flags = torch.broadcast_tensors(rows, flags)  # type: ignore[no-untyped-call,unused-ignore]
     return rows, flags
 

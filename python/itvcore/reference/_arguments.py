@@ -28,9 +28,6 @@ def as_booleans(allowed: Any, n_labels: int) -> Array:
     return np.ones(n_labels, bool) if mask is None else as_flags(mask, "allowed")
 
 
-unpacked = as_booleans
-
-
 def as_fill(fill: float, dtype: np.dtype[Any]) -> Array:
     with np.errstate(over="ignore"):
         held = np.array(float(fill)).astype(dtype)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._inputs.labels import as_labels, match_classes
-from ._arguments import unpacked
+from ._arguments import as_booleans
 from ._arithmetic import Floats
 from ._masking import log_prob_allowed, log_softmax, predict
 
@@ -58,7 +58,7 @@ def audit(
     )
     h = _as_logits(np.asarray(scores, np.float64), scores_are)
     y = as_labels(labels, h.shape[:1], classes, h.shape[1])[0].astype(np.int64)
-    keep = np.broadcast_to(unpacked(allowed, h.shape[1]).astype(bool), h.shape)
+    keep = np.broadcast_to(as_booleans(allowed, h.shape[1]), h.shape)
     rows = np.arange(len(h))
     before, after = predict(h, infeasible="reject"), predict(h, keep, infeasible="reject")
     label_allowed = keep[rows, y]
