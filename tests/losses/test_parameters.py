@@ -108,7 +108,7 @@ def test_the_parameter_0_is_cross_entropy_under_its_own_name(loss):
         ("brier(1)", "takes no parameter"),
         ("focal(alpha=1)", r"as in focal\(gamma=2\)"),
         ("focal(1, 2)", r"as in focal\(gamma=2\)"),
-        ("pairwise:squared_hinge", "no best risk.*one_vs_rest, margin, binary, one_hot"),
+        ("pairwise:squared_hinge", "no best risk.*one_vs_rest, one_hot, margin, binary"),
     ],
 )
 def test_a_bad_parameter_gets_its_range(loss, message):

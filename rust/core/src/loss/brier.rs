@@ -1,7 +1,7 @@
 //! L(h, y) = Σ_j (q_j − [j = y])².
 
 use super::inverse::{Inverses, ScaledSoftmax};
-use super::softmax::{Restrictable, Rows, Softmax, restricted};
+use super::softmax::{Restrictable, Restriction, Softmax, restricted};
 use super::{Definition, Entry, Evaluator, Properties, Theory};
 use crate::Result;
 use crate::simd::{F64, Isa, simd};
@@ -29,12 +29,12 @@ impl Definition for Brier {
 /// `mass` · Σ (b − q)² over the set, where the best q is b = (p + `share`) / `mass`.
 #[inline(always)]
 fn distance_to_best<S: Isa>(
-    rows: &Rows<S>,
+    rows: &Restriction<S>,
     softmax: &Softmax<S>,
     mass: F64<S>,
     share: F64<S>,
 ) -> F64<S> {
-    let Rows { tile, set, .. } = *rows;
+    let Restriction { tile, set, .. } = *rows;
     let (scale, mut distance) = (1.0 / mass.max(1e-300), tile.tiling.splat(0.0));
     for (j, &prob) in tile.probs.iter().enumerate() {
         let miss = set[j].keep((prob + share) * scale) - softmax.q(j);
@@ -45,28 +45,28 @@ fn distance_to_best<S: Isa>(
 
 impl<S: Isa> Restrictable<S> for Brier {
     #[simd]
-    fn risk(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+    fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         self.masked_risk(rows, softmax, rows.tile.tiling.splat(0.0))
     }
 
     #[simd]
-    fn best_risk(&self, rows: &mut Rows<S>) -> Result<F64<S>> {
+    fn best_risk(&self, rows: &mut Restriction<S>) -> Result<F64<S>> {
         self.masked_best_risk(rows, rows.tile.tiling.splat(0.0))
     }
 
-    fn best_scores(&self, rows: &mut Rows<S>, scores: &mut [F64<S>]) -> Result<()> {
+    fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()> {
         scores.copy_from_slice(&rows.tile.log_probs);
         Ok(())
     }
 
     #[simd]
-    fn error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+    fn error(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         let (mass, zero) = (rows.tile.mass(rows.set), rows.tile.tiling.splat(0.0));
         Ok(distance_to_best(rows, softmax, mass, zero))
     }
 
     #[simd]
-    fn masked_error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+    fn masked_error(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         let (tile, (n_forbidden, outside)) = (rows.tile, rows.tile.forbidden());
         let share = outside / (tile.tiling.n_labels as f64 - n_forbidden).max(1.0);
         Ok(distance_to_best(
@@ -81,11 +81,11 @@ impl<S: Isa> Restrictable<S> for Brier {
     #[simd]
     fn masked_risk(
         &self,
-        rows: &mut Rows<S>,
+        rows: &mut Restriction<S>,
         softmax: &Softmax<S>,
         outside: F64<S>,
     ) -> Result<F64<S>> {
-        let Rows { tile, set, .. } = *rows;
+        let Restriction { tile, set, .. } = *rows;
         let (mass, mut risk) = (tile.mass(set), tile.tiling.splat(0.0));
         for (j, &prob) in tile.probs.iter().enumerate() {
             let (q, complement) = (softmax.q(j), softmax.complement(j));
@@ -96,8 +96,8 @@ impl<S: Isa> Restrictable<S> for Brier {
 
     /// The best q shares out the probability from outside equally.
     #[simd]
-    fn masked_best_risk(&self, rows: &mut Rows<S>, outside: F64<S>) -> Result<F64<S>> {
-        let Rows { tile, set, .. } = *rows;
+    fn masked_best_risk(&self, rows: &mut Restriction<S>, outside: F64<S>) -> Result<F64<S>> {
+        let Restriction { tile, set, .. } = *rows;
         let (mass, mut spread) = (tile.mass(set) + outside, tile.tiling.splat(0.0));
         for (member, &prob) in set.iter().zip(&tile.probs) {
             spread += member.keep(prob * (mass - prob));

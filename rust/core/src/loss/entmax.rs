@@ -7,7 +7,7 @@
 use std::ops::Bound::{Excluded, Included};
 
 use super::inverse::{Inverse, Inverses, Scores};
-use super::softmax::{Restrictable, Rows, Softmax, restricted};
+use super::softmax::{Restrictable, Restriction, Softmax, restricted};
 use super::tile::{check_interrupt, difference};
 use super::{Definition, Entry, Evaluator, Parameter, Properties, Theory};
 use crate::driver::Watch;
@@ -109,7 +109,7 @@ impl Entmax {
 
     /// Puts the set's scores, less their top, into the scratch.
     #[inline(always)]
-    fn shift_scores<S: Isa>(rows: &mut Rows<S>) {
+    fn shift_scores<S: Isa>(rows: &mut Restriction<S>) {
         let top = rows.tile.top_score(rows.set);
         for ((shifted, member), &score) in
             rows.scratch.iter_mut().zip(rows.set).zip(&rows.tile.scores)
@@ -134,7 +134,7 @@ impl<S: Isa> Restrictable<S> for Entmax {
     const SCRATCH_TILES: usize = 1;
 
     #[simd]
-    fn risk(&self, rows: &mut Rows<S>, _: &Softmax<S>) -> Result<F64<S>> {
+    fn risk(&self, rows: &mut Restriction<S>, _: &Softmax<S>) -> Result<F64<S>> {
         Self::shift_scores(rows);
         let (tile, shifted) = (rows.tile, &rows.scratch[..rows.set.len()]);
         // The loss is off by the square of the tolerance.
@@ -149,8 +149,8 @@ impl<S: Isa> Restrictable<S> for Entmax {
 
     /// The Tsallis entropy.
     #[simd]
-    fn best_risk(&self, rows: &mut Rows<S>) -> Result<F64<S>> {
-        let Rows { tile, set, .. } = *rows;
+    fn best_risk(&self, rows: &mut Restriction<S>) -> Result<F64<S>> {
+        let Restriction { tile, set, .. } = *rows;
         let (scale, mut entropy) = (1.0 / tile.mass(set).max(1e-300), tile.tiling.splat(0.0));
         for (member, &prob) in set.iter().zip(&tile.probs) {
             let prob = member.keep(prob);
@@ -161,7 +161,7 @@ impl<S: Isa> Restrictable<S> for Entmax {
 
     /// p^β / β. For a tiny β, less 1 / β, beside which the differences would round away.
     #[simd]
-    fn best_scores(&self, rows: &mut Rows<S>, scores: &mut [F64<S>]) -> Result<()> {
+    fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()> {
         for (score, &log) in scores.iter_mut().zip(&rows.tile.log_probs) {
             let power = log * self.beta;
             *score = if self.beta < 1e-6 {

@@ -5,7 +5,7 @@ use std::ops::Bound::{Excluded, Included};
 
 use super::binary::FAR;
 use super::inverse::{Inverses, ScaledSoftmax};
-use super::softmax::{Restrictable, Rows, Softmax, restricted};
+use super::softmax::{Restrictable, Restriction, Softmax, restricted};
 use super::{Definition, Entry, Evaluator, Parameter, Properties, Theory, Verdict};
 use crate::Result;
 use crate::simd::{F64, Isa, simd};
@@ -66,8 +66,8 @@ impl<S: Isa> Restrictable<S> for GeneralizedCrossEntropy {
     const MERGES_ALIKE: bool = true;
 
     #[simd]
-    fn risk(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
-        let Rows { tile, set, .. } = *rows;
+    fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+        let Restriction { tile, set, .. } = *rows;
         let mut risk = tile.tiling.splat(0.0);
         for (j, &prob) in tile.probs.iter().enumerate() {
             risk += set[j].keep(prob * -(softmax.log(j).min(0.0) * self.r).exp_m1());
@@ -78,8 +78,8 @@ impl<S: Isa> Restrictable<S> for GeneralizedCrossEntropy {
     /// (1 − ‖p‖_s) / r. With m = max p, the norm is m^r · (Σ p (p / m)^(s − 1))^(1 − r), and
     /// taking the 1 out of each power keeps a small r from cancelling.
     #[simd]
-    fn best_risk(&self, rows: &mut Rows<S>) -> Result<F64<S>> {
-        let (Rows { tile, set, .. }, tiling) = (&*rows, &rows.tile.tiling);
+    fn best_risk(&self, rows: &mut Restriction<S>) -> Result<F64<S>> {
+        let (Restriction { tile, set, .. }, tiling) = (&*rows, &rows.tile.tiling);
         let (mass, largest) = (
             tile.mass(set),
             tile.largest_within(&tile.probs, set).max(0.0),
@@ -99,7 +99,7 @@ impl<S: Isa> Restrictable<S> for GeneralizedCrossEntropy {
     }
 
     #[simd]
-    fn best_scores(&self, rows: &mut Rows<S>, scores: &mut [F64<S>]) -> Result<()> {
+    fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()> {
         let (tile, tiling) = (rows.tile, &rows.tile.tiling);
         let (top, label) = tiling.argmax(&tile.log_probs);
         let mut odds = tiling.splat(0.0);

@@ -8,7 +8,7 @@ use std::ops::Bound::{Excluded, Included};
 use super::binary::{BinaryLoss, Logistic};
 use super::cross_entropy::CrossEntropy;
 use super::inverse::{AllowedSoftmax, Inverse, Inverses, Scores};
-use super::softmax::{Restrictable, Rows, Softmax, restricted};
+use super::softmax::{Restrictable, Restriction, Softmax, restricted};
 use super::{Definition, Entry, Evaluator, Loss, Parameter, Properties, Theory};
 use crate::Result;
 use crate::simd::{F64, Isa, Lanes, Real, simd};
@@ -76,7 +76,7 @@ struct Targets<S: Isa> {
 
 impl LabelSmoothing {
     #[inline(always)]
-    fn targets<S: Isa>(self, rows: &Rows<S>) -> Targets<S> {
+    fn targets<S: Isa>(self, rows: &Restriction<S>) -> Targets<S> {
         let (tile, epsilon) = (rows.tile, self.epsilon);
         let (mut mass, count) = (tile.mass(rows.set), tile.count(rows.set));
         let mut floor = epsilon / count.max(1.0);
@@ -99,7 +99,7 @@ impl LabelSmoothing {
 
 impl<S: Isa> Targets<S> {
     #[inline(always)]
-    fn at(&self, rows: &Rows<S>, j: usize) -> F64<S> {
+    fn at(&self, rows: &Restriction<S>, j: usize) -> F64<S> {
         rows.set[j]
             .keep(rows.tile.probs[j])
             .fma(self.scale, self.floor)
@@ -107,7 +107,7 @@ impl<S: Isa> Targets<S> {
 
     /// The expectation of a term under the targets, times the mass.
     #[inline(always)]
-    fn expect(&self, rows: &Rows<S>, term: impl Fn(usize, F64<S>) -> F64<S>) -> F64<S> {
+    fn expect(&self, rows: &Restriction<S>, term: impl Fn(usize, F64<S>) -> F64<S>) -> F64<S> {
         let mut sum = rows.tile.tiling.splat(0.0);
         for (j, member) in rows.set.iter().enumerate() {
             let target = self.at(rows, j);
@@ -119,7 +119,7 @@ impl<S: Isa> Targets<S> {
 
 impl<S: Isa> Restrictable<S> for LabelSmoothing {
     #[simd]
-    fn risk(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+    fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         Ok(self.targets(rows).expect(
             rows,
             #[inline(always)]
@@ -128,7 +128,7 @@ impl<S: Isa> Restrictable<S> for LabelSmoothing {
     }
 
     #[simd]
-    fn best_risk(&self, rows: &mut Rows<S>) -> Result<F64<S>> {
+    fn best_risk(&self, rows: &mut Restriction<S>) -> Result<F64<S>> {
         Ok(self.targets(rows).expect(
             rows,
             #[inline(always)]
@@ -137,7 +137,7 @@ impl<S: Isa> Restrictable<S> for LabelSmoothing {
     }
 
     #[simd]
-    fn error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+    fn error(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         let targets = self.targets(rows);
         Ok(targets.expect(
             rows,
@@ -147,7 +147,7 @@ impl<S: Isa> Restrictable<S> for LabelSmoothing {
     }
 
     #[simd]
-    fn best_scores(&self, rows: &mut Rows<S>, scores: &mut [F64<S>]) -> Result<()> {
+    fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()> {
         let targets = self.targets(rows);
         for (j, score) in scores.iter_mut().enumerate() {
             *score = targets.at(rows, j).ln_normal();

@@ -11,4 +11,4 @@ mod slope_table;
 pub use curve::{Curve, Point, Shape, Slope};
 pub use distribution::Softmax;
 pub use on_curve::on_curve;
-pub use restricted::{Restrictable, Rows, restricted};
+pub use restricted::{Restrictable, Restriction, restricted};

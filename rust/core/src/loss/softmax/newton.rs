@@ -7,7 +7,7 @@
 
 use std::cell::OnceCell;
 
-use super::Rows;
+use super::Restriction;
 use super::bisection::bisect;
 use super::curve::{Curve, LOWEST_LOGIT, Point, Shape, Slope};
 use super::slope_table::SlopeTable;
@@ -66,7 +66,7 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
     /// `multiples` says how many labels each entry of the tile stands for; by default, one.
     #[inline(always)]
     pub fn new(
-        rows: &'a mut Rows<'_, 'b, S>,
+        rows: &'a mut Restriction<'_, 'b, S>,
         curve: &'a dyn Curve<S>,
         table: &'a OnceCell<SlopeTable>,
         multiples: Option<&[F64<S>]>,

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::curve::Curve;
 use super::newton::Solver;
 use super::slope_table::SlopeTable;
-use super::{Restrictable, Rows, Softmax, restricted};
+use super::{Restrictable, Restriction, Softmax, restricted};
 use crate::loss::Evaluator;
 use crate::loss::inverse::Inverses;
 use crate::simd::{F64, Isa, simd};
@@ -30,7 +30,7 @@ impl<S: Isa> Restrictable<S> for OnCurve<S> {
     const SCRATCH_TILES: usize = Solver::<S>::SCRATCH_TILES;
 
     #[simd]
-    fn risk(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+    fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         let (tile, n) = (rows.tile, rows.set.len());
         let (values, points) = rows.scratch.split_at_mut(n);
         let points = &mut points.as_chunks_mut::<3>().0[..n];
@@ -46,12 +46,12 @@ impl<S: Isa> Restrictable<S> for OnCurve<S> {
     }
 
     #[simd]
-    fn best_risk(&self, rows: &mut Rows<S>) -> Result<F64<S>> {
+    fn best_risk(&self, rows: &mut Restriction<S>) -> Result<F64<S>> {
         checked(Solver::new(rows, &*self.curve, &self.table, None).best_risk()?)
     }
 
     #[simd]
-    fn best_scores(&self, rows: &mut Rows<S>, scores: &mut [F64<S>]) -> Result<()> {
+    fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()> {
         Solver::new(rows, &*self.curve, &self.table, None).best_scores(scores)
     }
 
@@ -60,7 +60,7 @@ impl<S: Isa> Restrictable<S> for OnCurve<S> {
     }
 
     #[simd]
-    fn grouped_best_risk(&self, rows: &mut Rows<S>, n_alike: f64) -> Option<Result<F64<S>>> {
+    fn grouped_best_risk(&self, rows: &mut Restriction<S>, n_alike: f64) -> Option<Result<F64<S>>> {
         let one = rows.tile.tiling.splat(1.0);
         Some(
             Solver::new(

@@ -18,13 +18,13 @@ use crate::simd::{F64, Flags64, Isa, simd};
 const NEAR: f64 = 30.0;
 
 /// The problem on a set of labels, whose probabilities are not renormalised. The set may be empty.
-pub struct Rows<'a, 'b, S: Isa> {
+pub struct Restriction<'a, 'b, S: Isa> {
     pub tile: &'a LossTile<'b, S>,
     pub set: &'a [Flags64<S>],
     pub scratch: &'a mut [F64<S>],
 }
 
-impl<S: Isa> crate::simd::ExtractToken for Rows<'_, '_, S> {
+impl<S: Isa> crate::simd::ExtractToken for Restriction<'_, '_, S> {
     type S = S;
 
     #[inline(always)]
@@ -47,12 +47,12 @@ pub trait Restrictable<S: Isa> {
     /// The scratch that it needs, in tiles that are one vector longer.
     const SCRATCH_TILES: usize = 0;
 
-    fn risk(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>>;
+    fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>>;
 
-    fn best_risk(&self, rows: &mut Rows<S>) -> Result<F64<S>>;
+    fn best_risk(&self, rows: &mut Restriction<S>) -> Result<F64<S>>;
 
     /// Writes the best scores for positive probabilities.
-    fn best_scores(&self, rows: &mut Rows<S>, scores: &mut [F64<S>]) -> Result<()>;
+    fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()>;
 
     /// The loss of a label whose score falls without limit.
     fn worst_loss(&self) -> f64 {
@@ -68,12 +68,16 @@ pub trait Restrictable<S: Isa> {
         None
     }
 
-    fn grouped_best_risk(&self, _rows: &mut Rows<S>, _n_alike: f64) -> Option<Result<F64<S>>> {
+    fn grouped_best_risk(
+        &self,
+        _rows: &mut Restriction<S>,
+        _n_alike: f64,
+    ) -> Option<Result<F64<S>>> {
         None
     }
 
     #[simd]
-    fn error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+    fn error(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         Ok(excess(self.risk(rows, softmax)?, self.best_risk(rows)?))
     }
 
@@ -81,7 +85,7 @@ pub trait Restrictable<S: Isa> {
     #[simd]
     fn masked_risk(
         &self,
-        rows: &mut Rows<S>,
+        rows: &mut Restriction<S>,
         softmax: &Softmax<S>,
         outside: F64<S>,
     ) -> Result<F64<S>> {
@@ -89,14 +93,14 @@ pub trait Restrictable<S: Isa> {
     }
 
     #[simd]
-    fn masked_best_risk(&self, rows: &mut Rows<S>, outside: F64<S>) -> Result<F64<S>> {
+    fn masked_best_risk(&self, rows: &mut Restriction<S>, outside: F64<S>) -> Result<F64<S>> {
         Ok(self.best_risk(rows)? + outside.weigh(rows.tile.tiling.splat(self.worst_loss())))
     }
 
     /// `masked_risk` less `masked_best_risk`, with the constants cancelled. The set is the allowed
     /// labels.
     #[inline(always)]
-    fn masked_error(&self, rows: &mut Rows<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
+    fn masked_error(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         self.error(rows, softmax)
     }
 }
@@ -161,7 +165,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
                 }
                 let softmax = Softmax::new(tile, set, top, exponentials);
                 self.0
-                    .masked_risk(&mut Rows { tile, set, scratch }, &softmax, outside)
+                    .masked_risk(&mut Restriction { tile, set, scratch }, &softmax, outside)
             },
         );
         tile.spare = std::mem::replace(&mut tile.scores, scores);
@@ -178,7 +182,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
                 zero,
                 #[inline(always)]
                 |tile, _, scratch| {
-                    let mut rows = Rows {
+                    let mut rows = Restriction {
                         tile,
                         set: &tile.allowed,
                         scratch,
@@ -193,7 +197,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
         tile.has_log_probs = false;
         Self::take_logs(tile);
         let best = with_scratch::<L, S, _>(tile, zero, |tile, _, scratch| {
-            self.0.best_risk(&mut Rows {
+            self.0.best_risk(&mut Restriction {
                 tile,
                 set: &tile.present,
                 scratch,
@@ -210,7 +214,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
         let mut scores = tile.take_spare();
         with_scratch::<L, S, _>(tile, (), |tile, _, scratch| {
             self.0.best_scores(
-                &mut Rows {
+                &mut Restriction {
                     tile,
                     set: &tile.present,
                     scratch,
@@ -239,7 +243,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
                         Softmax::exponentiate(tile, near.select(highest, top), exponentials);
                     }
                     let softmax = Softmax::new(tile, set, top, exponentials);
-                    let rows = &mut Rows { tile, set, scratch };
+                    let rows = &mut Restriction { tile, set, scratch };
                     errors[i] = match i {
                         0 => self.0.error(rows, &softmax)?,
                         _ => self.0.masked_error(rows, &softmax)?,
@@ -272,7 +276,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
         with_scratch::<L, S, _>(tile, Some(tile.probs[0]), |tile, _, scratch| {
             self.0
                 .grouped_best_risk(
-                    &mut Rows {
+                    &mut Restriction {
                         tile,
                         set: &tile.present,
                         scratch,
