@@ -22,7 +22,7 @@ network = MLPClassifier((32,), solver="lbfgs", max_iter=1000, random_state=0).fi
 models = {
     "logistic regression": logistic.decision_function(x),
     "linear SVM": svm.decision_function(x),
-    "network": network.predict_log_proba(x),  # scores are logits, never probabilities
+    "network": network.predict_proba(x),
 }
 
 misreported = np.random.default_rng(0).random(len(labels)) < 0.1

@@ -107,6 +107,7 @@ def test_zero_rows():
         (dict.fromkeys(range(65), (BOTH,)), ValueError, "from 2 to 64 models, not 65"),
         ({1: [BOTH], "1": [BOTH]}, ValueError, "the same as text"),
         ({"a": [BOTH], "b": [BOTH] * 2}, ValueError, r"'a'\] has the shape \(1, 3\) and .*'b'"),
+        ({"a": [BOTH], "b": None}, TypeError, r"models\['b'\]"),
         ({"a": [BOTH], "b": [["x"] * 3]}, TypeError, r"models\['b'\] must hold real numbers"),
         ({"a": [BOTH], "b": [[np.nan, 0, 0]]}, ValueError, "model 'b': scores holds NaN in row 0"),
     ],

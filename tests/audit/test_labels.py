@@ -295,6 +295,16 @@ def test_mistakes_are_named(labels, options, message):
         itv.audit(np.eye(2) * 3, labels, None, **{"class_names": ["cat", "dog"], **options})
 
 
+def test_groups_that_read_alike_stay_apart_in_json():
+    result = itv.audit(SCORES, LABELS, ALLOWED, groups=[1, "1", None, "None"] * 30)
+    assert list(result.to_dict()["groups"]) == ["1", "'1'", "'None'", "None"]
+
+
+def test_ordered_numbers_name_the_columns_even_if_some_never_occur():
+    labels = pd.Categorical([1, 2], [1, 2, 3], ordered=True)
+    assert itv.audit(5 * np.eye(3)[:2], labels, None).accuracy_before.value == 1
+
+
 def test_ignore_index_needs_labels():
     with pytest.raises(ValueError, match="labels is None"):
         itv.audit(SCORES, None, None, probs=true_probs(SCORES), ignore_index=0)

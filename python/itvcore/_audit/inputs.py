@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,22 +17,18 @@ from itvcore._inputs.batch import CoreMask, as_allowed
 from itvcore._inputs.labels import as_groups, as_labels, match_classes
 
 
-class Model(NamedTuple):
-    name: str
-    scores: Array
-    are_probs: bool = False
-
-
 class ValidationSet(NamedTuple):
     # Of the leading axes, broadcast.
     shape: Shape
-    models: list[Model]
+    models: dict[str, Array]
     labels: Array | None
     allowed: CoreMask
     probs: Array | None
     class_names: list[str] | None
     # The rows along all axes but the first, which may depend on each other.
     text_length: int
+    scores_are: Sequence[ScoresAre] = ()
+    n_ignored: int = 0
     # The flat index of each row in the user's arrays, if some are left out.
     row_numbers: Array | None = None
 
@@ -51,7 +47,7 @@ class ValidationSet(NamedTuple):
 
         return self._replace(
             shape=rows.shape,
-            models=[model._replace(scores=take(model.scores)) for model in self.models],
+            models={name: take(scores) for name, scores in self.models.items()},
             labels=None if self.labels is None else self.labels.flat[rows],
             allowed=take(self.allowed),
             probs=take(self.probs),
@@ -71,19 +67,23 @@ class ValidationSet(NamedTuple):
 
 
 def read(
-    scores: dict[str, Any], class_names: object, ignore_index: object, **others: Any
-) -> tuple[ValidationSet, Array | None, dict[Any, Array] | None]:
-    """All rows, the flat indices of those that count if some don't, and those of each group.
+    models: dict[str, Any], scores_are: Any, class_names: Any, ignore_index: Any, **others: Any
+) -> tuple[ValidationSet, Iterator[tuple[Any, ValidationSet]], list[str]]:
+    """The rows that count, those of each group, and any doubts about what the scores are.
 
-    The keys of `scores` name the models in messages. `others` has `labels` and `allowed`, and may
-    have `probs` and `groups`.
+    `others` has `labels` and `allowed`, and may have `probs` and `groups`.
     """
+    if scores_are is not None and str(scores_are) not in ("logits", "probs"):
+        raise ValueError(f'scores_are must be "logits", "probs" or None, not {scores_are!r:.60}')
+    scores = models if len(models) == 1 else {f"models[{x!r}]": models[x] for x in models}
     values, classes = match_classes(scores, class_names, **others)
     given = dict(zip(scores | others, values, strict=True))
-    labels, groups, first = given["labels"], given.get("groups"), next(iter(scores))
-    arrays = {x: as_numbers(given[x], x) for x in (*scores, "probs") if given.get(x) is not None}
+    arrays = {name: as_numbers(given[name], name) for name in scores}
+    first, labels, probs = next(iter(scores)), given["labels"], given.get("probs")
     _check_not_binary_logits(arrays[first], labels)
     n_classes = as_rows(arrays[first], first).shape[-1]
+    if probs is not None:
+        arrays["probs"] = probs = as_rows(probs, "probs")
     for name, array in arrays.items():
         shared = slice(-1, None) if name == "probs" else slice(None)
         if array.shape[shared] != arrays[first].shape[shared]:
@@ -91,19 +91,23 @@ def read(
                 f"{first} has the shape {arrays[first].shape} and {name} {array.shape}: they must "
                 "hold the same rows and labels"
             )
-    if classes.names is not None and (n_names := len(classes.names)) != n_classes:
-        source = "allowed" if class_names is None else "class_names"
-        raise ValueError(f"{source} has {n_names} names, but there are {n_classes} labels")
     mask, mask_shape = as_allowed(given["allowed"], n_classes)
+    if (names := classes.names) is not None and len(names) != n_classes:
+        raise ValueError(f"class_names has {len(names)} names, but there are {n_classes} labels")
     shape = broadcast(**{name: x.shape[:-1] for name, x in arrays.items()}, allowed=mask_shape)
-    kept = None
+    kept, groups = None, given.get("groups")
     if labels is not None:
         labels, kept = as_labels(labels, shape, classes, n_classes, ignore_index)
-    models, text_length = [Model(name, arrays[name]) for name in scores], math.prod(shape[1:])
-    data = ValidationSet(
-        shape, models, labels, mask, arrays.get("probs"), classes.names, text_length
-    )
-    return data, kept, None if groups is None else as_groups(groups, shape, kept)
+    members = {} if groups is None else as_groups(groups, shape, kept)
+
+    models = dict(zip(models, arrays.values(), strict=False))
+    whole = ValidationSet(shape, models, labels, mask, probs, names, math.prod(shape[1:]))
+    counted, notes = whole.take(kept), list[str]()
+    own_rows = zip(scores, counted.models.values(), strict=True)
+    kinds = [scores_are or _kind_of(rows, name, notes) for name, rows in own_rows]
+    of_groups = ((x, whole.take(rows)._replace(scores_are=kinds)) for x, rows in members.items())
+    n_ignored = math.prod(shape) - math.prod(counted.shape)
+    return counted._replace(scores_are=kinds, n_ignored=n_ignored), of_groups, notes
 
 
 def _check_not_binary_logits(scores: Array, labels: object) -> None:
@@ -118,35 +122,29 @@ def _check_not_binary_logits(scores: Array, labels: object) -> None:
         )
 
 
-def kind_of_scores(model: Model, scores_are: object, notes: list[str]) -> ScoresAre:
-    """What `scores_are` says, or else what the rows show. A doubt is added to `notes`."""
-    if scores_are not in (None, "logits", "probs"):
-        raise ValueError(f'scores_are must be "logits", "probs" or None, not {scores_are!r:.60}')
-    kind = scores_are or core.appearance(model.scores)
+def _kind_of(scores: Array, name: str, notes: list[str]) -> ScoresAre:
+    """What the rows show. A doubt is added to `notes`."""
+    kind = core.appearance(scores)
     if isinstance(kind, float):
         raise ValueError(
-            f"every row of {model.name} is non-negative and sums to about {kind:.4g}, as "
+            f"every row of {name} is non-negative and sums to about {kind:.4g}, as "
             'percentages and votes do. Pass scores_are="probs" (--scores-are probs) to '
             'renormalise them, or scores_are="logits" if they are logits'
         )
     if kind == "mostly probs":
         notes.append(
-            f"Not every row of {model.name} is non-negative and sums to 1, so all were read as "
+            f"Not every row of {name} is non-negative and sums to 1, so all were read as "
             'logits. If they are probabilities, pass scores_are="probs".'
         )
     return "probs" if kind == "probs" else "logits"
 
 
-def check_mask(result: Audit | Comparison) -> None:
-    """Adds a warning to the result if its mask looks inverted."""
+def check_mask(result: Audit | Comparison, *, warns: bool = True) -> None:
+    """Notes in the result if its mask looks inverted. A warning points at the caller's caller."""
     if (rate := result.label_forbidden_rate) is not None and rate.value > 0.5:
         result.warnings.append(
             f"the mask forbids the true label in {rate.value:.1%} of the rows, so it is probably "
             "inverted: in allowed, True means that the label may be output"
         )
-
-
-def warn(result: Audit | Comparison) -> None:
-    """The warnings point at the caller of the function that calls this."""
-    for message in result.warnings:
-        warnings.warn(message, UserWarning, stacklevel=3)
+        if warns:
+            warnings.warn(result.warnings[-1], UserWarning, stacklevel=3)

@@ -1,6 +1,5 @@
 """The audit of one model."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -8,12 +7,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from itvcore._audit.figures import ScoresAre
-from itvcore._audit.inputs import ValidationSet, check_mask, kind_of_scores, read, warn
+from itvcore._audit.inputs import ValidationSet, check_mask, read
 from itvcore._audit.results import Audit
 from itvcore._core import audit as core
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Rng, as_seed, core_seed
 from itvcore._losses.parsing import as_loss
+
+# The losses whose relative errors an audit gives, and whether those have the bound 1.
+_AT_MOST_ONE = {"cross_entropy": False, "zero_one": True}
 
 
 def audit(
@@ -102,30 +104,22 @@ def audit(
         raise ValueError("labels is None: pass the true labels, or the true probabilities as probs")
     if labels is None and ignore_index is not None:
         raise ValueError("ignore_index is a label to leave out, but labels is None")
-    seed, notes = as_seed(rng), list[str]()
+    seed = as_seed(rng)
     given = {"labels": labels, "allowed": allowed, "probs": probs, "groups": groups}
-    data, kept, members = read({"scores": scores}, class_names, ignore_index, **given)
-    counted = data.take(kept)
-    kind = kind_of_scores(counted.models[0], scores_are, notes)
-    result = replace(
-        _audit(counted, kind, seed),
-        n_ignored=math.prod(data.shape) - math.prod(counted.shape),
-        groups=members and {x: _audit(data.take(rows), kind, seed) for x, rows in members.items()},
-        notes=notes,
-    )
-    warn(result)
-    return result
-
-
-def _audit(data: ValidationSet, kind: ScoresAre, seed: int) -> Audit:
-    data = data._replace(models=[data.models[0]._replace(are_probs=kind == "probs")])
-    with data.numbering_errors():
-        result = core.audit(data, core_seed(seed), seed=seed, scores_are=kind)
-        if data.probs is not None:
-            errors = {
-                name: core.true_errors(data, as_loss(name).core, at_most_one=name == "zero_one")
-                for name in ("cross_entropy", "zero_one")
-            }
-            result = replace(result, relative_error=errors)
+    data, members, notes = read({"scores": scores}, scores_are, class_names, ignore_index, **given)
+    result = _audit(data, seed, notes=notes)
+    if groups is not None:
+        result = replace(result, groups={group: _audit(own, seed) for group, own in members})
+    for own in (result.groups or {}).values():
+        check_mask(own, warns=False)
     check_mask(result)
     return result
+
+
+def _audit(data: ValidationSet, seed: int, **fields: Any) -> Audit:
+    with data.numbering_errors():
+        result = core.audit(data, core_seed(seed), seed=seed, **fields)
+        if data.probs is None:
+            return result
+        errors = {x: core.true_errors(data, as_loss(x).core, _AT_MOST_ONE[x]) for x in _AT_MOST_ONE}
+    return replace(result, relative_error=errors)

@@ -96,7 +96,9 @@ class Audit(AuditFigures, Stored):
         """
         figures = dict(jsonable(asdict(self)))
         if self.groups is not None:
-            figures["groups"] = {str(group): own for group, own in figures["groups"].items()}
+            # Quotes keep apart such groups as 1 and "1".
+            key = str if len(set(map(str, self.groups))) == len(self.groups) else repr
+            figures["groups"] = {key(group): own for group, own in figures["groups"].items()}
         return figures
 
     def plot(self) -> "Figure":

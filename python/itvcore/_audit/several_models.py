@@ -1,13 +1,12 @@
 """The comparison of several models on the same rows."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from itvcore._audit.figures import ScoresAre
-from itvcore._audit.inputs import Model, check_mask, kind_of_scores, read, warn
+from itvcore._audit.inputs import check_mask, read
 from itvcore._audit.results import Comparison
 from itvcore._core import audit as core
 from itvcore._inputs.batch import Allowed
@@ -79,21 +78,13 @@ def compare(
         raise ValueError(
             f"models must hold from 2 to {MAX_MODELS} models, not {len(models)}; for one, use audit"
         )
-    if len(set(map(str, models))) < len(models):
+    if len(named := {str(name): scores for name, scores in models.items()}) < len(models):
         raise ValueError("two names in models are the same as text: rename one")
     if labels is None:
         raise ValueError("labels is None, but compare needs the true labels")
-    given = {f"models[{str(name)!r}]": scores for name, scores in models.items()}
-    data, kept, _ = read(given, class_names, ignore_index, labels=labels, allowed=allowed)
-    counted, notes = data.take(kept), list[str]()
-    named = dict(zip(map(str, models), counted.models, strict=True))
-    kinds = {name: kind_of_scores(model, scores_are, notes) for name, model in named.items()}
-    ready = [Model(name, model.scores, kinds[name] == "probs") for name, model in named.items()]
-    n_ignored = math.prod(data.shape) - math.prod(counted.shape)
-    with counted.numbering_errors():
-        result = core.compare(
-            counted._replace(models=ready), scores_are=kinds, notes=notes, n_ignored=n_ignored
-        )
+    given = {"labels": labels, "allowed": allowed}
+    data, _, notes = read(named, scores_are, class_names, ignore_index, **given)
+    with data.numbering_errors():
+        result = core.compare(data, notes=notes)
     check_mask(result)
-    warn(result)
     return result

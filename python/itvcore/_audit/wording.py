@@ -1,19 +1,12 @@
 """The words and tables of the summaries."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from itvcore._audit.figures import (
-    AuditFigures,
-    ComparisonFigures,
-    Difference,
-    Interval,
-    SharedFigures,
-    TrueErrors,
-)
+from itvcore._audit.figures import AuditFigures, ComparisonFigures, Difference, Interval, TrueErrors
 from itvcore._inputs.arrays import Array
-from itvcore._output.outline import Heading, Part, Table
+from itvcore._output.outline import Heading, Part, Table, facts
 from itvcore._output.tables import percent
 
 _SHOWN_LABELS = 5
@@ -31,16 +24,16 @@ def describe_audit(audit: AuditFigures) -> Iterator[Part]:
     if not audit.n_rows:
         return
     yield Heading("What the mask does")
-    facts = [
-        ("prediction forbidden", _percent(audit.prediction_forbidden_rate)),
-        ("allowed mass", _percent(audit.allowed_mass)),
-        ("infeasible", f"{_rows(audit.n_infeasible)}, rejected"),
-    ]
+    of_mask = {
+        "prediction forbidden": _percent(audit.prediction_forbidden_rate),
+        "allowed mass": _percent(audit.allowed_mass),
+        "infeasible": f"{_rows(audit.n_infeasible)}, rejected",
+    }
     if audit.headroom is None:
-        yield Table((), facts, n_left=2)
+        yield facts(of_mask)
         yield "Without labels there is no accuracy, log loss or headroom."
     else:
-        yield from _with_labels(audit, facts)
+        yield from _with_labels(audit, of_mask)
         yield Heading("Headroom")
         yield _headroom(audit.headroom, audit)
     if audit.relative_error is not None:
@@ -58,15 +51,11 @@ def describe_comparison(comparison: ComparisonFigures) -> Iterator[Part]:
     if not comparison.n_rows:
         return
     yield Heading("Ranking")
+    names = comparison.ranking_after
     for metric, show, direction in _METRICS:
-        columns = [
-            {name: getattr(own, f"{metric}_{when}") for name, own in comparison.models.items()}
-            for when in ("before", "after")
-        ]
-        rows = [
-            (name, *(f"#{_rank(name, x, direction)}: {show(x[name])}" for x in columns))
-            for name in comparison.ranking_after
-        ]
+        stages = zip(*(_stages(comparison.models[name], metric) for name in names), strict=True)
+        columns = [[f"#{_rank(x, own, direction)}: {show(x)}" for x in own] for own in stages]
+        rows = list(zip(names, *columns, strict=True))
         yield Table((_metric_name(metric), *_STAGES), rows, n_left=3)
     differences = _differences_to_show(comparison)
     changes = [d for d in differences if d.verdict in ("flipped", "parted", "merged")]
@@ -108,7 +97,7 @@ def _differences_to_show(comparison: ComparisonFigures) -> list[Difference]:
     ]
 
 
-def _introduction(title: str, result: SharedFigures) -> Iterator[Part]:
+def _introduction(title: str, result: AuditFigures | ComparisonFigures) -> Iterator[Part]:
     size = f"{_rows(result.n_rows)} with {result.n_classes:,} labels"
     if result.n_ignored:
         size += f", leaving out {result.n_ignored:,} with ignore_index"
@@ -128,27 +117,18 @@ def _introduction(title: str, result: SharedFigures) -> Iterator[Part]:
         yield "One row can't show how rows vary, so a mean has no interval: any value is possible."
 
 
-def _with_labels(audit: AuditFigures, facts: list[tuple[str, str]]) -> Iterator[Part]:
-    yield Table(
-        ("", *_STAGES),
-        [
-            (
-                _metric_name(metric),
-                *(show(getattr(audit, f"{metric}_{x}")) for x in ("before", "after")),
-            )
-            for metric, show, _ in _METRICS
-        ],
-        n_left=3,
-    )
+def _with_labels(audit: AuditFigures, of_mask: dict[str, str]) -> Iterator[Part]:
+    rows = [(_metric_name(x), *map(show, _stages(audit, x))) for x, show, _ in _METRICS]
+    yield Table(("", *_STAGES), rows, n_left=3)
     assert audit.accuracy_change is not None
     assert audit.label_forbidden_rate is not None
-    with_labels = [
-        ("change in accuracy", _percent(audit.accuracy_change)),
-        ("fixed", _rows(audit.n_fixed)),
-        ("broken", _listed(audit.n_broken, audit.broken_rows)),
-        ("true label forbidden", _percent(audit.label_forbidden_rate)),
-    ]
-    yield Table((), with_labels + facts, n_left=2)
+    of_labels = {
+        "change in accuracy": _percent(audit.accuracy_change),
+        "fixed": _rows(audit.n_fixed),
+        "broken": _listed(audit.n_broken, audit.broken_rows),
+        "true label forbidden": _percent(audit.label_forbidden_rate),
+    }
+    yield facts(of_labels | of_mask)
     if audit.n_label_forbidden:
         yield (
             "The mask forbids the true label in "
@@ -184,11 +164,7 @@ def _groups(groups: Mapping[Any, AuditFigures]) -> Iterator[Part]:
         }
     largest = set(sorted(groups, key=lambda group: -groups[group].n_rows)[:_SHOWN_GROUPS])
     rows = [
-        (
-            str(group),
-            f"{own.n_rows:,}",
-            *(_percent(getattr(own, x)) for x in columns.values()),
-        )
+        (str(group), f"{own.n_rows:,}", *(_percent(getattr(own, x)) for x in columns.values()))
         for group, own in groups.items()
         if group in largest
     ]
@@ -245,10 +221,13 @@ def _change(difference: Difference) -> str:
     return f"In {metric}, {before} is better before masking; after it, {both} tie within noise."
 
 
-def _rank(name: str, figures: dict[str, Interval], direction: int) -> int:
+def _stages(model: object, metric: str) -> list[Interval]:
+    return [getattr(model, f"{metric}_{when}") for when in ("before", "after")]
+
+
+def _rank(own: Interval, figures: Iterable[Interval], direction: int) -> int:
     """Models with the same value share a rank."""
-    own = direction * figures[name].value
-    return 1 + sum(direction * other.value > own for other in figures.values())
+    return 1 + sum(direction * other.value > direction * own.value for other in figures)
 
 
 def _metric_name(metric: str) -> str:

@@ -57,7 +57,7 @@ def _ordered_categories(labels: Any, scores: dict[str, Any]) -> list[Any] | None
         has_other_names = are_names(own) and not are_same_names(own, names)
         if has_other_names or as_array(value, name).shape[-1:] != (len(names),):
             return None
-    return names if any(isinstance(name, str) for name in names) else None
+    return None if names == list(range(len(names))) else names
 
 
 def as_labels(
@@ -112,7 +112,7 @@ def _columns(values: list[Any], classes: Classes, n_classes: int, is_text: bool)
     if -1 not in by_name + by_number and by_name != by_number:
         raise ValueError(
             f"the labels, such as {values[0]!r}, could be class names or column numbers: pass "
-            "them as names in text, such as labels.astype(str) if they are names"
+            "labels.astype(str) for names, or numpy.take(class_names, labels) for numbers"
         )
     return by_number if -1 in by_name else by_name
 

@@ -10,7 +10,7 @@ use itvcore::loss::Inputs;
 use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::{IntoPyDict, PyDict, PyList, PyString};
 
 use crate::arrays::{self, Array, Mask, rows, values};
 use crate::execute::{execute, execute_long};
@@ -27,24 +27,24 @@ macro_rules! fields {
     }};
 }
 
-/// `_audit.inputs.Model`.
-#[derive(FromPyObject)]
-struct Model<'py> {
-    name: Object<'py>,
-    scores: Array<'py>,
-    are_probs: bool,
+/// Each model's name and scores, in the order of the dict.
+fn named_scores<'py>(models: &Object<'py>) -> PyResult<Vec<(Bound<'py, PyString>, Array<'py>)>> {
+    models.cast::<PyDict>()?.items().extract()
 }
 
 /// `_audit.inputs.ValidationSet`.
 #[derive(FromPyObject)]
 struct ValidationSet<'py> {
     shape: Vec<usize>,
-    models: Vec<Model<'py>>,
+    #[pyo3(from_py_with = named_scores)]
+    models: Vec<(Bound<'py, PyString>, Array<'py>)>,
+    scores_are: Vec<String>,
     labels: Option<Array<'py>>,
     allowed: Option<Mask<'py>>,
     probs: Option<Array<'py>>,
     class_names: Option<Bound<'py, PyList>>,
     text_length: usize,
+    n_ignored: usize,
     row_numbers: Option<PyReadonlyArray1<'py, i64>>,
 }
 
@@ -54,11 +54,12 @@ impl<'py> ValidationSet<'py> {
     }
 
     fn scores(&self, model: usize) -> PyResult<Scores<'_>> {
-        let model =
-            (self.models.get(model)).ok_or_else(|| PyValueError::new_err("too few models"))?;
+        let Some(((_, scores), kind)) = self.models.iter().zip(&self.scores_are).nth(model) else {
+            return Err(PyValueError::new_err("there are too few models"));
+        };
         Ok(Scores {
-            view: rows(&model.scores, &self.shape)?,
-            are_probs: model.are_probs,
+            view: rows(scores, &self.shape)?,
+            are_probs: kind == "probs",
         })
     }
 
@@ -97,8 +98,18 @@ impl<'py> Classes<'py> {
         &self,
         class: &str,
         fields: Bound<'py, PyDict>,
+        data: &ValidationSet,
+        texts: &Texts,
         others: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
+        let shared = fields!(self.0.py(),
+            n_rows: data.n_rows(),
+            n_classes: data.scores(0)?.view.row_len(),
+            n_ignored: data.n_ignored,
+            n_independent: texts.count().unwrap_or(data.n_rows()),
+            class_names: &data.class_names,
+        );
+        fields.update(shared.as_mapping())?;
         others.map(|x| fields.update(x.as_mapping())).transpose()?;
         let module = self.0.py().import("itvcore._audit.results")?;
         module.call_method(class, (), Some(&fields))
@@ -176,10 +187,7 @@ fn audit<'py>(
 
     let classes = Classes::import(py)?;
     let all = fields!(py,
-        n_rows: data.n_rows(),
-        n_classes: scores.view.row_len(),
-        n_independent: texts.count().unwrap_or(data.n_rows()),
-        class_names: &data.class_names,
+        scores_are: &data.scores_are[0],
         prediction_forbidden_rate: classes.interval(audit.prediction_forbidden_rate)?,
         allowed_mass: classes.interval(audit.allowed_mass)?,
         n_infeasible: audit.n_infeasible,
@@ -204,7 +212,7 @@ fn audit<'py>(
         all.update(with_labels.as_mapping())?;
         all.update(classes.standing(&x.standing)?.as_mapping())?;
     }
-    classes.make_result("Audit", all, others)
+    classes.make_result("Audit", all, &data, &texts, others)
 }
 
 #[pyfunction]
@@ -248,7 +256,7 @@ fn compare<'py>(
     data: ValidationSet<'py>,
     others: Option<Bound<'py, PyDict>>,
 ) -> PyResult<Object<'py>> {
-    let names: Vec<_> = data.models.iter().map(|model| &model.name).collect();
+    let names: Vec<_> = data.models.iter().map(|(name, _)| name).collect();
     let mut models = Vec::new();
     for (i, name) in names.iter().enumerate() {
         models.push((format!("model {}", name.repr()?), data.scores(i)?));
@@ -265,6 +273,7 @@ fn compare<'py>(
     for (name, standing) in names.iter().zip(&result.standings) {
         standings.set_item(name, classes.make("Standing", classes.standing(standing)?)?)?;
     }
+    let kinds = names.iter().zip(&data.scores_are).into_py_dict(py)?;
     let ranking = |when: usize| {
         let accuracies = result.standings.iter().map(|x| x.accuracy[when].value);
         let mut ranked: Vec<_> = accuracies.zip(&names).collect();
@@ -299,18 +308,15 @@ fn compare<'py>(
         differences.push(classes.make("Difference", fields)?);
     }
     let all = fields!(py,
-        n_rows: data.n_rows(),
-        n_classes: n_classes,
-        n_independent: texts.count().unwrap_or(data.n_rows()),
-        class_names: &data.class_names,
         label_forbidden_rate: classes.interval(result.label_forbidden_rate)?,
         models: standings,
+        scores_are: kinds,
         ranking_before: ranking(0),
         ranking_after: ranking(1),
         flipped: flipped,
         differences: differences,
     );
-    classes.make_result("Comparison", all, others)
+    classes.make_result("Comparison", all, &data, &texts, others)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -124,6 +124,7 @@ pub fn compare(
     let pairs = (0..n_models).flat_map(|i| (i + 1..n_models).map(move |j| [i, j]));
     let mut differences = Vec::new();
     for (k, pair) in pairs.enumerate() {
+        run.check(0)?;
         let [first, second] = pair.map(|i| &models[i]);
         let accuracy = [0, 1].map(|when| {
             let n_only_first = of_pairs.counts[2 * k + when].n;

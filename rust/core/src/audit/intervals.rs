@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::spread::{Error, Spread};
-use crate::stats::student_quantile;
+use super::spread::{Spread, Uncertainty};
+use crate::stats::{student_quantile, wilson_interval};
 
 pub(super) type Bounds = RangeInclusive<f64>;
 
@@ -16,8 +16,6 @@ pub(super) const SIGNED_SHARE: Bounds = -1.0..=1.0;
 const HARMLESS_SKEWNESS: f64 = 0.2;
 /// A sample shows only part of a long tail's skewness. Simulations of log losses set this factor.
 const SKEWNESS_FACTOR: f64 = 3.0;
-/// The Poisson means under which 1, 2 or 3 events, or more, have a chance of 5%.
-const FEW_EVENTS: [f64; 3] = [0.051_293, 0.355_362, 0.817_691];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Interval {
@@ -109,7 +107,7 @@ impl Level {
     }
 
     /// The long side is that of a score interval, for a variance that grows with the mean.
-    fn student(self, value: f64, error: Error) -> Interval {
+    fn student(self, value: f64, error: Uncertainty) -> Interval {
         let t = self.quantile(error.n_units - 1.0);
         let radius = |skewness: f64| {
             let shift = SKEWNESS_FACTOR * (skewness - HARMLESS_SKEWNESS).max(0.0) * t / 2.0;
@@ -149,20 +147,15 @@ impl Level {
     }
 }
 
-/// Wilson's interval, with Brown, Cai and DasGupta's (2001) repair for up to three events.
+/// Wilson's interval.
 pub(super) fn rate(spread: &Spread) -> Interval {
     let (value, z) = (spread.mean, USUAL.quantile(f64::INFINITY));
     let Some(n) = USUAL.n_trials(spread) else {
         return Interval::spanning(value, SHARE);
     };
-    let lower_end = |share: f64| {
-        let count = share * n;
-        let radius = z * (count * (1.0 - share) + z * z / 4.0).sqrt();
-        let wilson = ((count + z * z / 2.0 - radius) / (n + z * z)).max(0.0);
-        let n_events = count.round().max(1.0);
-        let poisson = FEW_EVENTS.get(n_events as usize - 1);
-        poisson.map_or(wilson, |mean| wilson.min(share * mean / n_events))
-    };
-    let interval = Interval::spanning(value, lower_end(value)..=1.0 - lower_end(1.0 - value));
+    // Undoes the rounding of the mean, so that a whole number of events stays whole.
+    let n_events = (value * spread.n_rows).round() * (n / spread.n_rows);
+    let [low, high] = wilson_interval(n_events.min(n), n, z, Some(USUAL.0));
+    let interval = Interval::spanning(value, low..=high);
     USUAL.for_skewed_texts(interval, spread).within(SHARE)
 }

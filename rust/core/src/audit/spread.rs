@@ -11,14 +11,14 @@ pub(super) struct Spread {
     pub mean: f64,
     /// Of one row.
     pub variance: f64,
-    pub of_rows: Error,
+    pub of_rows: Uncertainty,
     /// If any text has several rows.
-    pub of_texts: Option<Error>,
+    pub of_texts: Option<Uncertainty>,
 }
 
 /// The error of a mean, judged from units that are independent.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Error {
+pub(super) struct Uncertainty {
     /// Kish's effective number, which is lower where the units differ in size.
     pub n_units: f64,
     pub stderr: f64,
@@ -86,7 +86,7 @@ impl Spread {
             n_rows: n,
             mean,
             variance,
-            of_rows: Error {
+            of_rows: Uncertainty {
                 n_units: n,
                 stderr: (variance / (n - 1.0)).sqrt(),
                 skewness,
@@ -104,18 +104,26 @@ fn differences(first: &[f64], second: &[f64]) -> Vec<f64> {
 
 /// The error of a ratio of sums, from how far it moves when one text is left out. For texts of
 /// one size, that is the usual cluster-robust error. Where sizes differ, the usual one is too low.
-fn jackknife(mean: f64, totals: &[f64], sizes: &[f64], n_rows: f64) -> Error {
-    let texts = || totals.iter().zip(sizes).filter(|(_, size)| **size > 0.0);
-    let n_texts = texts().count() as f64;
-    if n_texts < 2.0 {
-        return Error::default();
+fn jackknife(mean: f64, totals: &[f64], sizes: &[f64], n_rows: f64) -> Uncertainty {
+    let texts = || (totals.iter().zip(sizes)).map(|(total, &size)| (total - mean * size, size));
+    // The scale keeps the cubes finite.
+    let (mut n_texts, mut size_squares, mut scale) = (0.0, 0.0, f64::MIN_POSITIVE);
+    for (residual, size) in texts() {
+        n_texts += size.min(1.0);
+        size_squares += size * size;
+        scale = scale.max(residual.abs());
     }
-    let moves = || texts().map(|(total, size)| (total - mean * size) / (n_rows - size));
-    let scale = moves().fold(f64::MIN_POSITIVE, |most, x| most.max(x.abs()));
-    let (squares, cubes) =
-        (moves().map(|x| x / scale)).fold((0.0, 0.0), |(a, b), x| (a + x * x, b + x * x * x));
-    Error {
-        n_units: n_rows * n_rows / sizes.iter().map(|size| size * size).sum::<f64>(),
+    if n_texts < 2.0 {
+        return Uncertainty::default();
+    }
+    let (mut squares, mut cubes) = (0.0, 0.0);
+    for (residual, size) in texts() {
+        let step = residual / (scale * (n_rows - size));
+        squares += step * step;
+        cubes += step * step * step;
+    }
+    Uncertainty {
+        n_units: n_rows * n_rows / size_squares,
         stderr: scale * (squares * (n_texts - 1.0) / n_texts).sqrt(),
         skewness: cubes / (squares * squares.sqrt()).max(f64::MIN_POSITIVE),
         is_known: true,
