@@ -142,10 +142,12 @@ def test_a_rare_rate_is_covered_whatever_it_is(n_rows):
         assert stats.binom.pmf(counts, n_rows, rate) @ covers > 0.9
 
 
-@pytest.mark.parametrize("shape", [(600,), (40, 30)])
+@pytest.mark.parametrize("shape", [(600,), (30,), (40, 30), (5, 30)])
 def test_headroom_covers_what_a_temperature_gains(shape):
     spread = by_text(0, 3) if len(shape) > 1 else 1.5
-    scores, _, labels, _, probs = population((20 * shape[0], *shape[1:]), spread, scale=3, noise=0)
+    scores, _, labels, _, probs = population(
+        (800 if shape[1:] else 20_000, *shape[1:]), spread, scale=3, noise=0
+    )
     gains = np.log(probs) - log_softmax(scores, axis=-1)
     truth = np.take_along_axis(gains, labels[..., None], -1).mean()
     samples = np.random.default_rng(1).integers(len(scores), size=(200, shape[0]))
@@ -182,6 +184,22 @@ def test_equally_good_models_seldom_have_a_winner(n_models, shape):
 def test_a_better_model_is_found_among_eight(shape):
     result = itv.compare(*models_of(np.random.default_rng(0), shape, [1.4] + [1] * 7))
     assert {d.verdict for d in result.differences if d.first == "0"} == {"held"}
+
+
+@pytest.mark.parametrize("shape", [(300,), (30, 10)])
+def test_rows_that_are_all_alike_prove_nothing_exactly(shape):
+    scores, labels = np.zeros((*shape, 3)), np.ones(shape, int)
+    found = intervals(itv.audit(scores, labels, None, probs=softmax(scores, axis=-1))).values()
+    pairs = itv.compare({"a": scores, "b": scores}, labels, None).differences
+    widths = [x.high - x.low for x in (*found, *(d.after for d in pairs)) if hasattr(x, "high")]
+    assert len(widths) == 19
+    assert min(widths) > 3 / shape[0]
+
+
+def test_a_small_but_steady_difference_is_found():
+    scores, _, labels, _, _ = population((1000,), 1.0, scale=3)
+    result = itv.compare({"a": scores, "b": 1.001 * scores}, labels, None)
+    assert [d.verdict for d in result.differences] == ["tied", "held"]
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 4, 6, 30, 100_000])

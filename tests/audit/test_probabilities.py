@@ -88,6 +88,15 @@ def test_zeros_are_probabilities_like_any_other():
     assert "masked" not in str(result).replace("unmasked", "")
 
 
+def test_rows_whose_allowed_labels_have_no_probability_are_infeasible():
+    sure = np.eye(5)[SCORES.argmax(axis=1)]
+    result = itv.audit(sure, LABELS, ALLOWED, probs=PROBS)
+    assert result.n_infeasible == (~ALLOWED[sure == 1]).sum() > 0
+    logits = np.where(sure, 0, -np.inf)
+    expected = itv.audit(logits, LABELS, ALLOWED, probs=PROBS).to_dict()
+    assert result.to_dict() == expected | {"scores_are": "probs"}
+
+
 def test_probabilities_with_one_logarithm_keep_their_order():
     small = np.geomspace(1e-9, 1e-8, 50)
     probs = np.column_stack([small, np.nextafter(small, 1), 1 - 2 * small])

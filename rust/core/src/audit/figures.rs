@@ -13,6 +13,8 @@ use crate::array::{Allowed, View};
 use crate::driver::Run;
 
 const MAX_LISTED_LABELS: usize = 10;
+/// So many wrong rows show what errors cost, and no interval needs to allow for unseen ones.
+const ENOUGH_ERRORS: f64 = 20.0;
 
 pub struct Audit {
     pub prediction_forbidden_rate: Interval,
@@ -133,10 +135,15 @@ impl Standing {
         n_labels: usize,
     ) -> Self {
         let losses = [0, 1].map(|when| Spread::of_mean(&log_loss[when], label_allowed));
-        let unseen = [0, 1].map(|when| Unseen {
-            below: losses[when].mean,
-            above: cost_of_error(losses[when].mean, n_labels),
-            n_trials: Spread::of_rate(&right[when], [rows, label_allowed][when]).n_effective(),
+        let unseen = [0, 1].map(|when| {
+            let accuracy = Spread::of_rate(&right[when], [rows, label_allowed][when]);
+            let n_trials = accuracy.n_effective();
+            let lacking = 1.0 - n_trials * (1.0 - accuracy.mean) / ENOUGH_ERRORS;
+            Unseen {
+                below: losses[when].mean,
+                above: cost_of_error(losses[when].mean, n_labels) * lacking.max(0.0),
+                n_trials,
+            }
         });
         Self {
             accuracy: [0, 1].map(|when| rate(&Spread::of_rate(&right[when], rows))),

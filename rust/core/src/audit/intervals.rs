@@ -101,8 +101,12 @@ impl Level {
         error.stderr = error.stderr.max(spread.of_rows.stderr);
         // Rows that make up a smaller share than this are too often missing from a sample.
         let share = libm::log(2.0 / self.0) / unseen.n_trials.min(spread.n_effective());
+        // Rows that are all alike say nothing of those that differ.
+        let least = if spread.variance == 0.0 { 1.0 } else { 0.0 };
+        let [below, above] = [unseen.below, unseen.above].map(|x| share * x.max(least));
         let interval = self.student(value, error);
-        (interval.widened(value - share * unseen.below, value + share * unseen.above))
+        interval
+            .widened(value - below, value + above)
             .within(bounds)
     }
 

@@ -6,10 +6,10 @@ use super::folds::Sample;
 use super::minimise::Local;
 use super::reader::first_lanes;
 use super::recalibrated::Recalibration;
-use super::scores::{Scores, take_logarithms};
+use super::scores::Scores;
 use crate::driver::{Run, Watch};
 use crate::simd::{F64, Flags64, Isa, simd};
-use crate::tile::{Layout, Tiling, Transfer};
+use crate::tile::{Layout, Tiling, Transfer, take_logarithms};
 use crate::{Result, dispatch};
 
 /// The sample is cut into parts by its size alone, and their sums are added in order.

@@ -1,12 +1,12 @@
 //! What becomes of each row of a tile, without the mask and with it.
 
 use super::INFINITE;
-use super::scores::{Scores, take_logarithms};
+use super::scores::Scores;
 use crate::array::{Allowed, View};
 use crate::driver::Claim;
 use crate::mask::Split;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, prefetch, simd};
-use crate::tile::{MaskTile, Tiling, Transfer};
+use crate::tile::{MaskTile, Tiling, Transfer, take_logarithms};
 use crate::{Error, Result};
 
 /// A worker's tile. It takes the masks and labels of a claim, then the scores of any models.

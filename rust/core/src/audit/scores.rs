@@ -3,7 +3,6 @@
 use crate::Result;
 use crate::array::View;
 use crate::driver::Run;
-use crate::simd::{F64, Isa};
 
 /// How far from 1 a row of probabilities may sum, after 16-bit floats or rounding in a text file.
 const PROBABILITY_TOLERANCE: f64 = 0.02;
@@ -94,14 +93,5 @@ impl Range {
 
     fn width(self) -> f64 {
         self.high - self.low
-    }
-}
-
-/// Turns probabilities into logits. Zeros and the tile's padding become −∞.
-#[inline(always)]
-pub(super) fn take_logarithms<S: Isa>(tile: &mut [F64<S>]) {
-    for prob in tile {
-        let positive = prob.gt(0.0);
-        *prob = positive.select(positive.select(*prob, 1.0).ln(), f64::NEG_INFINITY);
     }
 }

@@ -5,7 +5,6 @@ use super::intervals::{
     ANY, Bounds, Interval, NON_NEGATIVE, SHARE, SIGNED_SHARE, USUAL, Unseen, rate,
 };
 use super::reader::first_lanes;
-use super::scores::take_logarithms;
 use super::spread::Spread;
 use super::sums::{Blocks, Recorder, Sums};
 use super::texts::Texts;
@@ -84,14 +83,12 @@ fn work<S: Isa>(
         claims.watch(),
     )];
     let mut loader = Loader::new(tiles[0].tiling, inputs);
+    loader.scores_are_probs = scores_are_probs;
     let mut evaluator: Box<dyn Evaluator<S>> = loss.evaluator();
     let mut recorder = Recorder::new(simd, blocks, texts, 3, 3);
     let mut found = Vec::new();
     for claim in claims {
         let loaded = Loader::load(&mut loader, &mut tiles[0], &claim, true)?;
-        if scores_are_probs {
-            take_logarithms(&mut tiles[0].scores);
-        }
         evaluator.errors(&mut tiles, inputs.fill, &mut found)?;
         for mut errors in found.drain(..) {
             errors.unconstrained = loaded.has_scores.keep(errors.unconstrained);

@@ -4,7 +4,7 @@ use super::{Loss, LossTile};
 use crate::array::{Allowed, Dtype, View};
 use crate::driver::Claim;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
-use crate::tile::{MaskTile, Tiling, Transfer};
+use crate::tile::{MaskTile, Tiling, Transfer, take_logarithms};
 use crate::{Error, Infeasible, Result, ensure};
 
 /// The arrays of one call, all with `n_rows` rows. For a binary loss, a row of the scores or the
@@ -33,6 +33,8 @@ pub struct Loaded<S: Isa> {
 /// Fills one worker's tiles.
 pub struct Loader<'a, S: Isa> {
     pub transfer: Transfer<f64, S>,
+    /// If so, the tile gets their logarithms.
+    pub scores_are_probs: bool,
     inputs: &'a Inputs<'a>,
     mask: MaskTile<'a, f64, S>,
 }
@@ -50,6 +52,7 @@ impl<'a, S: Isa> Loader<'a, S> {
     pub fn new(tiling: Tiling<f64, S>, inputs: &'a Inputs<'a>) -> Self {
         Self {
             transfer: Transfer::new(tiling),
+            scores_are_probs: false,
             mask: MaskTile::new(tiling, &inputs.allowed),
             inputs,
         }
@@ -65,6 +68,7 @@ impl<'a, S: Isa> Loader<'a, S> {
     ) -> Result<Loaded<S>> {
         let Self {
             transfer,
+            scores_are_probs,
             inputs,
             mask,
         } = loader;
@@ -97,6 +101,9 @@ impl<'a, S: Isa> Loader<'a, S> {
         }
         if let Some(scores) = &inputs.scores {
             transfer.load(scores, claim, &mut tile.scores[usize::from(is_binary)..]);
+            if *scores_are_probs {
+                take_logarithms(&mut tile.scores);
+            }
             if is_binary && !needs_unmasked {
                 tile.scores[1] = masked.select(0.0, tile.scores[1]);
             }

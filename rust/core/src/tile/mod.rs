@@ -6,11 +6,13 @@
 //! lane of that row. So one formula serves both layouts.
 
 mod argmax;
+mod logarithms;
 mod mask;
 mod tiling;
 mod transfer;
 
 pub use argmax::Argmax;
+pub(crate) use logarithms::take_logarithms;
 pub use mask::{Mask, MaskTile};
 pub use tiling::{Layout, Tiling};
 pub use transfer::Transfer;
