@@ -56,6 +56,7 @@ impl SlopeTable {
     }
 
     /// Beyond the range, the log-odds stay at the table's end.
+    #[inline(always)]
     pub fn segment(&self, level: f64) -> Segment {
         let next = self.0.partition_point(|node| node.level > level);
         let (left, right) = (self.0[..next].last(), self.0.get(next));
