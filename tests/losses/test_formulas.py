@@ -87,6 +87,9 @@ def test_a_formula_with_a_kink_still_converges(library):
         "sqrt((q - 0.5)**2) - 2 * q - log(q)",
         "sqrt((q - 0.25)**2) + sqrt((q - 0.75)**2) - 2 * q + (1 - q)**2",
         "(sqrt((q - 0.6)**2) - q + 0.6)**2",
+        # The slopes of these two cancel, and leave only rounding near q = 1.
+        "sqrt((q - 0.6)**2) - q + (1 - q)**3",
+        "sqrt((q - 0.3)**2) + sqrt((q - 0.8)**2) - 2 * q",
         "1e-7 * sqrt((q - 0.5)**2) - q",
     ],
 )

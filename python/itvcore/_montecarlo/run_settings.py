@@ -86,7 +86,7 @@ class Settings:
     @property
     def shifts_rows(self) -> bool:
         """Whether drawn scores move above the fill by whole rows, which depends on the loss."""
-        return math.isfinite(self.fill) and self.loss.core.ignores_shift
+        return math.isfinite(self.fill) and self.loss.core.ignores_shift(self.n_classes)
 
     @property
     def losses(self) -> dict[str, ParsedLoss]:

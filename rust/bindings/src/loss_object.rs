@@ -88,9 +88,9 @@ impl Loss {
         }
     }
 
-    #[getter]
-    fn ignores_shift(&self) -> bool {
-        self.0.properties.ignores_shift
+    fn ignores_shift(&self, n_classes: usize) -> PyResult<bool> {
+        self.0.check_labels(n_classes).map_err(to_python)?;
+        self.0.ignores_shift(n_classes).map_err(to_python)
     }
 
     #[getter]

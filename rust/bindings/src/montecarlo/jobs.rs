@@ -7,6 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, leading, rows};
+use crate::execute::to_python;
 use crate::loss_object::Loss;
 
 #[derive(FromPyObject)]
@@ -103,7 +104,7 @@ impl<'py> SettingsArgument<'py> {
             self.allowed.part(&self.allowed)?,
         ];
         let loss = self.loss.loss();
-        Ok(Draws::new(&loss, self.n_classes, parts, self.fill, seed))
+        Draws::new(&loss, self.n_classes, parts, self.fill, seed).map_err(to_python)
     }
 }
 

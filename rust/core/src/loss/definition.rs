@@ -28,6 +28,11 @@ pub trait Definition: Send + Sync + 'static {
         Ok(1.0)
     }
 
+    /// Whether a common shift of a row's scores leaves its unmasked loss alone.
+    fn ignores_shift(&self, _n_labels: usize) -> Result<bool> {
+        Ok(self.properties().ignores_shift)
+    }
+
     /// Figures that change with the loss, for one that its name doesn't identify.
     fn fingerprint(&self, _n_labels: usize) -> Result<Vec<f64>> {
         Ok(Vec::new())
@@ -43,6 +48,8 @@ trait AnyDefinition: Send + Sync {
 
     fn fingerprint_for(&self, n_labels: usize) -> Result<Vec<f64>>;
 
+    fn ignores_shift_for(&self, n_labels: usize) -> Result<bool>;
+
     /// A boxed [`Evaluator`] for the level's instruction set.
     fn evaluator_at(&self, level: Level) -> Box<dyn Any>;
 }
@@ -54,6 +61,10 @@ impl<D: Definition> AnyDefinition for D {
 
     fn fingerprint_for(&self, n_labels: usize) -> Result<Vec<f64>> {
         self.fingerprint(n_labels)
+    }
+
+    fn ignores_shift_for(&self, n_labels: usize) -> Result<bool> {
+        self.ignores_shift(n_labels)
     }
 
     fn evaluator_at(&self, level: Level) -> Box<dyn Any> {
@@ -159,6 +170,10 @@ impl Loss {
             .as_deref()
             .map_or(1.0, weighted::lightest_share);
         Ok(Threshold::new(tolerance, self.scale(n_labels)? * share))
+    }
+
+    pub fn ignores_shift(&self, n_labels: usize) -> Result<bool> {
+        self.definition.ignores_shift_for(n_labels)
     }
 
     /// To be compared with [`super::same_fingerprint`]. It leaves out the class weights.

@@ -12,7 +12,7 @@ pub struct Properties {
     pub is_binary: bool,
     /// Whether relabelling a row leaves its errors alone.
     pub is_symmetric: bool,
-    /// Whether a common shift of a row's scores leaves its unmasked loss alone.
+    /// The default of [`super::Definition::ignores_shift`].
     pub ignores_shift: bool,
     /// The distance in scores over which the loss changes. It sizes the search's box.
     pub score_scale: f64,

@@ -56,15 +56,21 @@ pub fn block_size(n_labels: usize) -> u64 {
 
 impl<'a> Draws<'a> {
     /// The instances for `loss`, from the sources of the probabilities, the scores and the masks.
-    pub fn new(loss: &Loss, n_labels: usize, parts: [Part<'a>; 3], fill: f64, seed: u64) -> Self {
+    pub fn new(
+        loss: &Loss,
+        n_labels: usize,
+        parts: [Part<'a>; 3],
+        fill: f64,
+        seed: u64,
+    ) -> Result<Self> {
         let low_scores = match parts[1] {
             Part::Array(_) => LowScores::Keep,
             _ if fill.is_infinite() => LowScores::Keep,
-            _ if loss.properties.ignores_shift => LowScores::Shift,
+            _ if loss.ignores_shift(n_labels)? => LowScores::Shift,
             _ => LowScores::Raise,
         };
         let [probs, scores, allowed] = sampler::specs(parts, loss);
-        Self {
+        Ok(Self {
             n_labels,
             is_binary: loss.is_binary(),
             probs,
@@ -73,12 +79,15 @@ impl<'a> Draws<'a> {
             fill,
             low_scores,
             seed,
-        }
+        })
     }
 
     /// Whether `loss` has other errors where a row was moved above the fill.
-    pub(super) fn notices_raising(&self, loss: &Loss) -> bool {
-        self.low_scores == LowScores::Raise || !loss.properties.ignores_shift
+    pub(super) fn notices_raising(&self, loss: &Loss) -> Result<bool> {
+        Ok(match self.low_scores {
+            LowScores::Shift => !loss.ignores_shift(self.n_labels)?,
+            _ => true,
+        })
     }
 
     pub(super) fn basis(&self, loss: &Loss) -> Result<Basis> {

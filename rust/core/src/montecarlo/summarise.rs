@@ -211,14 +211,21 @@ impl<'a, S: Isa> Worker<'a, S> {
         watch: Watch<'a>,
     ) -> Result<Self> {
         let Draws { n_labels, fill, .. } = job.draws;
-        let reader = |(loss, &(_, threshold)): (&Loss, _)| Reader {
-            evaluator: loss.evaluator(),
-            layout: loss.layout(n_labels),
-            threshold,
-            notices_raising: job.draws.notices_raising(loss),
-            errors: Vec::new(),
+        let reader = |(loss, &(_, threshold)): (&Loss, _)| {
+            Ok(Reader {
+                evaluator: loss.evaluator(),
+                layout: loss.layout(n_labels),
+                threshold,
+                notices_raising: job.draws.notices_raising(loss)?,
+                errors: Vec::new(),
+            })
         };
-        let readers: Vec<_> = job.losses.iter().zip(scales).map(reader).collect();
+        let readers: Vec<_> = job
+            .losses
+            .iter()
+            .zip(scales)
+            .map(reader)
+            .collect::<Result<_>>()?;
         let is_along = readers.iter().any(|reader| reader.layout == Layout::Along);
         Ok(Self {
             simd,

@@ -146,6 +146,10 @@ impl MaskRule {
     }
 }
 
+pub async fn ignores_shift(batcher: &Batcher) -> Result<bool> {
+    Ok(Dependence::probe(batcher).await.0 == Dependence::Differences)
+}
+
 /// What a label's loss depends on. In the first two cases, an infinite loss is one infinite term.
 /// Otherwise it has finite terms too, which only the function's author can tell apart.
 #[derive(Clone, Copy, PartialEq)]

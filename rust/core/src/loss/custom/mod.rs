@@ -56,6 +56,7 @@ pub struct Custom {
     /// Whether [`Callback::best_risks`] exists. It knows no fill, so it serves the exact mask.
     has_best_risk: bool,
     scales: Cache<f64>,
+    ignored_shifts: Cache<bool>,
     mask_rules: Cache<MaskRule>,
 }
 
@@ -75,6 +76,7 @@ impl Custom {
             takes_mask,
             has_best_risk,
             scales: Cache::default(),
+            ignored_shifts: Cache::default(),
             mask_rules: Cache::default(),
         }
     }
@@ -102,7 +104,6 @@ impl Definition for Custom {
         Properties {
             label_cost: 10_000,
             is_symmetric: false,
-            ignores_shift: false,
             batch_values: BATCH_VALUES,
             tolerances: [(!self.has_best_risk).then_some(TOLERANCE), Some(TOLERANCE)],
             ..Properties::default()
@@ -111,6 +112,10 @@ impl Definition for Custom {
 
     fn scale(&self, n_labels: usize) -> Result<f64> {
         self.probe(&self.scales, n_labels, probe::scale)
+    }
+
+    fn ignores_shift(&self, n_labels: usize) -> Result<bool> {
+        self.probe(&self.ignored_shifts, n_labels, mask_rule::ignores_shift)
     }
 
     fn fingerprint(&self, n_labels: usize) -> Result<Vec<f64>> {

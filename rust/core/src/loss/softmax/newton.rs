@@ -26,7 +26,7 @@ const MAX_RATE: f64 = 1e9;
 pub struct Solver<'a, 'b, S: Isa> {
     tile: &'a LossTile<'b, S>,
     curve: &'a dyn Curve<S>,
-    table: &'a OnceCell<SlopeTable>,
+    table: &'a OnceCell<Result<SlopeTable>>,
     /// How many labels each entry stands for, the likeliest apart. 0 for one that is left out.
     counts: &'a mut [F64<S>],
     /// ln(p / the largest p).
@@ -68,7 +68,7 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
     pub fn new(
         rows: &'a mut Restriction<'_, 'b, S>,
         curve: &'a dyn Curve<S>,
-        table: &'a OnceCell<SlopeTable>,
+        table: &'a OnceCell<Result<SlopeTable>>,
         multiples: Option<&[F64<S>]>,
     ) -> Self {
         let (tile, set, tiling, n) = (rows.tile, rows.set, &rows.tile.tiling, rows.set.len());
@@ -202,6 +202,7 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
     #[inline(always)]
     fn bisect_rows(&mut self, rows: Flags64<S>) -> Result<()> {
         let table = (self.table).get_or_init(|| SlopeTable::of(self.token(), self.curve));
+        let table = table.as_ref().map_err(Clone::clone)?;
         let logits = bisect(self.tile, table, self.counts, self.log_ratios)?;
         for (logit, &bisected) in self.logits.iter_mut().zip(&logits) {
             *logit = rows.select(bisected, *logit);

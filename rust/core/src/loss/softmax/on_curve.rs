@@ -22,7 +22,7 @@ pub fn on_curve<S: Isa>(curve: impl Curve<S> + 'static) -> Box<dyn Evaluator<S>>
 struct OnCurve<S: Isa> {
     curve: Box<dyn Curve<S>>,
     /// Made when a row first needs bisection.
-    table: OnceCell<SlopeTable>,
+    table: OnceCell<Result<SlopeTable>>,
 }
 
 impl<S: Isa> Restrictable<S> for OnCurve<S> {

@@ -4,12 +4,14 @@
 //! a line. So the table is exact for those, and is refined elsewhere until its error is negligible.
 
 use super::curve::{Curve, LOWEST_LOGIT, Point};
+use crate::array::MAX_LABELS;
 use crate::simd::{F64, Isa, simd};
+use crate::{Result, ensure};
 
 /// The error that a segment may add to a risk, as a share of the multiplier λ.
 pub const TOLERANCE: f64 = 1e-13;
-/// A slope that is mostly rounding noise would be refined without end.
-const MAX_NODES: usize = 1 << 16;
+/// A curved formula takes up to some 20,000.
+const MAX_NODES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -34,9 +36,14 @@ pub struct SlopeTable(Vec<Node>);
 
 impl SlopeTable {
     #[cold]
-    pub fn of<S: Isa>(simd: S, curve: &dyn Curve<S>) -> Self {
+    pub fn of<S: Isa>(simd: S, curve: &dyn Curve<S>) -> Result<Self> {
         let mut nodes = first_nodes(simd, curve);
-        while nodes.len() < MAX_NODES && nodes.iter().any(|node| !node.is_settled) {
+        while nodes.iter().any(|node| !node.is_settled) {
+            ensure!(
+                nodes.len() < MAX_NODES,
+                "the slope of the loss's formula is lost in rounding, so no best risk can be \
+                 found: rewrite it without terms that nearly cancel"
+            );
             nodes = refined(simd, curve, &nodes);
         }
         // A straight piece needs only its two ends, which keeps look-ups short.
@@ -47,7 +54,7 @@ impl SlopeTable {
             }
         }
         kept.extend(nodes.last());
-        Self(kept)
+        Ok(Self(kept))
     }
 
     /// The lowest and the highest level.
@@ -99,7 +106,7 @@ fn first_nodes<S: Isa>(simd: S, curve: &dyn Curve<S>) -> Vec<Node> {
     const COUNT: usize = 128;
     let place = |i: usize| {
         let x = 2.0 * i as f64 / (COUNT - 1) as f64 - 1.0;
-        -LOWEST_LOGIT * x * (0.03 + 0.97 * x * x)
+        -LOWEST_LOGIT * x * (0.03 + 0.97 * x * x) + 0.012_345_678_9
     };
     let (mut nodes, mut level) = (Vec::new(), f64::INFINITY);
     for first in (0..COUNT).step_by(8) {
@@ -121,17 +128,14 @@ fn refined<S: Isa>(simd: S, curve: &dyn Curve<S>, nodes: &[Node]) -> Vec<Node> {
     let mut refined = vec![nodes[0]];
     for (&left, &(mut right)) in nodes.iter().zip(&nodes[1..]) {
         if !right.is_settled {
-            let (width, fall) = (right.log_odds - left.log_odds, left.level - right.level);
+            let width = right.log_odds - left.log_odds;
             let places = std::array::from_fn(|i| left.log_odds + width * i as f64 / 8.0);
-            let levels = levels_at(simd, curve, places).map(|x| x.clamp(right.level, left.level));
-            let stray = |i: usize| (left.level - fall * i as f64 / 8.0 - levels[i]).abs();
-            let error = (1..8).map(stray).fold(0.0, f64::max);
-            // That moves a label by error / fall of the width, against a slope of the error.
-            right.is_settled = error * error * width <= TOLERANCE * fall || width < 1e-13;
+            let levels = levels_at(simd, curve, places);
+            right.is_settled = width < 1e-13 || is_accurate(left, right, levels);
             if !right.is_settled {
                 refined.push(Node {
                     log_odds: places[4],
-                    level: levels[4],
+                    level: levels[4].clamp(right.level, left.level),
                     is_settled: false,
                 });
             }
@@ -139,4 +143,24 @@ fn refined<S: Isa>(simd: S, curve: &dyn Curve<S>, nodes: &[Node]) -> Vec<Node> {
         refined.push(right);
     }
     refined
+}
+
+/// Whether a line between the nodes is close enough to the levels at eight even steps from `left`.
+fn is_accurate(left: Node, right: Node, levels: [f64; 8]) -> bool {
+    let (width, fall) = (right.log_odds - left.log_odds, left.level - right.level);
+    let stray = |i: usize| {
+        let line = left.level - fall * i as f64 / 8.0;
+        (line - levels[i].clamp(right.level, left.level)).abs()
+    };
+    let error = (1..8).map(stray).fold(0.0, f64::max);
+    // The most probability that can lie here: one label's 1 − q, or the q of every label.
+    let log_mass = (right.log_odds + libm::log(MAX_LABELS as f64)).min(-left.log_odds);
+    // A label is misplaced by error / fall of the width, where its slope is off by the error.
+    if error * error * width * libm::exp(log_mass.min(0.0)) <= TOLERANCE * fall {
+        return true;
+    }
+    // A true slope never rises. Any rise is rounding, which no refinement would remove.
+    let slopes = levels.map(|level| libm::exp((level - left.level).min(1.0)));
+    let noise = (slopes.windows(2).map(|pair| pair[1] - pair[0])).fold(0.0, f64::max);
+    error.min(1.0) <= 4.0 * noise
 }
