@@ -101,6 +101,10 @@ def test_a_table_without_ids_goes_by_position(figures):
         ({"id": IDS[0]}, {"file": [x.removesuffix(".jpg") for x in IDS[0]]}),
         ({"id": IDS[1]}, {"id": [None, None, *IDS[1][:1:-1]]}),
         ({"time": ORDER // 2 / 3}, {"time": ORDER[::-1] // 2 / 3}),
+        (
+            {"id": range(N_ROWS), "half": np.arange(N_ROWS) // 2},
+            {"id": np.arange(N_ROWS) ^ 1, "half": np.arange(N_ROWS) // 2},
+        ),
         ({"text": ORDER // 2}, {"text": ORDER[::-1] // 2}),
         ({"id": IDS[0], "rank": IDS[1]}, {"id": IDS[0], "rank": IDS[1][::-1]}),
     ],

@@ -3,7 +3,6 @@ import gzip
 import pytest
 
 import itvcore as itv
-from itvcore._cli.readers.study import read_study
 from itvcore._inputs.text_files import decode_text, read_text
 
 TEXT = "c café\n1 -2 0\n"
@@ -27,10 +26,8 @@ def test_an_undecodable_byte_is_replaced():
     assert decode_text(TEXT.encode("cp1252"), "file") == TEXT.replace("é", r"\xe9")
 
 
-def test_typeset_files_in_windows_1252_read_as_clean_ones(tmp_path):
+def test_a_typeset_file_in_windows_1252_reads_as_a_clean_one(tmp_path):
     path = tmp_path / "file"
-    path.write_text("# café\nloss\xa0=\xa0[“zero_one”, ‘brier’]\n", "cp1252")
-    assert read_study(path)["loss"] == ["zero_one", "brier"]
     path.write_text("c café\np cnf 2\xa01\n1\xa0-2 0\n", "cp1252")
     assert itv.Rules.from_dimacs(path).count == 3
 

@@ -83,8 +83,9 @@ def test_flags_override_the_study(command):
         STUDY.replace("n_samples", "n-samples").replace("seed", "rng").encode(),
         STUDY.replace("[true, false, true]", '"[1, 0, 1]"').encode(),
         re.sub('"(.*?)"', r"“\1”", STUDY).replace("-", "−").encode(),
+        re.sub('"(.*?)"', r"‘\1’", STUDY).replace(" = ", "\xa0=\xa0").encode("cp1252"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_study_as_people_save_it(command, expected, saved):
     Path("study.toml").write_bytes(saved)

@@ -3,9 +3,6 @@
 import argparse
 import contextlib
 import math
-import sys
-import warnings
-from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -18,35 +15,11 @@ LOSS_HELP = "a name such as cross_entropy or 'pairwise:ramp(0.5)'; `itvcore loss
 
 def count(text: str) -> int:
     """A whole number, which may be written 1e8."""
-    try:
+    with contextlib.suppress(InvalidOperation):
         number = Decimal(text)
         if number.is_finite() and number.adjusted() < 100 and number == number.to_integral_value():
             return int(number)
-    except InvalidOperation:
-        pass
     raise argparse.ArgumentTypeError(f"expected a whole number such as 1000 or 1e8, not {text!r}")
-
-
-def add_seed(parser: argparse.ArgumentParser, default: int | None = None) -> None:
-    shown = "a new one" if default is None else default
-    parser.add_argument(
-        "--seed", type=count, default=default, help=f"the random seed (default: {shown})"
-    )
-
-
-def add_fill(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--fill",
-        type=float,
-        default=-math.inf,
-        help="the score given to forbidden labels (default: -inf)",
-    )
-
-
-def add_class_weights(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--class-weights", type=_numbers, help="a weight for each label, such as 1,2,4"
-    )
 
 
 def _numbers(text: str) -> list[float]:
@@ -56,22 +29,38 @@ def _numbers(text: str) -> list[float]:
         raise argparse.ArgumentTypeError(f"expected numbers such as 1,2,4, not {text!r}") from None
 
 
-def add_progress(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="show a progress bar on standard error (default: on a terminal)",
-    )
+_SHARED: dict[str, dict[str, Any]] = {
+    "--n-classes": {"type": count, "help": "the number of labels (default: 10)"},
+    "--n-samples": {"type": count, "help": "the number of instances for each loss (default: 1e6)"},
+    "--judge": {"metavar": "LOSS", "help": "a second loss, evaluated on the same instances"},
+    "--target-stderr": {"type": float, "help": "stop once the gap's standard error is this small"},
+    "--stop-after-violations": {"type": count, "help": "stop once this many violations are found"},
+    "--fill": {
+        "type": float,
+        "default": -math.inf,
+        "help": "the score given to forbidden labels (default: -inf)",
+    },
+    "--class-weights": {"type": _numbers, "help": "a weight for each label, such as 1,2,4"},
+    "--seed": {"type": count, "help": "the random seed (default: a new one)"},
+    "--progress": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "show a progress bar on standard error (default: on a terminal)",
+    },
+    "--json": {"action": "store_true", "help": "print JSON instead of a table"},
+    "--out": {"metavar": "FILE.html", "help": "also write a self-contained HTML report"},
+}
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+def add_flags(parser: argparse.ArgumentParser, *flags: str, **changes: Any) -> None:
+    """Adds shared flags. `changes` replace their settings, such as the default."""
+    for flag in flags:
+        parser.add_argument(flag, **_SHARED[flag] | changes)
 
 
-def add_report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", metavar="FILE.html", help="also write a self-contained HTML report"
-    )
+def as_arguments(options: argparse.Namespace, *flags: str) -> dict[str, Any]:
+    """Those of the flags that have a value, by the names of the arguments in Python."""
+    values = {name: getattr(options, name) for name in (x[2:].replace("-", "_") for x in flags)}
+    return {"rng" if name == "seed" else name: x for name, x in values.items() if x is not None}
 
 
 def check_report(options: argparse.Namespace, *in_use: AnyPath | None, plots: bool = True) -> None:
@@ -80,16 +69,6 @@ def check_report(options: argparse.Namespace, *in_use: AnyPath | None, plots: bo
         HTML.check(options.out, in_use, "--out")
         if plots:
             require("matplotlib", "plot")
-
-
-@contextlib.contextmanager
-def warnings_as_notes() -> Iterator[None]:
-    def show_note(message: Warning | str, *_: Any, **__: Any) -> None:
-        print(f"itvcore: note: {message}", file=sys.stderr)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show_note
-        yield
 
 
 def show(result: Any, options: argparse.Namespace) -> None:

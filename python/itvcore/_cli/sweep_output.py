@@ -5,7 +5,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from itvcore._cli.options import add_json, add_report, check_report, show
+from itvcore._cli.options import add_flags, check_report, show
 from itvcore._output.files import CSV, HTML
 
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ STANDARD_OUTPUT = "-"
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
-    add_json(parser)
     parser.add_argument(
         "--csv",
         nargs="?",
@@ -23,7 +22,7 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="write CSV to this file; without a path, print it instead of a table",
     )
-    add_report(parser)
+    add_flags(parser, "--json", "--out")
 
 
 def check_output(options: argparse.Namespace, *inputs: str | os.PathLike[str] | None) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from itvcore._cli.options import add_json, add_report, add_seed, check_report, show
+from itvcore._cli.options import add_flags, check_report, show
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.errors import MismatchError
 from itvcore._output.files import HTML
@@ -66,9 +66,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: probs if every row is non-negative and sums to 1",
     )
     parser.add_argument("--ignore-index", metavar="LABEL", help="leave out rows with this label")
-    add_report(parser)
-    add_seed(parser, default=0)
-    add_json(parser)
+    add_flags(parser, "--seed", default=0, help="the random seed (default: 0)")
+    add_flags(parser, "--out", "--json")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -2,31 +2,16 @@
 
 import argparse
 
-from itvcore._cli.options import (
-    LOSS_HELP,
-    add_class_weights,
-    add_fill,
-    add_json,
-    add_seed,
-    count,
-    show,
-)
+from itvcore._cli.options import LOSS_HELP, add_flags, show
 
 HELP = "Search for the probabilities, scores and mask that raise a loss's relative error most."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("loss", help=LOSS_HELP)
-    parser.add_argument(
-        "--n-classes",
-        type=count,
-        default=3,
-        help="the number of labels (default: 3, or 2 for a binary loss)",
-    )
-    add_fill(parser)
-    add_class_weights(parser)
-    add_seed(parser)
-    add_json(parser)
+    described = "the number of labels (default: 3, or 2 for a binary loss)"
+    add_flags(parser, "--n-classes", default=3, help=described)
+    add_flags(parser, "--fill", "--class-weights", "--seed", "--json")
 
 
 def run(options: argparse.Namespace) -> int:

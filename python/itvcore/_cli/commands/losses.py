@@ -3,7 +3,7 @@
 import argparse
 import math
 
-from itvcore._cli.options import add_fill, add_json
+from itvcore._cli.options import add_flags
 from itvcore._losses.info import FINITE_FILL, loss_info
 from itvcore._losses.parsing import LOSSES, REGISTRY
 from itvcore._output.json import dumps
@@ -21,8 +21,7 @@ _QUESTIONS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("loss", nargs="*", help="describe these losses instead of listing all")
-    add_fill(parser)
-    add_json(parser)
+    add_flags(parser, "--fill", "--json")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from itvcore._cli.options import add_json, show, warnings_as_notes
+from itvcore._cli.options import add_flags, show
 
 HELP = "Merge the checkpoints of a sweep's shards into one. The status is 1 if any is missing."
 
@@ -10,13 +10,12 @@ HELP = "Merge the checkpoints of a sweep's shards into one. The status is 1 if a
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("parts", nargs="+", help="the shards' checkpoints, in any order")
     parser.add_argument("--out", required=True, metavar="PATH", help="the checkpoint to write")
-    add_json(parser)
+    add_flags(parser, "--json")
 
 
 def run(options: argparse.Namespace) -> int:
     from itvcore._sweep.api import merge
 
-    with warnings_as_notes():
-        result = merge(options.parts, options.out)
+    result = merge(options.parts, options.out)
     show(result, options)
     return 1 if result.missing_shards else 0

@@ -2,7 +2,6 @@
 
 import argparse
 
-from itvcore._cli.options import warnings_as_notes
 from itvcore._cli.sweep_output import add_output, check_output, write_output
 
 HELP = "Show a sweep's checkpoint as a table, CSV, JSON or an HTML report, even while it runs."
@@ -20,7 +19,5 @@ def run(options: argparse.Namespace) -> int:
 
     paths = options.checkpoint
     check_output(options, *paths)
-    with warnings_as_notes():
-        result = load_sweep(paths if paths[1:] else paths[0])
-    write_output(result, paths[0], options)
+    write_output(load_sweep(paths if paths[1:] else paths[0]), paths[0], options)
     return 0

@@ -3,14 +3,14 @@
 import argparse
 import contextlib
 import re
-from pathlib import Path
 from typing import Any
 
-from itvcore._cli.options import add_progress, count, warnings_as_notes
+from itvcore._cli.options import add_flags, as_arguments
 from itvcore._cli.sweep_output import add_output, check_output, write_output
 from itvcore._runtime.extras import require
 
 HELP = "Run a grid of estimates from a study file, with a checkpoint, locally or on Dask."
+_OVERRIDES = ("--n-samples", "--stop-after-violations", "--target-stderr", "--judge", "--seed")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,14 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--checkpoint", metavar="PATH", help="the file to save to and resume from")
     parser.add_argument("--scheduler", metavar="tcp://HOST:8786", help="run on this Dask cluster")
-    for flag in ("--n-samples", "--stop-after-violations", "--seed"):
-        parser.add_argument(flag, type=count, metavar="N", help="overrides the study file")
-    parser.add_argument("--target-stderr", type=float, metavar="X", help="overrides the study file")
-    parser.add_argument("--judge", metavar="LOSS", help="overrides the study file")
+    add_flags(parser, *_OVERRIDES, help="overrides the study file")
     parser.add_argument(
         "--shard", type=_shard, metavar="I/N", help="run only shard I of N, counted from 0"
     )
-    add_progress(parser)
+    add_flags(parser, "--progress")
     add_output(parser)
 
 
@@ -43,23 +40,11 @@ def run(options: argparse.Namespace) -> int:
     from itvcore._cli.readers.study import read_study
     from itvcore._sweep.api import sweep
 
-    array_files: list[Path] = []
-    with warnings_as_notes():
-        arguments = read_study(options.study, array_files)
-    flags = {
-        "n_samples": options.n_samples,
-        "stop_after_violations": options.stop_after_violations,
-        "target_stderr": options.target_stderr,
-        "judge": options.judge,
-        "rng": options.seed,
-        "shard": options.shard,
-    }
-    arguments.update((name, value) for name, value in flags.items() if value is not None)
+    arguments, array_files = read_study(options.study)
+    arguments |= as_arguments(options, *_OVERRIDES, "--shard", "--checkpoint", "--progress")
     check_output(options, options.study, options.checkpoint, *array_files)
-    with warnings_as_notes(), _client(options.scheduler) as client:
-        result = sweep(
-            **arguments, checkpoint=options.checkpoint, executor=client, progress=options.progress
-        )
+    with _client(options.scheduler) as client:
+        result = sweep(**arguments, executor=client)
     write_output(result, options.study, options)
     return 0
 

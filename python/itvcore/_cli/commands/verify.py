@@ -2,15 +2,7 @@
 
 import argparse
 
-from itvcore._cli.options import (
-    add_json,
-    add_progress,
-    add_report,
-    add_seed,
-    check_report,
-    count,
-    show,
-)
+from itvcore._cli.options import add_flags, check_report, show
 from itvcore._core import VERSION
 from itvcore._output.files import HTML
 from itvcore._output.html import to_html
@@ -20,16 +12,9 @@ HELP = "Test published claims and itvcore's own by experiment. The exit status i
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--n-samples",
-        type=count,
-        default=1_000_000,
-        help="the number of random instances for each loss (default: 1e6)",
-    )
-    add_report(parser)
-    add_seed(parser, default=0)
-    add_progress(parser)
-    add_json(parser)
+    add_flags(parser, "--n-samples", default=1_000_000)
+    add_flags(parser, "--seed", default=0, help="the random seed (default: 0)")
+    add_flags(parser, "--out", "--progress", "--json")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -3,6 +3,7 @@
 import re
 import tokenize
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,34 +15,33 @@ _BEFORE_THE_PATH = re.compile(r"""([\w.]++\s*+\(\s*+(?:\w++\s*+=\s*+)?)['"]?""")
 _AFTER_THE_PATH = re.compile(r"""['"]?(\s*+(?:,[^()]*+)?\))""")
 
 
-def with_files_read(
-    value: object, argument: str, folder: Path, files: list[Path] | None = None
-) -> object:
-    """An array for "p.npy", a sampler for "Rows(masks.npy)", and any other value as it is.
+class ArrayFiles:
+    """Reads paths that are relative to a folder, and lists them in `paths`."""
 
-    The path that is read is added to `files`.
-    """
-    if not isinstance(value, str) or ".npy" not in value.lower():
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.paths: list[Path] = []
+
+    def read(self, value: object, argument: str) -> Any:
+        """An array for "p.npy", a sampler for "Rows(masks.npy)", and any other value as it is."""
+        if not isinstance(value, str) or ".npy" not in value.lower():
+            return value
+        if (text := value.strip()).lower().endswith(".npy"):
+            return self._load(text, argument)
+        *_, end = (suffix.end() for suffix in re.finditer(r"(?i)\.npy", text))
+        before, after = _BEFORE_THE_PATH.match(text), _AFTER_THE_PATH.fullmatch(text, end)
+        if argument != "class_weights" and before and after:
+            array = self._load(text[before.end() : end], argument)
+            return parse_sampler(f"{before[1]}...{after[1]}", argument, array)
         return value
-    text = value.strip()
-    if text.lower().endswith(".npy"):
-        return _read(folder / text, argument, files)
-    *_, suffix = re.finditer(r"(?i)\.npy", text)
-    before, after = _BEFORE_THE_PATH.match(text), _AFTER_THE_PATH.fullmatch(text, suffix.end())
-    if argument != "class_weights" and before and after:
-        array = _read(folder / text[before.end() : suffix.end()], argument, files)
-        return parse_sampler(f"{before[1]}...{after[1]}", argument, array)
-    return value
 
-
-def _read(path: Path, argument: str, files: list[Path] | None) -> Array:
-    if files is not None:
-        files.append(path)
-    try:
-        # Mapping it checks the header against the file's size, and unpickles nothing.
-        return np.array(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError) as error:
-        raise ValueError(
-            f"{argument} names {path}, which isn't a complete array of numbers "
-            f"({error!s:.200}): write it with numpy.save"
-        ) from None
+    def _load(self, name: str, argument: str) -> Array:
+        self.paths.append(path := self._folder / name)
+        try:
+            # Mapping it checks the header against the file's size, and unpickles nothing.
+            return np.array(np.lib.format.open_memmap(path, mode="r"))
+        except (ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError) as error:
+            raise ValueError(
+                f"{argument} names {path}, which isn't a complete array of numbers "
+                f"({error!s:.200}): write it with numpy.save"
+            ) from None

@@ -32,7 +32,7 @@ def numbers(column: Any) -> Array:
         with contextlib.suppress(ValueError, TypeError):
             return np.asarray(column, float)
     codes, values = (column.map(str) if has_lists(column) else column).factorize()
-    return np.take(np.array([*(_as_number(str(x)) for x in values), None], float), codes)
+    return np.asarray(np.array([*map(_as_number, map(str, values)), None], float)[codes])
 
 
 def has_lists(column: Any) -> bool:

@@ -54,7 +54,7 @@ def read_csv(text: str, path: str, keys: Collection[str], has_matrix: bool) -> T
         raise ValueError(f"{path} can't be read as a table: {error}") from None
     frame = frame.dropna(how="all") if is_wide else frame
     kept = [j for j in places if (header and names[j]) or frame[j].notna().any()]
-    return Table(path, (frame[j].rename(names[j]) for j in kept))
+    return Table(path, (frame[j].rename(names[j]) for j in kept or places))
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:

@@ -55,8 +55,8 @@ def read(
     """Tables come with the names of their rows and columns, by which `audit` matches them."""
     unread: dict[Source, Unread] = {}
     for source in sorted(sources, key=lambda source: _ROLES.index(source.role)):
-        tables = [y for x, y in unread.items() if x.path == source.path and y.is_table]
-        unread[source] = tables[0] if tables else _open(source, files[source.path], sources)
+        shared = [y for x, y in unread.items() if x.path == source.path and y.is_table]
+        unread[source] = shared[0] if shared else _open(source, files[source.path], sources)
     _check_shapes(unread)
     arrays: dict[Source, Any] = {}
     tables: dict[str, Table] = {}

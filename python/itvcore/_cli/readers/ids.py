@@ -50,13 +50,19 @@ def _found_ids(spare: dict[str, list[Any]]) -> dict[str, list[Array]]:
         if loose_name(column.name) in id_names and not is_counting(ids):
             own[path].append(ids)
     shared = [x for x in alike.values() if len(x) > 1 and not all(map(is_counting, x.values()))]
+    shared = [x for x in shared if _matters(x, max(map(len, shared)))]
     # An index that only counts in one table says less than other ids do.
     shared = [x for x in shared if not any(map(is_counting, x.values()))] or shared
-    # A column that only some tables have matters only if its order differs.
-    shared = [
-        x for x in shared if len(x) == max(map(len, shared)) or len({*map(tuple, x.values())}) > 1
-    ]
     return {path: [x[path] for x in shared if path in x] or own[path][:1] for path in spare}
+
+
+def _matters(tables: dict[str, Array], most_tables: int) -> bool:
+    """A column in the same order everywhere does only if it tells the rows of all tables apart."""
+    first, *others = (ids.tolist() for ids in tables.values())
+    return any(x != first for x in others) or (len(tables), len({*first})) == (
+        most_tables,
+        len(first),
+    )
 
 
 def _ids(column: Any, first: int = 0) -> Array:

@@ -1,13 +1,12 @@
 """Study files: the settings of a sweep, in TOML."""
 
-import os
 import re
 import tomllib
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
-from itvcore._cli.readers.array_files import with_files_read
+from itvcore._cli.readers.array_files import ArrayFiles
 from itvcore._inputs.errors import suggest
 from itvcore._inputs.spellings import letters
 from itvcore._inputs.text_files import read_text
@@ -18,31 +17,19 @@ MAX_BYTES = 10_000_000
 KEYS = (*FIELDS, "n_samples", "stop_after_violations", "target_stderr", "seed")
 _NUMERIC_KEYS = ("n_classes", "fill", "n_samples", "stop_after_violations", "target_stderr", "seed")
 _BY_LETTERS = {"rng": "seed", **{letters(key): key for key in KEYS}}
-_FLAGS = {
-    "checkpoint": "--checkpoint",
-    "executor": "--scheduler",
-    "scheduler": "--scheduler",
-    "shard": "--shard",
-}
+_FLAGS = {x: x for x in ("checkpoint", "scheduler", "shard")} | {"executor": "scheduler"}
 # TOML has these words in lower case only. Strings and comments match too, and are skipped.
 # A string may lack its end, or the search would start again at each quote inside it.
 _CONSTANTS = re.compile(
     r"""("(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*+'?|#.*)|\b(?:true|false|inf)\b""", re.IGNORECASE
 )
 # Word processors and web pages put these in. The escapes are their bytes in Windows-1252.
-_TYPOGRAPHY = {
-    '"': r"[“”]|\\x9[34]",
-    "'": r"[‘’]|\\x9[12]",
-    "-": "−",
-    " ": r"\u00a0|\\xa0",
-}
+_TYPOGRAPHY = {'"': r"[“”]|\\x9[34]", "'": r"[‘’]|\\x9[12]", "-": "−", " ": r"\u00a0|\\xa0"}
 
 
-def read_study(path: str | os.PathLike[str], files: list[Path] | None = None) -> dict[str, Any]:
-    """The arguments for `sweep`. `sweep` checks their values and parses the samplers.
-
-    The paths of the array files that the study names are added to `files`.
-    """
+def read_study(path: str) -> tuple[dict[str, Any], list[Path]]:
+    """The arguments for `sweep`, which checks their values, and the array files that were read."""
+    files = ArrayFiles(Path(path).parent)
     text = read_text(path, max_bytes=MAX_BYTES)
     for plain, typeset in _TYPOGRAPHY.items():
         text = re.sub(typeset, plain, text)
@@ -51,17 +38,17 @@ def read_study(path: str | os.PathLike[str], files: list[Path] | None = None) ->
         if re.search(r"(\.[^.,=\n]*+){20}", _CONSTANTS.sub("", text)):
             raise ValueError("a key has dots, but a study has no sections")
         table = tomllib.loads(_CONSTANTS.sub(lambda word: word[1] or word[0].lower(), text))
-        return _arguments(table, Path(path).parent, files)
+        return _arguments(table, files), files.paths
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(
-            f"{os.fspath(path)} isn't valid TOML: {error}. Lines look like n_classes = [3, 10] or "
+            f"{path} isn't valid TOML: {error}. Lines look like n_classes = [3, 10] or "
             'probs = "Dirichlet(0.1)", with names in quotes'
         ) from None
     except ValueError as error:
-        raise ValueError(f"{os.fspath(path)}: {error}") from None
+        raise ValueError(f"{path}: {error}") from None
 
 
-def _arguments(table: dict[str, Any], folder: Path, files: list[Path] | None) -> dict[str, Any]:
+def _arguments(table: dict[str, Any], files: ArrayFiles) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for written, value in table.items():
         key = _key(written, value)
@@ -71,7 +58,7 @@ def _arguments(table: dict[str, Any], folder: Path, files: list[Path] | None) ->
             raise ValueError(f"{key} must be a value or a list of values, not a table")
         if isinstance(value, list) and key not in FIELDS:
             raise ValueError(f"{key} must be one number: it can't be an axis of the grid")
-        arguments[key] = _value(value, key, folder, files)
+        arguments[key] = _value(value, key, files)
     if "loss" not in arguments:
         raise ValueError('the key loss is missing: add a line such as loss = "cross_entropy"')
     seed = arguments.pop("seed", None)
@@ -80,19 +67,17 @@ def _arguments(table: dict[str, Any], folder: Path, files: list[Path] | None) ->
     return {**arguments, "rng": seed}
 
 
-def _value(value: Any, key: str, folder: Path, files: list[Path] | None) -> Any:
+def _value(value: Any, key: str, files: ArrayFiles) -> Any:
     if key in _NUMERIC_KEYS:
         return _numbers(value, key)
     if isinstance(value, list):
-        items = [
-            _value(item, key, folder, files) if isinstance(item, str) else item for item in value
-        ]
+        items = [_value(item, key, files) if isinstance(item, str) else item for item in value]
         return Axis(items) if any(isinstance(item, str) for item in value) else value
     # TOML has no null.
     if key in ("allowed", "class_weights", "judge") and str(value).strip().lower() == "none":
         return None
     is_array = key in (*ARRAY_FIELDS, "class_weights")
-    return with_files_read(value, key, folder, files) if is_array else value
+    return files.read(value, key) if is_array else value
 
 
 def _key(written: str, value: object) -> str:
@@ -100,7 +85,7 @@ def _key(written: str, value: object) -> str:
     if bare in _BY_LETTERS:
         return _BY_LETTERS[bare]
     if bare in _FLAGS:
-        hint = f"Give it on the command line, as {_FLAGS[bare]}."
+        hint = f"Give it on the command line, as --{_FLAGS[bare]}."
     elif isinstance(value, dict):
         hint = "A study has no sections: put its keys at the top."
     else:

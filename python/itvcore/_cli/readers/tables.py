@@ -7,14 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from itvcore._cli.readers.cells import (
-    check_utf8,
-    has_lists,
-    is_number,
-    is_text,
-    may_be_ids,
-    numbers,
-)
+from itvcore._cli.readers import cells
 from itvcore._inputs.arrays import as_array
 from itvcore._inputs.errors import suggest
 from itvcore._inputs.frames import Named, loose_name
@@ -47,14 +40,15 @@ class Table:
 
     def take_classes(self, n_classes: int, classes: Collection[str]) -> list[Any]:
         """Leaves ids and text. For the mask, which sets `n_classes` for the others, that is 0."""
-        named = [x for x in self.spare.values() if x.name != ""] or self.columns
-        found = numeric = [x for x in named if not is_text(x) and (x.count() or not n_classes)]
+        named = self._named()
+        found = numeric = [
+            x for x in named if not cells.is_text(x) and (x.count() or not n_classes)
+        ]
         if len(numeric) != n_classes:
-            found = [
-                x
-                for x in numeric
-                if (isinstance(x.name, str) and loose_name(x.name) in classes) or not may_be_ids(x)
-            ]
+            names = {
+                x.name for x in numeric if isinstance(x.name, str) and loose_name(x.name) in classes
+            }
+            found = [x for x in numeric if x.name in names or not cells.may_be_ids(x)]
         if not found or n_classes not in (0, len(found)):
             # No choice fits. The error then names the number of columns, or a cell.
             found = numeric if len(numeric) > n_classes else named
@@ -62,13 +56,18 @@ class Table:
 
     def take_one(self, role: str, classes: set[str]) -> list[Any]:
         """The column that is named like the flag, or else the one that can't be ids."""
-        named = [x for x in self.spare.values() if x.name != ""]
+        named = self._named()
         found = [x for x in named if loose_name(x.name) in (role, role.removesuffix("s"))]
         # In a short table, the labels may all differ too.
-        found = found or [
-            x for x in named if not may_be_ids(x) or all(loose_name(y) in classes for y in x)
-        ]
-        return self._taken(found or named or self.columns)
+        fitting = (
+            x for x in named if not cells.may_be_ids(x) or all(loose_name(y) in classes for y in x)
+        )
+        return self._taken(found or list(fitting) or named)
+
+    def _named(self) -> list[Any]:
+        """The spare columns that are no index. If none is left, two flags read the same."""
+        named = [x for x in self.columns if x.name != ""] or self.columns
+        return [x for x in named if id(x) in self.spare] or named
 
     def _taken(self, columns: list[Any]) -> list[Any]:
         for column in columns:
@@ -77,13 +76,13 @@ class Table:
 
 
 def as_matrix(columns: list[Any], n_classes: int, path: str) -> Named:
-    if len(columns) == 1 and has_lists(columns[0]):
+    if len(columns) == 1 and cells.has_lists(columns[0]):
         return Named(as_array(columns[0].tolist(), path))
-    matrix, names = np.stack([numbers(x) for x in columns], -1), [x.name for x in columns]
+    matrix, names = np.stack([cells.numbers(x) for x in columns], -1), [x.name for x in columns]
     if (is_missing := np.isnan(matrix)).any():
         column = columns[j := is_missing.any(0).argmax()]
         # With decimal commas, one bad cell turns its whole column into text.
-        row = min(np.flatnonzero(is_missing[:, j]), key=lambda i: is_number(column.iloc[i]))
+        row = min(np.flatnonzero(is_missing[:, j]), key=lambda i: cells.is_number(column.iloc[i]))
         found = f"holds {x!r:.60}" if isinstance(x := column.iloc[row], str) else "is empty or NaN"
         fault = (
             f"column {column.name!r:.60} {found} in row {row} of the data, counted from 0, but "
@@ -104,10 +103,12 @@ def as_vector(columns: list[Any], role: str, path: str) -> Any:
     column = columns[0]
     if role == "labels" and getattr(column.dtype, "ordered", False):
         return column.reset_index(drop=True)
-    if column.dtype.kind in "biuf" or has_lists(column):
+    if column.dtype.kind in "biuf" or cells.has_lists(column):
         return Named(as_array(column.tolist(), path))
-    cells = [x.strip() if isinstance(x, str) else x for x in column.to_numpy(object, na_value=None)]
-    check_utf8(texts := set(map(str, set(cells))), path)
+    values = [
+        x.strip() if isinstance(x, str) else x for x in column.to_numpy(object, na_value=None)
+    ]
+    cells.check_utf8(texts := set(map(str, set(values))), path)
     if role == "groups" and all(map(_PLAIN_NUMBER.fullmatch, texts)):
-        cells = json.loads(f"[{','.join(map(str, cells))}]")
-    return Named(np.array(cells, object))
+        values = json.loads(f"[{','.join(map(str, values))}]")
+    return Named(np.array(values, object))
