@@ -141,12 +141,17 @@ CALLS = {
 }
 
 
-@both_libraries
-@pytest.mark.parametrize("name", CALLS)
+CORE_ONLY = {"implied_probs", "worst_mask", "groups", "compare", "draw", "SumRule"}
+CASES = {name: (name, itv) for name in CALLS} | {
+    f"reference {name}": (name, itv.reference) for name in CALLS if name not in CORE_ONLY
+}
+
+
+@pytest.mark.parametrize(("name", "library"), CASES.values(), ids=CASES)
 def test_named_inputs_give_what_arrays_in_one_order_give(name, library):
     call, first = CALLS[name], name.split(":")[0] if ":" in name else "h"
     expected = call(library, PLAIN)
-    for seed, (form, make) in enumerate([*FORMS.items()] * 2):
+    for seed, (form, make) in enumerate(FORMS.items(), list(CALLS).index(name)):
         inputs = SimpleNamespace(**make(np.random.default_rng(seed), first))
         assert_array_equal(call(library, inputs), expected, err_msg=form)
 

@@ -10,7 +10,7 @@ from itvcore._inputs.arrays import as_rows
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.names import match
 from itvcore._learn.descent import descend
-from itvcore._masking import softmax
+from itvcore._masking.functions import softmax
 from itvcore._output.plotting import COLOURS, MUTED, literal, new_figure
 
 if TYPE_CHECKING:

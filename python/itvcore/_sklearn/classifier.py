@@ -16,7 +16,7 @@ from itvcore._inputs.batch import Allowed, as_allowed
 from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.names import by_number, in_order
 from itvcore._inputs.rows import match_rows
-from itvcore._masking import predict, softmax
+from itvcore._masking.functions import predict, softmax
 from itvcore._sklearn.network import forward
 from itvcore._sklearn.scaling import feature_precision
 from itvcore._sklearn.targets import as_targets, classes_and_candidates, in_rows_of, mask_columns

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from itvcore._inputs.batch import as_batch
 from itvcore._inputs.scalars import Infeasible, rejects
-from itvcore._masking import mask as mask_array
+from itvcore._masking.functions import mask as mask_array
 from itvcore._torch import arguments, operators, tensors
 
 

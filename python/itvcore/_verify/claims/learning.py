@@ -5,7 +5,7 @@ import numpy as np
 from itvcore._inputs.arrays import Array
 from itvcore._learn.descent import descend
 from itvcore._learn.losses import loss_and_grad
-from itvcore._masking import log_prob_allowed, softmax
+from itvcore._masking.functions import log_prob_allowed, softmax
 from itvcore._verify.claim import Claim, each, evidence
 from itvcore._verify.result import Evidence
 
