@@ -4,6 +4,7 @@ import html
 import io
 import json
 import re
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -184,7 +185,7 @@ def test_the_example_gives_the_yes_and_no_of_the_theory(command):
     study = EXAMPLES / "which_losses_survive.toml"
     # Theory's "yes" is tested with few samples, and its "no" until the first violation.
     few = json.loads(command("sweep", study, "--n-samples", "1e4", "--json"))["cells"]
-    assert {cell["loss"] for cell in few} == set(itv.LOSSES[:25])
+    assert {cell["loss"] for cell in few} == set(tomllib.loads(study.read_text("utf-8"))["loss"])
     for cell in few:
         loss, fill = cell["loss"], float(cell["fill"])
         always = loss.startswith(("binary", "one_vs_rest", "pairwise:zero_one"))

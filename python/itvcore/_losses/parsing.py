@@ -62,9 +62,6 @@ class ParsedLoss:
         return as_loss, (self.custom or self.name, self.class_weights)
 
 
-Loss = ParsedLoss
-
-
 class PartialLoss(NamedTuple):
     """A name from `itvcore.learn.LOSSES`, and its λ or β."""
 
