@@ -1,29 +1,25 @@
 """A cell of a grid, as structured data with a key that is derived from it."""
 
-import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 from itvcore._core.losses import same_fingerprint
 
 
-@dataclass(frozen=True, eq=False)
 class Setting:
-    """A setting that is more than a number, such as a loss, a sampler or an array."""
+    """A setting that is more than a number, such as a loss, a sampler or an array.
 
-    name: str
-    # Values for strict JSON.
-    parameters: Mapping[str, Any]
-    # For display only.
-    text: str
-    # The values of a user's function on fixed inputs. Their last bits differ between CPUs, so
-    # they are compared with a tolerance, and are no part of the key.
-    fingerprint: Sequence[float] = ()
+    The name and the parameters, which are values for strict JSON, identify it. The text is only for
+    display. The fingerprint is the values of a user's function on fixed inputs. Their last bits
+    differ between CPUs, so they are compared with a tolerance, and are no part of the key.
+    """
 
-    @functools.cached_property
-    def key(self) -> str:
-        return repr((self.name, sorted(self.parameters.items())))
+    def __init__(
+        self, name: str, parameters: Mapping[str, Any], text: str, fingerprint: Sequence[float] = ()
+    ) -> None:
+        self.name, self.parameters, self.text = name, parameters, text
+        self.fingerprint = fingerprint
+        self.key = repr((name, sorted(parameters.items())))
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -64,8 +60,9 @@ class Cell:
         return {name: _encode(value) for name, value in self.settings.items()}
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls({name: _decode(value) for name, value in record.items()})
+    def from_record(cls, record: Mapping[str, Any], known: dict[str, Any]) -> Self:
+        """Calls that share `known` share their equal settings, which saves time and memory."""
+        return cls({name: _decode(value, known) for name, value in record.items()})
 
 
 def _encode(value: Setting | float) -> object:
@@ -75,7 +72,10 @@ def _encode(value: Setting | float) -> object:
     return repr(value) if isinstance(value, float) else value
 
 
-def _decode(value: Any) -> Setting | float:
-    if isinstance(value, dict):
-        return Setting(**value)
-    return float(value) if isinstance(value, str) else int(value)
+def _decode(value: Any, known: dict[str, tuple[Any, Setting]]) -> Setting | float:
+    if not isinstance(value, dict):
+        return float(value) if isinstance(value, str) else int(value)
+    text = value["text"]
+    if text not in known or known[text][0] != value:
+        known[text] = value, Setting(**value)
+    return known[text][1]

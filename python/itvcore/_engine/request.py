@@ -31,5 +31,5 @@ class Request(NamedTuple):
         return [
             cell
             for cell, samples in self.samples().items()
-            if not final_snapshot(histories[cell], self.goal, samples)
+            if not final_snapshot(histories.get(cell, ()), self.goal, samples)
         ]

@@ -7,7 +7,7 @@ from itvcore._engine.cell import Cell
 from itvcore._engine.job import Job
 from itvcore._engine.request import Request
 from itvcore._engine.shards import Shard
-from itvcore._engine.snapshot import Snapshot, not_superseded
+from itvcore._engine.snapshot import Snapshot, newest_version, not_superseded
 
 
 class CellResult(NamedTuple):
@@ -47,13 +47,15 @@ class Results(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any], job: Job) -> Self:
+        stored = cls(**state)
         cells = [
             CellResult(**r)._replace(
-                cell=Cell.from_record(r["cell"]), snapshot=Snapshot.from_record(r["snapshot"], job)
+                cell=Cell.from_record(r["cell"], {}),
+                snapshot=Snapshot.from_record(r["snapshot"], job),
             )
             for r in state["cells"]
         ]
-        return cls(**state | {"cells": cells, "shard": state["shard"] and Shard(*state["shard"])})
+        return stored._replace(cells=cells, shard=stored.shard and Shard(*stored.shard))
 
 
 def collect_results(
@@ -75,7 +77,8 @@ def collect_results(
                 continue
             seen.add(key)
             cell, goal = latest[key]
-            history = not_superseded(histories.get(cell, ()), histories.get(cell, ()))
+            history = histories.get(cell, ())
+            history = not_superseded(history, newest_version(history))
             if last.shard:
                 # The ranges of earlier requests may overlap the latest.
                 own = shares.get(cell, range(0))

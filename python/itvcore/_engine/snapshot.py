@@ -48,7 +48,9 @@ class Snapshot(NamedTuple):
     def from_record(cls, record: Mapping[str, Any], job: Job) -> Self:
         return cls(
             job.read_summary(record["summary"]),
-            *(int(record[name]) for name in ("numerics_version", "block_size", "start")),
+            int(record["numerics_version"]),
+            int(record["block_size"]),
+            int(record["start"]),
             dict(record["conditions"]),
             record["stopped_by"],
             str(record["stale"]),
@@ -75,7 +77,10 @@ def within(goal: Goal, samples: range) -> Goal:
     return goal if len(samples) == goal.n_samples else replace(goal, n_samples=len(samples))
 
 
-def not_superseded(history: Sequence[Snapshot], others: Iterable[Snapshot]) -> list[Snapshot]:
-    """A stale snapshot stands only until `others` has one of a later numerics version."""
-    newest = max((snapshot.numerics_version for snapshot in others), default=0)
+def newest_version(history: Iterable[Snapshot]) -> int:
+    return max((snapshot.numerics_version for snapshot in history), default=0)
+
+
+def not_superseded(history: Iterable[Snapshot], newest: int) -> list[Snapshot]:
+    """A stale snapshot stands only until its cell has one of a newer numerics version."""
     return [s for s in history if not s.stale or s.numerics_version >= newest]

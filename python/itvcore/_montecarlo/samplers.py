@@ -53,7 +53,8 @@ class Sampler(Stored):
 
     @property
     def _first(self) -> Any:
-        return next(iter(self._arguments().values()), None)
+        parameters = self._entry["parameters"]
+        return getattr(self, parameters[0]["name"]) if parameters else None
 
     def __repr__(self) -> str:
         fields = dataclasses.fields(self)

@@ -30,7 +30,8 @@ def percent(share: float) -> str:
 
 def one_line(text: object) -> str:
     """A user's text, without the control characters that would break a table or a terminal."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
+    line = str(text)
+    return line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line)
 
 
 def comma_list(items: Sequence[str], limit: int = 40) -> str:

@@ -32,7 +32,12 @@ JOB: Job = _MonteCarlo()
 
 def work_of(cell: Cell, settings: Settings) -> Work:
     parts = {name: cell.settings[name] for name in ARRAY_FIELDS}
-    draws = [settings.n_classes, settings.fill, settings.shifts_rows, settings.loss.is_binary]
+    draws: list[object] = [
+        settings.n_classes,
+        settings.fill,
+        settings.shifts_rows,
+        settings.loss.is_binary,
+    ]
     draws += [part.key for part in parts.values()]
     # A Python function takes far longer than the draws, and only one thread.
     if settings.draws_need_loss or settings.loss.custom:

@@ -18,6 +18,8 @@ _RECOUNT_SECONDS = 2.0
 
 
 class Cluster:
+    """It has the methods of `Pool`."""
+
     def __init__(self, client: Any, arrays: Arrays) -> None:
         self._client, self._arrays = client, arrays
         self._held: dict[str, Any] = {}

@@ -5,13 +5,13 @@ import queue
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 from itvcore._engine.job import Job
 from itvcore._engine.run.cluster import Cluster
 from itvcore._engine.run.planner import Assignment, Planner
 from itvcore._engine.run.pool import Pool
-from itvcore._engine.run.task import Arrays, Task, TaskResult, compute, pack
+from itvcore._engine.run.task import Arrays, Task, compute, pack
 from itvcore._runtime import get_num_threads
 
 BATCH_SECONDS = 1.0
@@ -22,20 +22,7 @@ _TASKS_PER_SECOND = 50
 _TASKS_PER_SLOT = 2
 
 
-class Workers(Protocol):
-    def n_slots(self) -> int:
-        """How many tasks can run at once."""
-
-    def submit(self, task: Task) -> Any:
-        """A future."""
-
-    def collect(self, task: Task, future: Any) -> TaskResult | None:
-        """The outcome of a future that has ended, or None if the task must be resubmitted."""
-
-    def close(self) -> None: ...
-
-
-Connect: TypeAlias = Callable[[Arrays], Workers]
+Connect: TypeAlias = Callable[[Arrays], Pool | Cluster]
 
 
 def connector(executor: object) -> Connect | None:

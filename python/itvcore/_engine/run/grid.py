@@ -69,7 +69,7 @@ def run_grid(
 
 
 def _as_seed(rng: Any) -> int:
-    if isinstance(rng, Sequence) or getattr(rng, "ndim", 0):
+    if isinstance(rng, Sequence) or getattr(rng, "ndim", 0) > 0:
         raise TypeError(
             f"rng must be one seed, not {rng!r:.60}: it is no axis, as all cells share the seed. "
             "Make a call for each seed, each with a checkpoint of its own"

@@ -41,6 +41,7 @@ class Pool:
         _kept[self._token] = dict(arrays)
 
     def n_slots(self) -> int:
+        """How many tasks can run at once."""
         # The standard pools have the first of these, and mpi4py's has the second.
         sizes = (getattr(self._executor, name, None) for name in ("_max_workers", "num_workers"))
         return next((size for size in sizes if isinstance(size, int)), 0) or os.cpu_count() or 1
@@ -53,6 +54,7 @@ class Pool:
     def collect(
         self, task: Task, future: "Future[TaskResult | _MissingArrays]"
     ) -> TaskResult | None:
+        """The result of a future that has ended, or None if the task must be resubmitted."""
         outcome = future.result()
         carried = self._deliveries.pop(task, None)
         if isinstance(outcome, TaskResult):

@@ -103,7 +103,8 @@ class Checkpoint:
         elif record["type"] == "format":
             self._format_version = record["format_version"]
         elif record["type"] == "grid":
-            for cell in map(Cell.from_record, record["new_cells"]):
+            known: dict[str, Any] = {}
+            for cell in (Cell.from_record(new, known) for new in record["new_cells"]):
                 self._cells.append(cell)
                 self.histories.setdefault(cell, [])
             self.requests.append(self._decode_request(record))
@@ -148,13 +149,13 @@ class Checkpoint:
     def save(self, new: Mapping[Cell, Sequence[Snapshot]]) -> None:
         """If Ctrl-C interrupts this, it may be called again with the same snapshots."""
         try:
-            self._append([line for cell in new for line in self._encoder.results(cell, new[cell])])
+            self._append(line for cell in new for line in self._encoder.results(cell, new[cell]))
         except BaseException:
             # The next try must depend on no line that this one may or may not have written.
             self._encoder.previous.clear()
             raise
 
-    def _append(self, records: list[Record]) -> None:
+    def _append(self, records: Iterable[Record]) -> None:
         if self._format_version != FORMAT_VERSION:
             records = [{"type": "format", "format_version": FORMAT_VERSION}, *records]
         self._file.append(records)

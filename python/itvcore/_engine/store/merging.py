@@ -9,7 +9,13 @@ from itvcore._engine.goal import Goal
 from itvcore._engine.job import Job
 from itvcore._engine.request import Request
 from itvcore._engine.shards import describe_missing
-from itvcore._engine.snapshot import Snapshot, final_snapshot, not_superseded, resume_point
+from itvcore._engine.snapshot import (
+    Snapshot,
+    final_snapshot,
+    newest_version,
+    not_superseded,
+    resume_point,
+)
 from itvcore._engine.store.checkpoint import Checkpoint
 from itvcore._output.files import AnyPath
 from itvcore._output.tables import comma_list
@@ -25,37 +31,50 @@ class MergedParts(NamedTuple):
     warning: str
 
 
-def join_parts(job: Job, paths: Iterable[AnyPath]) -> MergedParts:
-    parts, absent = [], []
-    for path in paths:
-        try:
-            parts.append(Checkpoint.read(job, path))
-        except FileNotFoundError:
-            absent.append(os.fspath(path))
-    # A shard that never started wrote no file, and one that was killed at once an empty one.
-    parts = [part for part in parts if part.requests]
-    notes = [f"Parts that don't exist: {comma_list(absent, 5)}."] if absent else []
-    if absent and not parts:
-        raise FileNotFoundError(f"there is nothing to merge. {notes[0]}")
-    if not parts or parts[0].seed is None:
-        raise ValueError("there is nothing to merge: give at least one checkpoint that isn't empty")
+class _Part(NamedTuple):
+    """What is kept of a part's checkpoint, which is far less than its whole grid."""
 
+    path: str
+    # Its last one, without the cells.
+    request: Request
+    histories: Mapping[Cell, Sequence[Snapshot]]
+
+
+def join_parts(job: Job, paths: Iterable[AnyPath]) -> MergedParts:
+    first = None
+    parts, absent = [], []
     pieces: dict[Cell, list[Snapshot]] = {}
     requests: list[Request] = []
-    for part in parts:
-        _check_alike(parts[0], part)
+    for path in paths:
+        try:
+            part = Checkpoint.read(job, path)
+        except FileNotFoundError:
+            # A shard that never started wrote no file.
+            absent.append(os.fspath(path))
+            continue
+        if not part.requests:
+            continue
+        first = first or part
+        _check_alike(first, part)
         for request in part.requests:
             whole = request._replace(shard=None, share=None, missing_shards=())
             requests = [*(other for other in requests if other != whole), whole]
         for cell, history in part.histories.items():
             pieces.setdefault(cell, []).extend(history)
+        begun = {cell: history for cell, history in part.histories.items() if history}
+        parts.append(_Part(part.path, part.requests[-1]._replace(cells=[], spellings={}), begun))
+    notes = [f"Parts that don't exist: {comma_list(absent, 5)}."] if absent else []
+    if first is None or first.seed is None:
+        if absent:
+            raise FileNotFoundError(f"there is nothing to merge. {notes[0]}")
+        raise ValueError("there is nothing to merge: give at least one checkpoint that isn't empty")
     histories: dict[Cell, list[Snapshot]] = {}
     for cell, goal in dict.fromkeys((cell, r.goal) for r in requests for cell in r.cells):
         histories.setdefault(cell, []).extend(_chain(pieces[cell], goal))
-    if missing := _missing_shards(parts, pieces, requests[-1], histories):
+    if missing := _missing_shards(parts, requests[-1], histories):
         requests[-1] = requests[-1]._replace(missing_shards=missing)
         notes.insert(0, describe_missing(missing))
-    return MergedParts(parts[0].seed, requests, histories, " ".join(notes))
+    return MergedParts(first.seed, requests, histories, " ".join(notes))
 
 
 def _check_alike(first: Checkpoint, part: Checkpoint) -> None:
@@ -95,17 +114,20 @@ def _chain(pieces: Sequence[Snapshot], goal: Goal) -> Iterable[Snapshot]:
 
 
 def _missing_shards(
-    parts: Sequence[Checkpoint],
-    pieces: Mapping[Cell, Sequence[Snapshot]],
-    whole: Request,
-    joined: Mapping[Cell, Sequence[Snapshot]],
+    parts: Sequence[_Part], whole: Request, joined: Mapping[Cell, Sequence[Snapshot]]
 ) -> tuple[int, ...]:
     """A shard with stale pieces counts as unfinished once another has computed its own again."""
+    newest: dict[Cell, int] = {}
+    for cell, history in (pair for part in parts for pair in part.histories.items()):
+        newest[cell] = max(newest.get(cell, 0), newest_version(history))
 
-    def unfinished(request: Request, histories: Mapping[Cell, Sequence[Snapshot]]) -> list[Cell]:
-        return request.unfinished({c: not_superseded(histories[c], pieces[c]) for c in histories})
+    def unfinished(request: Request, histories: Mapping[Cell, Sequence[Snapshot]]) -> set[Cell]:
+        standing = {
+            cell: not_superseded(own, newest[cell]) for cell, own in histories.items() if own
+        }
+        return set(request.unfinished(standing))
 
-    shards = [(shard, part) for part in parts if (shard := part.requests[-1].shard)]
+    shards = [(shard, part) for part in parts if (shard := part.request.shard)]
     counts = {shard.n_shards: part.path for shard, part in shards}
     if len(counts) > 1:
         listed = " and ".join(f"{path} is one of {count}" for count, path in counts.items())
@@ -115,18 +137,14 @@ def _missing_shards(
     if not (cells := unfinished(whole, joined)):
         return ()
     if not shards:
-        return parts[-1].requests[-1].missing_shards
-    done = {s.number for s, part in shards if not unfinished(part.requests[-1], part.histories)}
+        return parts[-1].request.missing_shards
+    done = {s.number for s, part in shards if not unfinished(part.request, part.histories)}
     if missing := tuple(number for number in range(max(counts)) if number not in done):
         return missing
-
-    def newest(history: Sequence[Snapshot]) -> int:
-        return max(snapshot.numerics_version for snapshot in history)
-
     older = [
-        part.path
-        for part in parts
-        if any(part.histories[c] and newest(part.histories[c]) < newest(pieces[c]) for c in cells)
+        path
+        for path, _, histories in parts
+        if any(newest_version(histories[c]) < newest[c] for c in cells.intersection(histories))
     ]
     raise ValueError(
         f"all shards are finished, but their pieces of {len(cells):,} cells don't join, as "

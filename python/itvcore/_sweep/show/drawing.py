@@ -22,7 +22,7 @@ MAX_TICKS = 30
 # What a point can't show by itself: the marker that is drawn over it, and the words for that.
 FLAGS = {
     "stale": ("x", "× Stale: computed under a definition that has since been corrected."),
-    "unbounded": ("o", "○ No interval: a few instances dominate the mean."),
+    "unbounded": ("o", "○ No interval: the standard error is infinite."),
 }
 _FLAG_STYLE: dict[str, Any] = {"color": "black", "linestyle": "", "ms": 9, "fillstyle": "none"}
 

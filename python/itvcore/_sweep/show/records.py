@@ -75,7 +75,8 @@ def parameter_columns(records: Records) -> dict[str, str]:
 
 
 def varying(records: Records, names: Sequence[str]) -> list[str]:
-    return [name for name in names if len(values_of(records, name)) > 1]
+    columns = {name: [record.get(name) for record in records] for name in names}
+    return [name for name, values in columns.items() if values[1:] != values[:-1]]
 
 
 def groups(records: Records, names: Sequence[str]) -> dict[tuple[Any, ...], Records]:
