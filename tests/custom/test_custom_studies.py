@@ -4,6 +4,7 @@ import inspect
 
 import numpy as np
 import pytest
+from scipy import special
 
 import itvcore as itv
 from support import custom_losses
@@ -75,3 +76,35 @@ def test_masked_label_smoothing_fails_by_what_its_closed_form_says():
     assert c.gap == pytest.approx(gap, abs=1e-6)
     assert c.gap > 1
     assert c.growing_at_edge
+
+
+def masked(scores, allowed, forbidden_loss=0.0):
+    return np.where(allowed, custom_losses.cross_entropy(scores), forbidden_loss)
+
+
+def entropy(probs, allowed):
+    mass = (probs * allowed).sum(axis=1, keepdims=True)
+    return special.entr(probs * allowed).sum(axis=1) - special.entr(mass[:, 0])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"function": lambda h, allowed: masked(h, allowed, forbidden_loss=1.0)},
+        {"function": lambda h, allowed: np.minimum(masked(h, allowed), 15)},
+        {"function": lambda h, allowed: masked(h, allowed) * [1, 1, 1.001]},
+        {"best_risk": lambda p, allowed: entropy(p, allowed) - 1e-3 * ~allowed.all(axis=1)},
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_sweep_notices_a_small_change_under_one_key(change, tmp_path):
+    def sweep(**options):
+        given = {"function": masked, "best_risk": entropy, "takes_mask": True} | options
+        loss = itv.CustomLoss(**given, name="mine", key="1")
+        allowed = itv.RandomMask(0.01)
+        itv.sweep(loss, n_classes=3, allowed=allowed, n_samples=1, rng=0, checkpoint=tmp_path / "a")
+
+    sweep()
+    sweep(function=lambda h, allowed: masked(h, allowed) * (1 + 1e-8))
+    with pytest.warns(UserWarning, match="has changed"):
+        sweep(**change)
