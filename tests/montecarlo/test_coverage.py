@@ -70,9 +70,9 @@ def test_a_run_that_stops_at_a_target(rate, target):
 
 @pytest.mark.parametrize("limit", [1, 4])
 def test_a_run_that_stops_after_violations(limit):
-    runs = rare_runs(1e-4, n_samples=1e9, stop_after_violations=limit)
-    assert coverage([e.gap for e in runs], 1e-5) >= 0.9
-    assert interval_coverage([e.violation_interval() for e in runs], 1e-4) >= 0.9
+    runs = rare_runs(2e-4, n_samples=1e9, stop_after_violations=limit)
+    assert coverage([e.gap for e in runs], 2e-5) >= 0.9
+    assert interval_coverage([e.violation_interval() for e in runs], 2e-4) >= 0.9
 
 
 def test_a_target_is_not_met_before_the_first_gap():
@@ -115,6 +115,19 @@ def test_ordinary_settings_keep_their_standard_errors():
     losses = [loss for loss in itv.LOSSES if "exponential" not in loss]
     for e in itv.sweep(losses, fill=[-math.inf, -1e9], n_samples=2000, rng=0):
         assert np.isfinite([e.unconstrained, e.constrained, e.gap]).all(), e
+
+
+@pytest.mark.parametrize("share", [0.002, 0.01, 0.03])
+@pytest.mark.parametrize("allowed", [[0, 1, 1], itv.RandomMask([0.5, 1, 1])])
+def test_the_error_across_rows_of_which_few_have_a_gap(allowed, share):
+    truth = 0.1 * share * (1 if isinstance(allowed, list) else 0.5)
+    means = []
+    for seed in SEEDS:
+        is_wrong = np.random.default_rng(seed).random((200, 1)) < share
+        scores = np.where(is_wrong, ROW["scores"], [2.0, 0.5, -1.0])
+        call = {"probs": ROW["probs"][0], "scores": scores, "allowed": allowed, "n_samples": 4000}
+        means.append(itv.estimate("zero_one", **call, rng=seed).across_rows.gap)
+    assert coverage(means, truth) >= 0.9
 
 
 @pytest.mark.parametrize("source", ["rows", "rows and random masks", "masks"])

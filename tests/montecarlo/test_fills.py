@@ -59,5 +59,5 @@ def test_a_judge_that_notices_the_shift_counts_it_and_a_sweep_keeps_the_draws_ap
 def test_a_fill_copied_from_masked_fill_is_explained():
     text = " ".join(str(itv.estimate("cross_entropy", fill=-1e9, n_samples=99, rng=0)).split())
     assert "does not survive" not in text
-    assert "about the baseline" in text
+    assert "the baseline" in text
     assert "is the exact mask" in text

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from itvcore._core import montecarlo
 from itvcore._inputs.arrays import Array, as_numbers
-from itvcore._stored.pickles import Stored
+from itvcore._stored.pickles import Stored, publish
 
 # In the order of the core's numbers for them.
 FIGURES = "unconstrained", "constrained", "gap"
@@ -26,16 +26,12 @@ class Mean(NamedTuple):
         instances, or if a few huge values dominate. With fewer than two it is NaN.
     """
 
-    __module__ = "itvcore.results"
-
     mean: float
     stderr: float
 
 
 class Gap(Mean, Stored):
     """The mean gap and its standard error, with the gap's quantiles."""
-
-    __module__ = "itvcore.results"
 
     _gap_counts: bytes | None
     _largest: float
@@ -93,8 +89,6 @@ class Histogram(NamedTuple):
         The edges of the bins, one more than there are counts.
     """
 
-    __module__ = "itvcore.results"
-
     counts: Array
     edges: Array
 
@@ -113,8 +107,6 @@ class Instance(Stored):
         The mask.
     """
 
-    __module__ = "itvcore.results"
-
     index: int
     scores: Any
     probs: Any
@@ -132,8 +124,6 @@ class Transfer(Stored):
     counts, mean, max : array
         The instances in each bin, and the mean and the largest of their c; NaN if it is empty.
     """
-
-    __module__ = "itvcore.results"
 
     edges: Array
     counts: Array
@@ -157,8 +147,6 @@ class AcrossRows(NamedTuple):
         The 95% interval of the violation rate.
     """
 
-    __module__ = "itvcore.results"
-
     n_rows: int
     n_masks: int
     unconstrained: Mean
@@ -181,9 +169,11 @@ class Draw(Stored):
         The seed. Pass it as `rng` to draw the same instances.
     """
 
-    __module__ = "itvcore.results"
-
     scores: Array
     probs: Array
     allowed: Array
     seed: int
+
+
+for _part in AcrossRows, Draw, Gap, Histogram, Instance, Mean, Transfer:
+    publish("itvcore.results", _part)

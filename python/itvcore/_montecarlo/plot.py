@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from itvcore._core import montecarlo
 from itvcore._inputs.arrays import Array
+from itvcore._inputs.scalars import core_seed
 from itvcore._losses.accuracy import accuracy_bound
 from itvcore._losses.functions import relative_error
 from itvcore._montecarlo.run_settings import Settings
@@ -80,23 +82,15 @@ def _histogram(ax: "Axes", counts: Array, edges: Array) -> None:
 
 def _scatter(ax: "Axes", source: Settings, seed: int, n_samples: int) -> None:
     count = min(n_samples, _MAX_POINTS, _MAX_VALUES // source.n_classes)
-    loss = source.loss.custom or source.loss.name
-    errors = relative_error(
-        *source.draw(seed, 0, count),
-        loss=loss,
-        fill=source.fill,
-        class_weights=source.loss.class_weights,
-    )
+    drawn = montecarlo.draw(source, core_seed(seed), 0, count, None)
+    loss, weights = source.loss.custom or source.loss.name, source.loss.class_weights
+    errors = relative_error(*drawn, loss=loss, fill=source.fill, class_weights=weights)
     u, c = errors.unconstrained, errors.constrained
     finite = np.isfinite(u) & np.isfinite(c)
-    for chosen, colour, name in (
-        (finite & ~errors.violated, CALM, "no violation"),
-        (finite & errors.violated, ALARM, "violation"),
-    ):
-        label = f"{name} ({chosen.sum():,})"
-        ax.scatter(
-            u[chosen], c[chosen], s=7, c=colour, alpha=0.5, lw=0, label=label, rasterized=True
-        )
+    for is_violated, colour, name in (False, CALM, "no violation"), (True, ALARM, "violation"):
+        own = finite & (errors.violated == is_violated)
+        label = f"{name} ({own.sum():,})"
+        ax.scatter(u[own], c[own], s=7, c=colour, alpha=0.5, lw=0, label=label, rasterized=True)
     ax.axline((0, 0), slope=1, color="black", linewidth=0.8, label="c = u")
     ax.set(xlabel="relative error without the mask, u", ylabel="relative error with the mask, c")
     ax.legend(title=f"first {count:,} instances", fontsize=8, title_fontsize=8, markerscale=2)

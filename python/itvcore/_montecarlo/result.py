@@ -200,7 +200,7 @@ class Estimate(Stored):
 
     @property
     def tolerance(self) -> float | None:
-        """The accuracy of the relative errors if the result is `numerical`, and otherwise None."""
+        """The accuracy of a `numerical` result as a share of the loss's scale, or else None."""
         return self._summary.tolerance
 
     @property
@@ -335,7 +335,7 @@ class Estimate(Stored):
         return state | {"summary": self._summary.to_state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        Estimate.__init__(self, **state | {"summary": Summary.from_state(state["summary"])})
+        Estimate.__init__(self, summary=Summary.from_state(state.pop("summary")), **state)
 
     def __repr__(self) -> str:
         kind = "Stale estimate" if self.stale else "Estimate"

@@ -9,7 +9,7 @@ from itvcore._core import montecarlo
 from itvcore._engine.goal import Run
 from itvcore._engine.job import Span
 from itvcore._inputs.batch import Allowed
-from itvcore._inputs.scalars import Rng, as_count, as_seed
+from itvcore._inputs.scalars import Rng, as_count, as_seed, core_seed
 from itvcore._losses.custom import CustomLoss
 from itvcore._montecarlo.goal import EstimateGoal
 from itvcore._montecarlo.parts import Draw
@@ -212,8 +212,7 @@ def draw(
     count = as_count(_or_default(n_samples, loss), "n_samples", 0, montecarlo.MAX_SAMPLES)
     seed = as_seed(rng)
     with progress_bar(progress, count) as report:
-        h, p, masks = settings.draw(seed, first, count, report)
-    return Draw(h, p, masks, seed)
+        return Draw(*montecarlo.draw(settings, core_seed(seed), first, count, report), seed)
 
 
 def _or_default(n_samples: object, *losses: object) -> object:

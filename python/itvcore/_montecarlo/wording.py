@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from itvcore._losses.info import loss_info, theory_in_words
+from itvcore._losses.info import FINITE_FILL, loss_info, theory_in_words
 from itvcore._montecarlo.parts import FIGURES
 from itvcore._output.outline import Part, Table, facts
 from itvcore._output.tables import percent, shorten
@@ -21,11 +21,6 @@ _DOUBTS = {
     "rare_values": "There is little or no variation in {} beyond a few instances, so the standard "
     "error allows for three more that the run may have missed.",
 }
-_BASELINE = (
-    "This is about the baseline, not about what the model predicts: under a finite fill, the best "
-    "model may lower its scores to the fill, to give the forbidden labels their probability back. "
-    "Code such as masked_fill(~allowed, -1e9) is the exact mask, so estimate it with fill=-inf."
-)
 
 
 def outline(e: "Estimate") -> Iterator[Part]:
@@ -85,7 +80,7 @@ def _verdicts(e: "Estimate") -> Iterator[str]:
     if not e.n_violations:
         yield "No violation was found, which holds for these samplers only and is no proof."
     elif math.isfinite(fill):
-        yield f"With this fill, {rise} {_BASELINE}"
+        yield f"With this fill, {rise} {FINITE_FILL}"
     else:
         yield f"This loss does not survive masking: {rise}"
     if "loss" not in e._custom:
@@ -100,7 +95,7 @@ def _caveats(e: "Estimate") -> Iterator[str]:
     named = list(zip(("u", "c", "the gap", *_JUDGES_NAMES), doubts, strict=False))
     for doubt, text in _DOUBTS.items():
         if names := [name for name, own in named if own == doubt]:
-            yield text.format(" and ".join(names))
+            yield text.format(" and ".join(filter(None, [", ".join(names[:-1]), names[-1]])))
     if across := e.across_rows:
         counts = {"rows": across.n_rows, "masks": across.n_masks}
         given = " and ".join(f"{count:,} {name}" for name, count in counts.items() if count > 1)

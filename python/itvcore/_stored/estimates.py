@@ -33,7 +33,7 @@ def upgrade_summary(old: Any, settings: Mapping[str, Any]) -> Summary:
 
 
 def _as_line(summary: Any) -> dict[str, Any]:
-    old, worst = vars(summary), summary.worst
+    old, worst = dict(vars(summary)), summary.worst
     rows = (worst.scores, "<f8"), (worst.probs, "<f8"), (worst.allowed, "u1")
     bins = (used.args for used in old.get("transfer", ()))
     return old | {

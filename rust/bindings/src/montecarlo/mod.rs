@@ -5,13 +5,14 @@ mod state;
 mod summary;
 
 use itvcore::montecarlo::{self as core, GapCounts, Instances};
-use itvcore::simd::Level;
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
 
 use self::jobs::{JobArgument, SettingsArgument};
 use self::summary::Summary;
-use crate::execute::{execute_long, to_python};
+use crate::execute::{execute, execute_long, to_python};
+
+type Rows<'py, T> = Bound<'py, PyArrayDyn<T>>;
 
 /// Rows, one after another.
 #[derive(IntoPyObject)]
@@ -46,30 +47,42 @@ fn summarise(
     Ok(results.into_iter().map(wrap).collect())
 }
 
+/// The scores, probabilities and masks. A binary loss has one score and one probability a row.
 #[pyfunction]
 fn draw<'py>(
     py: Python<'py>,
     settings: SettingsArgument,
     seed: u64,
     start: u64,
-    count: u64,
+    count: usize,
     progress: Option<Py<PyAny>>,
-) -> PyResult<InstanceArrays<'py>> {
+) -> PyResult<(Rows<'py, f64>, Rows<'py, f64>, Rows<'py, bool>)> {
     let draws = settings.draws(seed)?;
     let instances = execute_long(py, None, progress.as_ref(), |run| {
-        core::draw(run, &draws, start, count)
+        core::draw(run, &draws, start, count as u64)
     })?;
-    Ok(instance_arrays(py, instances))
+    let (flat, rows) = (instance_arrays(py, instances), [count, draws.n_labels]);
+    let shape = &rows[..if draws.is_binary { 1 } else { 2 }];
+    Ok((
+        flat.scores.reshape(shape)?,
+        flat.probs.reshape(shape)?,
+        flat.allowed.reshape(&rows[..])?,
+    ))
 }
 
-/// Checks the losses and the samplers' arguments against the number of labels.
+/// Checks the settings against each other. `has_new_arrays` also checks every value of those.
 #[pyfunction]
-fn check(settings: SettingsArgument) -> PyResult<()> {
+#[pyo3(signature = (settings, *, has_new_arrays = false))]
+fn check(py: Python, settings: SettingsArgument, has_new_arrays: bool) -> PyResult<()> {
     let draws = settings.draws(0)?;
     let losses: Vec<_> = settings.losses().map(|loss| loss.loss()).collect();
-    Level::selected()
-        .and_then(|level| draws.check(level, &losses))
-        .map_err(to_python)
+    execute(py, draws.n_given_values(), |run| {
+        draws.check(run.level, &losses)?;
+        if has_new_arrays {
+            draws.check_arrays(run)?;
+        }
+        draws.check_above_fill(&losses)
+    })
 }
 
 /// In units of the summary's `unit`.

@@ -86,13 +86,11 @@ impl Summary {
             return within;
         };
         let plain = self.moments[figure as usize].stderr() * (self.n_finite() as f64 / n).sqrt();
-        let Some(mut reach) = self.reach(figure) else {
+        let Some(reach) = self.reach(figure) else {
             return plain;
         };
-        if !self.row_decides(figure) {
-            // The most extreme of many draws lies far beyond the mean of any row.
-            reach = reach.min(self.basis.scale);
-        }
+        // The most extreme of many random draws says nothing of how far the mean of a row lies.
+        let reach = if self.row_decides(figure) { reach } else { 0.0 };
         let across = StandardError::checked(plain, (n + 1.0).max(2.0), reach, self.basis.scale);
         across.value.max(within)
     }

@@ -5,6 +5,7 @@
 //! of a range of blocks is the same bits however the work is divided.
 
 mod block;
+mod check;
 mod draw;
 mod figures;
 mod groups;

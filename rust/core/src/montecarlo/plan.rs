@@ -1,13 +1,9 @@
 //! The settings of a run.
 
-use super::sampler::{self, build};
-use super::{Argument, Basis, SamplerSpec};
-use crate::array::{Dtype, View};
+use super::{Basis, SamplerSpec, sampler};
+use crate::array::View;
 use crate::loss::Loss;
-use crate::mask::check_fill;
-use crate::simd::Level;
-use crate::tile::{Layout, Tiling};
-use crate::{Result, dispatch, ensure};
+use crate::{Result, ensure};
 
 /// Samplers hold eight rows at once, so a thread needs about 400 bytes for each label.
 pub const MAX_SAMPLED_LABELS: usize = 1 << 20;
@@ -41,7 +37,7 @@ pub enum Part<'a> {
 /// What becomes of scores that aren't above a finite fill.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum LowScores {
-    /// The user's own scores are never changed. They have passed [`crate::loss::check`].
+    /// The user's own scores are never changed. They have passed [`Draws::check_above_fill`].
     Keep,
     /// The whole row moves up.
     Shift,
@@ -91,10 +87,7 @@ impl<'a> Draws<'a> {
     }
 
     pub(super) fn basis(&self, loss: &Loss) -> Result<Basis> {
-        let n_rows = |spec: &SamplerSpec, name| match spec.arguments.get(name) {
-            Some(Argument::Rows(rows)) => rows.n_rows() as u64,
-            _ => 0,
-        };
+        let n_rows = |spec: &SamplerSpec, name| spec.array(name).map_or(0, View::n_rows) as u64;
         let is_array = |spec| n_rows(spec, "array") > 0;
         let decides_u = is_array(&self.probs)
             && is_array(&self.scores)
@@ -106,39 +99,6 @@ impl<'a> Draws<'a> {
             n_masks: n_rows(&self.allowed, "masks"),
             row_decides: [decides_u, decides_u && is_array(&self.allowed)],
         })
-    }
-
-    /// Checks the settings, and that these losses can read the instances.
-    pub fn check(&self, level: Level, losses: &[Loss]) -> Result<()> {
-        let n_labels = self.n_labels;
-        ensure!(
-            (2..=MAX_SAMPLED_LABELS).contains(&n_labels),
-            "n_classes must be from 2 to {MAX_SAMPLED_LABELS}, not {n_labels}"
-        );
-        for loss in losses {
-            loss.check_labels(n_labels)?;
-            ensure!(
-                self.is_binary || !loss.is_binary(),
-                "a binary loss needs instances with one score, not those of a multiclass loss"
-            );
-            ensure!(
-                !self.is_binary || loss.is_binary() || self.fill < 0.0,
-                "a multiclass judge of a binary loss sees the scores 0 and h, so the fill must be below 0"
-            );
-        }
-        ensure!(
-            !self.is_binary || n_labels == 2,
-            "binary instances have 2 labels, not {n_labels}"
-        );
-        check_fill(self.fill, Dtype::F64)?;
-        ensure!(
-            self.fill < f64::MAX,
-            "fill leaves no room for a score above it"
-        );
-        for spec in [&self.probs, &self.scores, &self.allowed] {
-            dispatch!(level, simd => build(Tiling::new(simd, Layout::Across, n_labels), spec).map(drop))?;
-        }
-        Ok(())
     }
 
     /// The most workers whose buffers fit in a gigabyte; one if a loss calls back.

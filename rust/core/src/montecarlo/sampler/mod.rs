@@ -22,10 +22,10 @@ use std::collections::HashMap;
 
 use self::registry::{Entry, Kind, MAX_MAGNITUDE, NOISE, Parameter};
 use super::Part;
-use crate::Result;
 use crate::loss::{Loss, LossTile, PROBABILITY_FLOOR, TILE_ROWS};
 use crate::random::Stream;
 use crate::simd::{F64, Isa};
+use crate::{Result, ensure};
 
 /// Fills one part of the instances: the probabilities, the scores or the masks, in that order.
 /// It may read the parts before its own. A mask allows at least one label.
@@ -76,6 +76,23 @@ pub fn specs<'a>(parts: [Part<'a>; 3], loss: &Loss) -> [SamplerSpec<'a>; 3] {
         (scores.arguments).insert("loss".to_owned(), Argument::Loss(loss.clone()));
     }
     [probs, scores, spec(allowed, arrays::MASKS)]
+}
+
+/// The probabilities and the scores must be about the same instance.
+pub fn check_pairing(probs: &SamplerSpec, scores: &SamplerSpec) -> Result<()> {
+    ensure!(
+        probs.name != noisy_softmax::ENTRY.name || scores.name == noisy_softmax::LOADED,
+        "NoisySoftmax makes the probabilities from the scores, and {} the scores from the \
+         probabilities: give a real model's scores, of shape (n, K)",
+        scores.name
+    );
+    ensure!(
+        scores.name != arrays::SCORES || probs.name == arrays::PROBS,
+        "probs from {} would have nothing to do with a real model's scores: pass the true \
+         probabilities as an array, or probs=NoisySoftmax(noise)",
+        probs.name
+    );
+    Ok(())
 }
 
 /// Whether a sampler of masks replaces the probabilities by their posterior.

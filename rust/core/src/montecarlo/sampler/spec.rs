@@ -45,11 +45,15 @@ impl<'a> SamplerSpec<'a> {
 
     /// At least one row, each with a value for every label.
     pub(super) fn rows(&self, name: &str, n_labels: usize) -> Result<&View<'a>> {
+        (self.array(name))
+            .filter(|rows| rows.n_rows() > 0 && rows.row_len() == n_labels)
+            .ok_or_else(|| self.lacks(name, &format!("an array of shape (n, {n_labels})")))
+    }
+
+    pub fn array(&self, name: &str) -> Option<&View<'a>> {
         match self.arguments.get(name) {
-            Some(Argument::Rows(rows)) if rows.n_rows() > 0 && rows.row_len() == n_labels => {
-                Ok(rows)
-            }
-            _ => Err(self.lacks(name, &format!("an array of shape (n, {n_labels})"))),
+            Some(Argument::Rows(rows)) => Some(rows),
+            _ => None,
         }
     }
 
