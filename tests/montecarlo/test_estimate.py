@@ -77,8 +77,22 @@ def test_a_real_model_summarises_its_draw():
     probs = rng.dirichlet(np.ones(5), 40).astype(np.float32)
     scores = np.where(rng.random((40, 5)) < 0.05, -np.inf, rng.normal(size=(40, 5)))
     assert assert_summarises_its_draw(
-        "cross_entropy", n_samples=5000, probs=probs, scores=scores
+        "cross_entropy", n_samples=5000, probs=probs, scores=scores, allowed=itv.RandomSubset(3)
     ).n_infinite
+
+
+@pytest.mark.parametrize("n_classes", [3, 200])
+def test_an_instance_without_a_prediction_is_left_out(n_classes):
+    scores = np.full((1, n_classes), -np.inf)
+    scores[0, :2] = 0, 1
+    call = {
+        "probs": np.full(n_classes, 1 / n_classes),
+        "scores": scores,
+        "n_samples": 999,
+        "rng": 0,
+    }
+    e, d = itv.estimate("zero_one", judge="brier", **call), itv.draw("zero_one", **call)
+    assert e.n_infinite == e.judged.n_infinite == np.sum(~d.allowed[:, :2].any(axis=1)) > 0
 
 
 def test_gaps_on_the_edges_of_the_histogram_go_to_the_right():

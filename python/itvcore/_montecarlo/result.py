@@ -98,7 +98,10 @@ class Estimate(Stored):
 
     @property
     def n_infinite(self) -> int:
-        """The number of instances whose u or c is infinite. The means leave them out."""
+        """The number of instances whose u or c is infinite. The means leave them out.
+
+        An instance whose allowed scores are all -inf has no prediction, and counts here too.
+        """
         return self._summary.n_infinite
 
     @property

@@ -46,7 +46,7 @@ impl Draws<'_> {
         Ok(())
     }
 
-    fn given_scores(&self) -> Option<&View<'_>> {
+    pub(super) fn given_scores(&self) -> Option<&View<'_>> {
         self.scores.array("array").or(self.probs.array("scores"))
     }
 

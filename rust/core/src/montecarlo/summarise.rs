@@ -8,7 +8,7 @@ use super::source::Source;
 use super::{Basis, Draws, Judged, Summary, Transfer, block_size};
 use crate::driver::{Run, Watch};
 use crate::loss::{Errors, Evaluator, Loss, LossTile, TILE_ROWS, Threshold};
-use crate::simd::Isa;
+use crate::simd::{Flags64, Isa, simd};
 use crate::tile::Layout;
 use crate::{Result, dispatch, ensure};
 
@@ -200,6 +200,8 @@ struct Worker<'a, S: Isa> {
     /// Where the array functions would go along a row, so do we, to get the same bits.
     along: Option<[LossTile<'a, S>; 1]>,
     fill: f64,
+    /// Only the user's own scores can be −∞.
+    may_be_infeasible: bool,
     watch: Watch<'a>,
 }
 
@@ -234,6 +236,7 @@ impl<'a, S: Isa> Worker<'a, S> {
             cells: &job.cells,
             along: is_along.then(|| [LossTile::new(simd, Layout::Along, n_labels, watch)]),
             fill,
+            may_be_infeasible: job.draws.given_scores().is_some() && !job.draws.is_binary,
             watch,
         })
     }
@@ -257,6 +260,9 @@ impl<'a, S: Isa> Worker<'a, S> {
                     read_along(&mut self.readers, along, tile, self.fill)?;
                 }
             }
+            if self.may_be_infeasible {
+                leave_out_infeasible(self.simd, &mut self.readers, tiles);
+            }
             let n_read = n_left.min(tiles.len() * TILE_ROWS);
             if self.fill.is_finite() {
                 n_raised += self.source.n_raised(n_read);
@@ -275,6 +281,26 @@ impl<'a, S: Isa> Worker<'a, S> {
             reader.errors.clear();
         }
         Ok(())
+    }
+}
+
+/// An instance whose allowed scores are all −∞ has no prediction, so it counts as infinite. The
+/// readers' last errors are those of `tiles`.
+#[simd]
+fn leave_out_infeasible<S: Isa>(simd: S, readers: &mut [Reader<S>], tiles: &[LossTile<S>]) {
+    for (i, tile) in tiles.iter().enumerate() {
+        let mut is_feasible = Flags64::splat(simd, false);
+        for (&allowed, score) in tile.allowed.iter().zip(&tile.scores) {
+            is_feasible |= allowed & score.gt(f64::NEG_INFINITY);
+        }
+        if !is_feasible.all() {
+            for reader in &mut *readers {
+                let first = reader.errors.len() - tiles.len();
+                let errors = &mut reader.errors[first + i];
+                errors.unconstrained = is_feasible.select(errors.unconstrained, f64::INFINITY);
+                errors.constrained = is_feasible.select(errors.constrained, f64::INFINITY);
+            }
+        }
     }
 }
 
