@@ -43,6 +43,13 @@ def test_a_drawn_row_keeps_its_error_or_is_counted(loss):
         assert e.unconstrained == pytest.approx(itv.estimate(loss, **call).unconstrained)
 
 
+def test_a_custom_loss_that_notices_a_shift_is_counted():
+    call = {"n_classes": 3, "n_samples": 16, "fill": -2, "rng": 0}
+    squares = itv.CustomLoss(lambda h: (h - 1) ** 2)
+    expected = itv.estimate("one_vs_rest:hinge", **call).n_raised
+    assert itv.estimate(squares, **call).n_raised == expected > 0
+
+
 def test_a_perfect_model_with_many_labels_stays_perfect():
     call = {"n_classes": 50_000, "scores": itv.NoisyOptimum(0), "fill": -10, "n_samples": 8}
     assert itv.estimate("cross_entropy", **call, rng=0).unconstrained.mean < 1e-12

@@ -67,7 +67,9 @@ def why_stale(
     `custom` says which of "loss" and "judge" were a `CustomLoss`.
     """
     names = [settings[key] for key in ("loss", "judge") if key in settings and key not in custom]
-    is_scaled = custom or min(settings.get("class_weights") or [1]) != 1
+    # The threshold is the same if the lightest weight is 1, and no rounding reaches it.
+    weights = settings.get("class_weights") or [1]
+    is_scaled = custom or min(weights) != 1 or max(weights) > 1e3
     faults = {
         "KeepsLabel did not count the mask as evidence about the label": (
             settings["allowed"].startswith("KeepsLabel")
@@ -94,7 +96,7 @@ def _may_be_raised(settings: Mapping[str, Any], summary: Summary) -> bool:
         # Each score is below fill + 1 with a chance of at most K exp(fill + 1.5).
         return bool(fill + 1.5 > math.log(0.01 / summary.n_samples / settings["n_classes"] ** 2))
     if settings["scores"].startswith("array"):
-        # Only the worst instance's row was kept. Rows with raised scores tend to be the worst.
+        # Only the worst instance's row was kept, so it stands for the spread of the others.
         row = summary.worst["scores"]
         return bool(row.min() - (fill + 1) < max(10, 3 * np.ptp(row)))
     return fill > -1e4
