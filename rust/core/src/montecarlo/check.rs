@@ -73,19 +73,14 @@ impl Draws<'_> {
             fill: f64::NEG_INFINITY,
             infeasible: Infeasible::Raise,
         };
-        loss::check(run, &inputs)?;
-        if probs.is_none() {
-            let mut values = vec![0.0; self.n_labels];
-            for row in 0..rows.n_rows() {
-                rows.read(row, 0, &mut values);
-                ensure!(
-                    values.iter().any(|&score| score > f64::NEG_INFINITY),
-                    "scores is all -inf in row {row}, so NoisySoftmax has no softmax to take: \
-                     leave the row out"
-                );
+        loss::check(run, &inputs).map_err(|error| match error {
+            // The array functions' advice is about an argument that a run doesn't have.
+            Error::Infeasible { row, .. } => {
+                let message = format!("scores is all -inf in row {row}: leave the row out");
+                Error::Infeasible { row, message }
             }
-        }
-        Ok(())
+            error => error,
+        })
     }
 
     /// Refuses a score of the user's that a mask could allow, and that isn't above a finite fill.
