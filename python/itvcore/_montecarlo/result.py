@@ -1,7 +1,7 @@
 """The result of a run."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from itvcore._core.montecarlo import Summary
@@ -10,11 +10,10 @@ from itvcore._montecarlo.parts import FIGURES, AcrossRows, Gap, Histogram, Insta
 from itvcore._montecarlo.run_settings import Settings
 from itvcore._output.intervals import normal_quantile
 from itvcore._output.json import jsonable
-from itvcore._output.outline import Part, to_text
+from itvcore._output.outline import to_text
 from itvcore._stored.pickles import Stored
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _QUANTILES = {"gap_q50": 0.5, "gap_q99": 0.99, "gap_q999": 0.999}
@@ -323,15 +322,6 @@ class Estimate(Stored):
         """
         return plot.plot_estimate(self, shown=True)
 
-    def _figure(self, *, shown: bool) -> "Figure":
-        return plot.plot_estimate(self, shown=shown)
-
-    def _draw_transfer(self, ax: "Axes") -> None:
-        plot.draw_transfer(ax, self)
-
-    def _outline(self) -> Iterator[Part]:
-        return wording.outline(self)
-
     def _state(self) -> dict[str, Any]:
         """A pickle stays small: it omits the user's arrays and a custom loss's function."""
         state = {name[1:]: value for name, value in vars(self).items() if name != "_source"}
@@ -348,7 +338,7 @@ class Estimate(Stored):
         )
 
     def __str__(self) -> str:
-        return to_text(self._outline())
+        return to_text(wording.outline(self))
 
 
 def _means(owner: Estimate | AcrossRows) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from itvcore._core import VERSION
 from itvcore._engine.results import Results
+from itvcore._montecarlo.plot import draw_transfer, plot_estimate
 from itvcore._montecarlo.result import Estimate
 from itvcore._output.outline import Figure, Folded, Heading, Part, Table, facts
 from itvcore._output.plotting import literal, new_figure
@@ -93,7 +94,7 @@ def _transfers(records: Records, estimates: Sequence[Estimate]) -> Iterator[Figu
         n_rows = math.ceil(len(cells) / n_columns)
         figure, axes = new_figure(n_rows, n_columns, size=(1 + 3.4 * n_columns, 3.2 * n_rows))
         for i, ax in zip(cells, axes, strict=False):
-            estimates[i]._draw_transfer(ax)
+            draw_transfer(ax, estimates[i])
             ax.set_title(literal(_title(records, i, ["loss"]), 40), fontsize=10)
         for spare in axes[len(cells) :]:
             spare.remove()
@@ -125,7 +126,7 @@ def _worst_cases(records: Records, estimates: Sequence[Estimate]) -> Iterator[Pa
         yield Heading(_title(records, i, axes), level=3)
         yield f"Instance {estimate.worst.index:,} has a gap of {estimate.max_gap:.6g}."
         yield from _instance(estimate)
-        gaps = Figure(partial(estimate._figure, shown=False), f"The gaps of cell {i}.")
+        gaps = Figure(partial(plot_estimate, estimate, shown=False), f"The gaps of cell {i}.")
         yield Folded("All gaps of this cell", [gaps])
 
 
