@@ -44,7 +44,7 @@ def test_its_spelling(text):
 
 def lines_of(estimate):
     pytest.importorskip("matplotlib")
-    return {line.get_label(): line for line in estimate._figure(shown=False).axes[-1].lines}
+    return {line.get_label(): line for line in estimate.plot().axes[-1].lines}
 
 
 @pytest.mark.parametrize(

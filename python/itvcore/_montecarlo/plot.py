@@ -10,6 +10,7 @@ from itvcore._inputs.arrays import Array
 from itvcore._inputs.scalars import core_seed
 from itvcore._losses.accuracy import accuracy_bound
 from itvcore._losses.functions import relative_error
+from itvcore._montecarlo.figures import Figures
 from itvcore._montecarlo.run_settings import Settings
 from itvcore._output.plotting import ALARM, CALM, MUTED, literal, new_figure
 
@@ -17,15 +18,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from itvcore._montecarlo.result import Estimate
-
 _MAX_POINTS = 2000
 _MAX_VALUES = 2**22
 # Every so many bins from the middle one carry a tick.
 _TICK_STEPS = (1, 2, 4, 8, 10, 20, 30)
 
 
-def plot_estimate(e: "Estimate", *, shown: bool) -> "Figure":
+def plot_estimate(e: Figures, *, shown: bool) -> "Figure":
     settings, source = e.settings, None if e.stale else e._source
     if source is None and not (e.stale or "loss" in e._custom or "drawn_for" in settings):
         # The text of the user's arrays doesn't read back.
@@ -42,7 +41,7 @@ def plot_estimate(e: "Estimate", *, shown: bool) -> "Figure":
     return figure
 
 
-def draw_transfer(ax: "Axes", e: "Estimate") -> None:
+def draw_transfer(ax: "Axes", e: Figures) -> None:
     """Bins are drawn at their right edges, where the rising bound holds for the whole bin."""
     described, transfer = e.settings, e.transfer
     if transfer is None:

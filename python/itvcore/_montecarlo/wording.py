@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from itvcore._losses.info import FINITE_FILL, loss_info, theory_in_words
+from itvcore._montecarlo.figures import Figures
 from itvcore._montecarlo.parts import FIGURES
 from itvcore._output.outline import Part, Table, facts
 from itvcore._output.tables import percent, shorten
-
-if TYPE_CHECKING:
-    from itvcore._montecarlo.result import Estimate
 
 _NAMES = "relative error without the mask (u)", "relative error with the mask (c)", "gap (c - u)"
 _JUDGES_NAMES = "the judge's u", "the judge's c", "the judge's gap"
@@ -23,7 +20,7 @@ _DOUBTS = {
 }
 
 
-def outline(e: "Estimate") -> Iterator[Part]:
+def outline(e: Figures) -> Iterator[Part]:
     if e.stale:
         yield f"This result is stale, so compute it again. {e.stale}"
     shown = {**e.settings, "n_samples": f"{e.n_samples:,}", "seed": e.seed}
@@ -35,7 +32,7 @@ def outline(e: "Estimate") -> Iterator[Part]:
     yield from _caveats(e)
 
 
-def _means(e: "Estimate", names: tuple[str, ...]) -> Iterator[list[str]]:
+def _means(e: Figures, names: tuple[str, ...]) -> Iterator[list[str]]:
     for figure, name, is_exact in zip(FIGURES, names, e._summary.row_decides, strict=True):
         mean, stderr = getattr(e, figure)
         row = [name, f"{mean:.6g}", f"{stderr:.2g}"]
@@ -44,12 +41,12 @@ def _means(e: "Estimate", names: tuple[str, ...]) -> Iterator[list[str]]:
         yield row
 
 
-def _rate(e: "Estimate", interval: tuple[float, float]) -> str:
+def _rate(e: Figures, interval: tuple[float, float]) -> str:
     low, high = map(percent, interval)
     return f"{percent(e.violation_rate)}, 95% interval {low} to {high}"
 
 
-def _counts(e: "Estimate") -> Iterator[tuple[str, str]]:
+def _counts(e: Figures) -> Iterator[tuple[str, str]]:
     yield "violations", f"{e.n_violations:,} ({_rate(e, e.violation_interval())})"
     if e.across_rows:
         yield "violations across rows", _rate(e, e.across_rows.violation_interval)
@@ -71,7 +68,7 @@ def _counts(e: "Estimate") -> Iterator[tuple[str, str]]:
         yield "numerical", f"best risks by optimisation, to about {e.tolerance:g}"
 
 
-def _verdicts(e: "Estimate") -> Iterator[str]:
+def _verdicts(e: Figures) -> Iterator[str]:
     settings, fill = e.settings, float(e.settings["fill"])
     rise = (
         f"the mask raised the relative error in {100 * e.violation_rate:.3g}% of the instances, "
@@ -90,7 +87,7 @@ def _verdicts(e: "Estimate") -> Iterator[str]:
         yield theory_in_words(info) + hint * is_unseen
 
 
-def _caveats(e: "Estimate") -> Iterator[str]:
+def _caveats(e: Figures) -> Iterator[str]:
     doubts = e._summary.doubts + (e.judged._summary.doubts if e.judged else [])
     named = list(zip(("u", "c", "the gap", *_JUDGES_NAMES), doubts, strict=False))
     for doubt, text in _DOUBTS.items():

@@ -20,7 +20,14 @@ VALUES_PER_CHUNK = 100_000
 
 @dataclass
 class Mean:
-    """A running mean with its standard error."""
+    """A running mean with its standard error.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.estimate("cross_entropy", n_samples=100, rng=0).gap.count
+    100
+    """
 
     count: int = 0
     mean: float = math.nan
@@ -41,7 +48,7 @@ class Mean:
             spread += 3 * (max(reach, self.scale) if reach * reach >= 0.5 * spread else reach) ** 2
         return math.sqrt(spread / (self.count - 1) / self.count)
 
-    def add(self, values: Floats) -> None:
+    def _add(self, values: Floats) -> None:
         """Take in more values."""
         if not len(values):
             return
@@ -58,7 +65,14 @@ class Mean:
 
 @dataclass(frozen=True)
 class Instance:
-    """One drawn instance and its place in the run."""
+    """One drawn instance and its place in the run.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.estimate("cross_entropy", n_samples=100, rng=0).worst.probs.shape
+    (10,)
+    """
 
     index: int
     scores: Floats
@@ -68,7 +82,14 @@ class Instance:
 
 @dataclass
 class Estimate:
-    """The summary of a run. The means leave out the `n_infinite` instances."""
+    """The summary of a run. The means leave out the `n_infinite` instances.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> reference.estimate("cross_entropy", n_samples=100, rng=0).violation_rate
+    0.0
+    """
 
     seed: int
     n_samples: int = 0
@@ -90,7 +111,13 @@ class Estimate:
         return self.n_violations / self.n_samples
 
     def violation_interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """Wilson's interval for the violation rate, with room for one to three chance events."""
+        """Wilson's interval for the violation rate, with room for one to three chance events.
+
+        Parameters
+        ----------
+        confidence : float
+            The confidence level, between 0 and 1.
+        """
         z = NormalDist().inv_cdf((1 + confidence) / 2)
         hits, n = self.n_violations, self.n_samples
         centre = (hits + z**2 / 2) / (n + z**2)
@@ -99,13 +126,13 @@ class Estimate:
         low = min(centre - radius, least.get(hits, 1))
         return max(low, 0.0), min(max(centre + radius, 1 - least.get(n - hits, 1)), 1.0)
 
-    def add(self, h: Floats, p: Floats, allowed: Bools, **settings: Any) -> None:
+    def _add(self, h: Floats, p: Floats, allowed: Bools, **settings: Any) -> None:
         """Take in a chunk of instances."""
         r = relative_error(h, p, allowed, **settings)
         finite = np.isfinite(r.unconstrained) & np.isfinite(r.constrained)
-        self.unconstrained.add(r.unconstrained[finite])
-        self.constrained.add(r.constrained[finite])
-        self.gap.add(r.gap[finite])
+        self.unconstrained._add(r.unconstrained[finite])
+        self.constrained._add(r.constrained[finite])
+        self.gap._add(r.gap[finite])
         self.n_violations += int(r.violated.sum())
         i = int(r.gap.argmax())
         if self.worst is None or r.gap[i] > self.max_gap:
@@ -188,7 +215,7 @@ def estimate(
     result, chunk = Estimate(int(seed), 0, u, c, gap), max(1, VALUES_PER_CHUNK // k)
     with tqdm(total=n_samples, disable=not progress, unit_scale=True) as bar:
         while n := min(chunk, int(n_samples) - result.n_samples):
-            result.add(
+            result._add(
                 *source.draw(n, generator), loss=loss, fill=fill, class_weights=class_weights
             )
             bar.update(n)
