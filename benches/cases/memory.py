@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,8 @@ PLAN = (
     ("softmax", "strided", VOCABULARY),
     ("entropy", "Fortran-ordered", 10),
     ("log_prob_allowed", "byte-swapped", VOCABULARY),
+    ("cross_entropy", "contiguous", 10),
+    ("brier", "strided", VOCABULARY),
 )
 
 
@@ -54,8 +57,15 @@ def _beyond_output(function: str, layout: str, shape: tuple[int, int]) -> float:
     results = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         scores = _zeros(layout, shape, Path(folder) / "scores.npy")
-        peak = extra_memory(lambda: results.append(FUNCTIONS[function](scores, allowed)))
-    return max(peak - results[0].nbytes / 1e6, 0)
+        peak = extra_memory(lambda: results.append(_call(function, scores, allowed)))
+    return max(peak - sum(result.nbytes for result in results[0]) / 1e6, 0)
+
+
+def _call(function: str, scores: np.ndarray, allowed: Any) -> tuple[np.ndarray, ...]:
+    """A loss's name stands for its `loss_and_grad`. The mask of row 0 allows label 0."""
+    if function in itv.LOSSES:
+        return itv.loss_and_grad(scores, 0, allowed, loss=function)
+    return (FUNCTIONS[function](scores, allowed),)
 
 
 def _zeros(layout: str, shape: tuple[int, int], path: Path) -> np.ndarray:

@@ -28,8 +28,9 @@ API = {
         "Losses and risks",
         "[The catalogue](../losses.md) lists the losses, and\n"
         "[Relative error](../../theory/relative-error.md) defines what is computed.",
-        "LOSSES loss_info LossInfo loss_values risk best_risk best_scores relative_error "
-        "RelativeError accuracy_bound worst_mask implied_probs CustomLoss",
+        "LOSSES loss_info LossInfo loss_values risk loss_and_grad risk_and_grad best_risk "
+        "best_scores relative_error RelativeError accuracy_bound worst_mask implied_probs "
+        "CustomLoss",
     ),
     "monte-carlo": (
         "Monte Carlo",
@@ -105,9 +106,10 @@ on partial labels [follow the others](#losses-for-partial-labels).
 - **Preserves:** masking never raises the [relative error](../theory/relative-error.md).
 - **Stays optimal:** a perfect model is still perfect, by its own loss, under every mask.
 - **Keeps accuracy:** a perfect model has the best possible accuracy under every mask.
+- **Gradient:** you can [train with it](../how-to/mask-scores.md#train-under-the-mask).
 
 These are for masking with −∞, three or more labels (two for a `binary` loss), the default
-parameters and no class weights. The last column is for a
+parameters and no class weights. One column is for a
 [finite fill](../theory/relative-error.md#two-ways-to-mask), such as −10.
 
 {verdicts}
@@ -177,9 +179,12 @@ def catalogue():
     for name in itv.LOSSES:
         info, filled = itv.loss_info(name), itv.loss_info(name, fill=-10)
         answers = info.preserves, info.stays_optimal, info.keeps_accuracy, filled.preserves
-        verdicts.append([f"`{name}`", *(words[answer] for answer in answers)])
+        verdicts.append([f"`{name}`", *(words[x] for x in (*answers, info.differentiable))])
         formulas.append([f"`{name}`", f"`{info.formula}`", info.source])
-    partial = [[f"`{name}`", f"`{REGISTRY[name].formula}`"] for name in itv.learn.LOSSES]
+    partial = [
+        [f"`{name}`", f"`{REGISTRY[name].formula}`", words[REGISTRY[name].differentiable]]
+        for name in itv.learn.LOSSES
+    ]
     parameters = [
         [f"`{name}`", f"`{p.name}`", p.range, f"{p.default:g}"]
         for name, entry in REGISTRY.items()
@@ -187,9 +192,9 @@ def catalogue():
     ]
     questions = ["preserves", "stays optimal", "keeps accuracy", "preserves, finite fill"]
     return CATALOGUE.format(
-        verdicts=table(["loss", *questions], verdicts),
+        verdicts=table(["loss", *questions, "gradient"], verdicts),
         formulas=table(["loss", "L(h, y)", "source"], formulas),
-        partial=table(["loss", "value"], partial),
+        partial=table(["loss", "value", "gradient"], partial),
         parameters=table(["loss", "parameter", "range", "default"], parameters),
     )
 

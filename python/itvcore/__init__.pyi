@@ -21,6 +21,8 @@ from ._losses.functions import best_scores as best_scores
 from ._losses.functions import loss_values as loss_values
 from ._losses.functions import relative_error as relative_error
 from ._losses.functions import risk as risk
+from ._losses.gradients import loss_and_grad as loss_and_grad
+from ._losses.gradients import risk_and_grad as risk_and_grad
 from ._losses.info import LossInfo as LossInfo
 from ._losses.info import loss_info as loss_info
 from ._losses.parsing import LOSSES as LOSSES

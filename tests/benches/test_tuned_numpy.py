@@ -47,6 +47,14 @@ def test_log_softmax_and_libra_past_one_chunk(shape):
         np.testing.assert_allclose(*pair, atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(50_001, 3), (131, 1_000)])
+def test_cross_entropy_past_one_chunk(shape):
+    arrays = data.labelled(*shape)
+    found = learning.cross_entropy(*arrays, np.empty(shape, np.float32))
+    for pair in zip(found, itv.loss_and_grad(*arrays), strict=True):
+        np.testing.assert_allclose(*pair, atol=1e-5)
+
+
 @pytest.mark.parametrize("n_classes", [4, 100])
 def test_top_p_keeps_the_same_labels(n_classes):
     scores = np.tile(data.scores(1, n_classes, spread=1), (5000, 1))

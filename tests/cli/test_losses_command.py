@@ -42,7 +42,7 @@ def test_the_catalogue(capsys):
     assert main(["losses"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [row[0].partition("(")[0] for row in rows[1 : len(itv.LOSSES) + 1]] == list(itv.LOSSES)
-    assert ["brier", "no", "no", "yes"] in rows
+    assert ["brier", "no", "no", "yes", "yes"] in rows
     assert main(["losses", "--fill", "-10", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)[0] == itv.loss_info("cross_entropy", -10).to_dict()
 

@@ -107,6 +107,10 @@ CALLS = {
     "descend": lambda m, x: learn(m).descend(x.h, x.a, steps=2),
     "loss_values": lambda m, x: m.loss_values(x.h, x.y, x.a, class_weights=x.w),
     "risk": lambda m, x: m.risk(x.h, x.p, x.a, class_weights=x.w),
+    "supervised": lambda m, x: itv.loss_and_grad(
+        x.h, x.y, x.a, class_weights=x.w, forbidden_label="skip"
+    )[1],
+    "risk_and_grad": lambda m, x: itv.risk_and_grad(x.h, x.p, x.a, class_weights=x.w)[1],
     "relative_error": lambda m, x: m.relative_error(x.h, x.p, x.a, class_weights=x.w).gap,
     "p:best_risk": lambda m, x: m.best_risk(x.p, x.a, fill=-3, class_weights=x.w),
     "p:best_scores": lambda m, x: m.best_scores(x.p, class_weights=x.w),

@@ -24,6 +24,7 @@ CALLS = {
     "top_k": lambda m, a: m.top_k(SCORES, a, k=K),
     "loss_and_grad": lambda m, a: getattr(m, "learn", m).loss_and_grad(SCORES, a)[1],
     "loss_values": lambda m, a: m.loss_values(SCORES, LABELS, a),
+    "supervised": lambda m, a: itv.loss_and_grad(SCORES, LABELS, a, forbidden_label="skip")[1],
     "implied_probs": lambda m, a: itv.implied_probs(SCORES, a),
     "audit": lambda m, a: (
         r["n_fixed"] if isinstance(r := m.audit(SCORES, LABELS, a), dict) else r.n_fixed

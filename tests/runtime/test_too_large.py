@@ -21,6 +21,7 @@ CALLS = {
     "top_k": lambda: itv.top_k(SCORES[: 10**10], k=10**7),
     "sample": lambda: itv.sample(SCORES),
     "loss_values": lambda: itv.loss_values(SCORES, 0),
+    "supervised": lambda: itv.loss_and_grad(SCORES, 0),
     "risk": lambda: itv.risk(SCORES, [0.5, 0.3, 0.2]),
     "best_scores": lambda: itv.best_scores(SCORES),
     "relative_error": lambda: itv.relative_error(SCORES, [0.5, 0.3, 0.2], ALLOWED),

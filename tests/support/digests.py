@@ -74,6 +74,19 @@ def of_losses():
     return found
 
 
+def of_gradients():
+    found = {}
+    for loss in (loss for loss in itv.LOSSES if itv.loss_info(loss).differentiable):
+        for k, dtype in itertools.product([2] if is_binary(loss) else [5, 131], "fd"):
+            scores, probs, allowed = random_rows(19, k).arguments(loss)
+            scores, labels = scores.astype(dtype), allowed.argmax(axis=1)
+            found[f"{loss} {k} {dtype}"] = digest(
+                *itv.loss_and_grad(scores, labels, allowed, loss=loss),
+                *itv.risk_and_grad(scores, probs, allowed, loss=loss),
+            )
+    return found
+
+
 def of_monte_carlo(n_values):
     """Each run and each draw has about `n_values` values."""
     found = {}
@@ -94,5 +107,6 @@ def of_small_calls():
         "masking": of_masking_formats(SMALL_SHAPES),
         "learning": of_learning(SMALL_SHAPES),
         "losses": of_losses(),
+        "gradients": of_gradients(),
         "monte_carlo": of_monte_carlo(20_000),
     }

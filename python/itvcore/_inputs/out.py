@@ -10,7 +10,12 @@ _MAX_OVERLAP_WORK = 100_000
 
 
 def as_out(
-    out: object, shape: Shape, dtype: np.dtype[Any], scores: Array, mask: Array | None
+    out: object,
+    shape: Shape,
+    dtype: np.dtype[Any],
+    scores: Array,
+    mask: Array | None,
+    **others: Array | None,
 ) -> Array:
     """A new array, or `out` after checking that it can be written. It may be `scores` itself."""
     if out is None:
@@ -25,8 +30,9 @@ def as_out(
         raise ValueError("out is read-only: pass a writeable array")
     if out is not scores and _overlap(out, scores) and not _same_elements(out, scores):
         raise ValueError("out partly overlaps scores: pass scores itself, or a separate array")
-    if mask is not None and _overlap(out, mask):
-        raise ValueError("out overlaps allowed: pass a separate array")
+    for name, other in (("allowed", mask), *others.items()):
+        if other is not None and _overlap(out, other):
+            raise ValueError(f"out overlaps {name}: pass a separate array")
     return out
 
 

@@ -74,6 +74,12 @@ def rejects(infeasible: object) -> bool:
     return infeasible == "reject"
 
 
+def skips(forbidden_label: object) -> bool:
+    if not isinstance(forbidden_label, str) or forbidden_label not in ("raise", "skip"):
+        raise ValueError(f"forbidden_label must be 'raise' or 'skip', not {forbidden_label!r:.60}")
+    return forbidden_label == "skip"
+
+
 def as_seed(rng: Rng) -> int:
     """An int is the seed. From anything else one is drawn, of 53 bits so that JSON holds it."""
     if rng is None:  # Making a Generator takes longer than a small call's work.

@@ -102,7 +102,7 @@ def loss_values(
 
     See Also
     --------
-    - `itvcore.learn.loss_and_grad`, for training on masks without true labels.
+    - `loss_and_grad`, for the gradient too.
 
     Examples
     --------

@@ -47,6 +47,8 @@ class LossInfo(Stored):
         How to read a failure under a finite fill, or an empty string.
     source : str
         The authors and year of a paper that defines the loss or its family, or an empty string.
+    differentiable : bool
+        Whether `loss_and_grad` and `risk_and_grad` can train with it.
     stale : str
         Empty, unless this was stored under a definition of the loss that has since been corrected.
         Then it says what changed.
@@ -59,6 +61,7 @@ class LossInfo(Stored):
     """
 
     __module__ = "itvcore"
+    _FORMAT = 2
 
     name: str
     formula: str
@@ -69,6 +72,7 @@ class LossInfo(Stored):
     keeps_accuracy: bool | None
     note: str
     source: str
+    differentiable: bool
     stale: str = ""
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,7 +110,7 @@ def loss_info(
     Returns
     -------
     LossInfo
-        The formula, the parameters and three properties.
+        The formula, the parameters, three properties, and whether it has a gradient.
 
     Raises
     ------
@@ -143,6 +147,7 @@ def loss_info(
         verdicts.keeps_accuracy,
         note=FINITE_FILL if verdicts.preserves is False and math.isfinite(checked) else "",
         source=parsed.source,
+        differentiable=parsed.core.differentiable,
     )
 
 

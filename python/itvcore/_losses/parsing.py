@@ -92,6 +92,16 @@ def as_loss(loss: object, class_weights: object = None) -> ParsedLoss:
     )
 
 
+def as_differentiable(loss: object, class_weights: object = None) -> ParsedLoss:
+    parsed = as_loss(loss, class_weights)
+    if not parsed.core.differentiable:
+        advice = f"the nearest loss that has one is {parsed.core.surrogate!r}"
+        if parsed.custom:
+            advice = "use a built-in loss, or write it as a formula such as 'softmax:-log(q)'"
+        raise ValueError(f"the loss {parsed.name} has no gradient to train with: {advice}")
+    return parsed
+
+
 @functools.lru_cache(maxsize=256)
 def _parse(text: str) -> ParsedLoss:
     family, colon, rest = text.partition(":")

@@ -36,6 +36,12 @@ def _loss_info(state: dict[str, Any]) -> dict[str, Any]:
     return {**state, "stale": correction(state["name"], state["fill"]) if is_built_in else ""}
 
 
+def _with_differentiable(state: dict[str, Any]) -> dict[str, Any]:
+    is_step = state["name"].endswith((":zero_one", "misclassification"))
+    is_custom = state["formula"] == "a function of your own"
+    return {**state, "differentiable": not (is_step or is_custom)}
+
+
 def _evidence(state: dict[str, Any]) -> dict[str, Any]:
     """Of these two losses' experiments, only those behind their verdicts measured c."""
     has_c = "max_constrained" in state["figures"]
@@ -47,6 +53,7 @@ UPGRADES = {
     ("CustomLoss", 0): lambda state: {"takes_mask": False, "best_risk": None, "key": None, **state},
     ("Evidence", 0): _evidence,
     ("LossInfo", 0): _loss_info,
+    ("LossInfo", 1): _with_differentiable,
     ("RelativeError", 0): lambda state: {"tolerance": None, **state},
     ("Verdict", 0): dict,
     ("Verification", 0): dict,

@@ -2,13 +2,14 @@
 
 Each function computes what the one of the same name in `itvcore` or `itvcore.learn` does, in
 float64, and checks its arguments less closely. Use it to read the formulas as code, or to check a
-result.
+result. Both modules have a `loss_and_grad`: that of `itvcore` is `supervised_loss_and_grad` here.
 """
 
 from itvcore._stored.pickles import publish_all as _publish_all
 
 from ._audit import audit
 from ._chains import Chain
+from ._gradients import risk_and_grad, supervised_loss_and_grad
 from ._learn import descend, loss_and_grad
 from ._losses import RelativeError, best_risk, best_scores, loss_values, relative_error, risk
 from ._masking import (
@@ -48,8 +49,10 @@ __all__ = [
     "predict",
     "relative_error",
     "risk",
+    "risk_and_grad",
     "sample",
     "softmax",
+    "supervised_loss_and_grad",
     "top_k",
 ]
 _publish_all(globals())

@@ -17,6 +17,7 @@ class LossRows:
     """Scores `h`, probabilities `p` and `allowed`, broadcast together and flattened to (n, K).
 
     Labels become probabilities that are 1 at the label, so that the risk is the label's loss.
+    An ignored label has none.
     Class weights w turn p into w · p, which is held as a distribution and its `scale`.
     """
 
@@ -27,6 +28,7 @@ class LossRows:
         fill: float = -np.inf,
         infeasible: str = "raise",
         class_weights: ArrayLike | None = None,
+        ignore_index: int | None = None,
         *,
         scores: ArrayLike | None = None,
         probs: ArrayLike | None = None,
@@ -45,7 +47,7 @@ class LossRows:
         if labels is None:
             p = self._probabilities(np.asarray(probs, np.float64))
         else:
-            p = self._one_hot(np.asarray(labels), h.shape[-1])
+            p = self._one_hot(np.asarray(labels), h.shape[-1], ignore_index)
         h, p, keep = np.broadcast_arrays(h, p, as_booleans(allowed, p.shape[-1]))
         self.shape, k = h.shape[:-1], h.shape[-1]
         self.h: Floats = h.reshape(-1, k)
@@ -98,11 +100,12 @@ class LossRows:
         normalised: Floats = p / sums
         return normalised
 
-    def _one_hot(self, labels: NDArray[Any], k: int) -> Floats:
+    def _one_hot(self, labels: NDArray[Any], k: int, ignore_index: int | None) -> Floats:
+        counts = np.asarray(labels != ignore_index)[..., None]
         if self.binary:
             labels = np.where(labels == -1, 0, labels)
-        hits: Bools = labels[..., None] == np.arange(k)
-        missed = hits.sum(axis=-1, keepdims=True) == 0
+        hits: Bools = counts & (labels[..., None] == np.arange(k))
+        missed = counts & (hits.sum(axis=-1, keepdims=True) == 0)
         _refuse(missed, "labels is out of range", f"pass integers from 0 to {k - 1}")
         return hits.astype(np.float64)
 

@@ -94,6 +94,16 @@ impl Loss {
     }
 
     #[getter]
+    fn differentiable(&self) -> bool {
+        self.0.properties.differentiable
+    }
+
+    #[getter]
+    fn surrogate(&self) -> &'static str {
+        self.0.properties.surrogate
+    }
+
+    #[getter]
     fn is_binary(&self) -> bool {
         self.0.is_binary()
     }

@@ -40,6 +40,11 @@ impl Entry {
     }
 
     #[getter]
+    fn differentiable(&self) -> bool {
+        self.0.is_differentiable()
+    }
+
+    #[getter]
     fn parameters(&self) -> Vec<Parameter> {
         let parameter = |parameter: &core::Parameter| Parameter {
             name: parameter.name,

@@ -1,7 +1,7 @@
 //! `itvcore._core.losses`.
 
 use itvcore::driver::Run;
-use itvcore::loss::{self as core, ErrorTargets, Inputs, accuracy};
+use itvcore::loss::{self as core, ErrorTargets, Inputs, Labels, accuracy};
 use numpy::PyUntypedArrayMethods;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -66,6 +66,29 @@ fn loss_values(inputs: InputArrays, out: Array) -> PyResult<()> {
 fn risk(inputs: InputArrays, out: Array) -> PyResult<()> {
     let target = values_out(&out, &inputs.shape)?;
     inputs.execute(out.py(), |run, inputs| core::risk(run, inputs, target))
+}
+
+/// The losses if the inputs have labels, and otherwise the risks.
+#[pyfunction]
+fn gradients(
+    inputs: InputArrays,
+    ignore_index: Option<f64>,
+    skips_forbidden: bool,
+    factor: f64,
+    out: Array,
+    grads: Array,
+) -> PyResult<()> {
+    let shape = &inputs.shape;
+    let labels = inputs.labels.as_ref().map(|labels| values(labels, shape));
+    let labels = labels.transpose()?.map(|view| Labels {
+        view,
+        ignore_index,
+        skips_forbidden,
+    });
+    let targets = (values_out(&out, shape)?, rows_out(&grads, shape)?);
+    inputs.execute(out.py(), |run, inputs| {
+        core::gradients(run, inputs, labels, factor, targets.0, targets.1)
+    })
 }
 
 #[pyfunction]
@@ -171,6 +194,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(worst_mask, module)?)?;
     module.add_function(wrap_pyfunction!(loss_values, module)?)?;
     module.add_function(wrap_pyfunction!(risk, module)?)?;
+    module.add_function(wrap_pyfunction!(gradients, module)?)?;
     module.add_function(wrap_pyfunction!(best_risk, module)?)?;
     module.add_function(wrap_pyfunction!(best_scores, module)?)?;
     module.add_function(wrap_pyfunction!(relative_error, module)?)?;

@@ -32,6 +32,11 @@ def batch(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     return scores(n_rows, n_classes), allowed(n_rows, n_classes)
 
 
+def labelled(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Scores, true labels that are allowed, and the mask."""
+    return scores(n_rows, n_classes), np.arange(n_rows) % n_classes, allowed(n_rows, n_classes)
+
+
 def on_batch(n_classes: int, function: Callable[..., Any], n_rows: int) -> Callable[[], Any]:
     """A call of function(scores, allowed). One that takes `out` gets pages that are in memory."""
     values, mask = batch(n_rows, n_classes)

@@ -1,9 +1,10 @@
-"""Libra's value and gradient, for float32 scores of shape (n, K)."""
+"""Values and gradients, for float32 scores of shape (n, K)."""
 
 import numpy as np
 from numpy import ndarray
 
 from itvcore._bench.tuned.chunks import FEW_LABELS, row_chunks, transposed, unbuffered
+from itvcore._bench.tuned.masking import checked, limits
 
 # What an allowed score is lowered by, to leave the softmax over the forbidden ones.
 FAR = np.float32(1e30)
@@ -38,4 +39,25 @@ def libra(scores: ndarray, allowed: ndarray, out: ndarray) -> tuple[ndarray, nda
             np.copyto(out[rows], e.T)
         else:
             np.subtract(e.T, a.T, out=out[rows])
+    return values, out
+
+
+@unbuffered()
+def cross_entropy(
+    scores: ndarray, labels: ndarray, allowed: ndarray, out: ndarray
+) -> tuple[ndarray, ndarray]:
+    n_classes = scores.shape[1]
+    values, ones = np.empty(len(scores), np.float32), np.ones(n_classes, np.float32)
+    for rows, (masked, spare) in row_chunks(scores.shape, 2):
+        np.fmin(scores[rows], limits(allowed[rows], masked), out=masked)
+        at_labels = np.arange(0, masked.size, n_classes) + labels[rows]
+        own = checked(masked.take(at_labels))
+        # From here on the labels are the first axis, in memory too if they are few.
+        e = transposed(masked, spare) if n_classes < FEW_LABELS else masked.T
+        top = checked(e.max(0))
+        e -= top
+        total = ones @ np.exp(e, out=e)
+        np.add(top - own, np.log(total), out=values[rows])
+        np.multiply(e, 1 / total, out=out[rows].T)
+        out[rows].reshape(-1)[at_labels] -= 1
     return values, out

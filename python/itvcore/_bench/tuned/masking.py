@@ -17,15 +17,15 @@ def log_softmax(scores: ndarray, allowed: ndarray, out: ndarray) -> ndarray:
     ones = np.ones(n_classes, np.float32)
     for rows, (masked, spare) in row_chunks(scores.shape, 2):
         # fmin drops a forbidden NaN and makes an allowed one +inf, which the check then finds.
-        np.fmin(scores[rows], _limits(allowed[rows], masked), out=masked)
+        np.fmin(scores[rows], limits(allowed[rows], masked), out=masked)
         if n_classes < FEW_LABELS:
             shifted = transposed(masked, spare)
-            top = _checked(shifted.max(0))
+            top = checked(shifted.max(0))
             shifted -= top
             top += np.log(ones @ np.exp(shifted, out=shifted))
             np.subtract(masked, np.repeat(top, n_classes).reshape(masked.shape), out=out[rows])
         else:
-            masked -= _checked(masked.max(1))[:, None]
+            masked -= checked(masked.max(1))[:, None]
             np.subtract(masked, np.log(np.exp(masked, out=spare) @ ones)[:, None], out=out[rows])
     return out
 
@@ -34,15 +34,15 @@ def log_softmax(scores: ndarray, allowed: ndarray, out: ndarray) -> ndarray:
 def predict(scores: ndarray, allowed: ndarray) -> ndarray:
     n_classes, labels = scores.shape[1], np.empty(len(scores), np.int64)
     for rows, (masked, spare) in row_chunks(scores.shape, 2):
-        np.fmin(scores[rows], _limits(allowed[rows], masked), out=masked)
+        np.fmin(scores[rows], limits(allowed[rows], masked), out=masked)
         if n_classes < FEW_LABELS:
             columns = transposed(masked, spare)
-            is_top = (columns == _checked(columns.max(0))).view(np.uint8)
+            is_top = (columns == checked(columns.max(0))).view(np.uint8)
             is_top *= np.arange(n_classes, 0, -1, dtype=np.uint8)[:, None]
             labels[rows] = n_classes - is_top.max(0)
         else:
             masked.argmax(1, out=labels[rows])
-            _checked(np.take_along_axis(masked, labels[rows, None], 1))
+            checked(np.take_along_axis(masked, labels[rows, None], 1))
     return labels
 
 
@@ -52,10 +52,10 @@ def sample(scores: ndarray, allowed: ndarray, rng: int, top_p: float = 1) -> nda
     uniform = np.random.default_rng(rng).random(len(scores), np.float32)
     labels = np.empty(len(scores), np.int64)
     for rows, (masked, spare) in row_chunks(scores.shape, 2):
-        np.fmin(scores[rows], _limits(allowed[rows], masked), out=masked)
+        np.fmin(scores[rows], limits(allowed[rows], masked), out=masked)
         few = scores.shape[1] < FEW_LABELS
         weights = transposed(masked, spare) if few else masked.T
-        weights -= _checked(weights.max(0))
+        weights -= checked(weights.max(0))
         np.exp(weights, out=weights)
         if top_p < 1:
             ranked = np.sort(weights, 0)
@@ -82,7 +82,7 @@ def mask_in_place(scores: ndarray, words: ndarray) -> ndarray:
     return scores
 
 
-def _limits(allowed: ndarray, out: ndarray) -> ndarray:
+def limits(allowed: ndarray, out: ndarray) -> ndarray:
     """+inf at the allowed labels and -inf at the others."""
     signs = allowed.view(np.int8) + allowed.view(np.int8)
     signs -= 1
@@ -91,7 +91,7 @@ def _limits(allowed: ndarray, out: ndarray) -> ndarray:
     return out
 
 
-def _checked(top: ndarray) -> ndarray:
+def checked(top: ndarray) -> ndarray:
     if not np.isfinite(top).all():
         raise ValueError("a row has no allowed label, or a NaN or +inf at one")
     return top

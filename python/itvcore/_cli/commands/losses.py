@@ -12,10 +12,12 @@ from itvcore._output.outline import Table, facts, to_text
 HELP = "List the losses, with what theory says about masking a model trained with each."
 
 _WORDS = {True: "yes", False: "no", None: "unknown"}
+_FIELDS = ("preserves", "stays_optimal", "keeps_accuracy", "differentiable")
 _QUESTIONS = {
     "preserves": "masking never raises the relative error",
     "stays optimal": "a perfect model stays perfect under every mask",
     "keeps accuracy": "a perfect model has the best accuracy under every mask",
+    "gradient": "loss_and_grad can train with it",
 }
 
 
@@ -34,11 +36,8 @@ def run(options: argparse.Namespace) -> int:
             for p in REGISTRY[info.name.partition("(")[0]].parameters if info.parameters else ():
                 print(f"{p.name} is {p.range}; the default is {p.default:g}.\n")
     else:
-        rows = [
-            (x.name, _WORDS[x.preserves], _WORDS[x.stays_optimal], _WORDS[x.keeps_accuracy])
-            for x in infos
-        ]
-        table = Table(("loss", *_QUESTIONS), rows, n_left=4)
+        rows = [(x.name, *(_WORDS[getattr(x, field)] for field in _FIELDS)) for x in infos]
+        table = Table(("loss", *_QUESTIONS), rows, n_left=5)
         hint = "Name a loss to see its formula and the ranges of its parameters."
         print(to_text([table, facts(_QUESTIONS), FINITE_FILL * math.isfinite(options.fill), hint]))
     return 0

@@ -1,7 +1,7 @@
 //! L(h, y) = Σ_j (q_j − [j = y])².
 
 use super::inverse::{Inverses, ScaledSoftmax};
-use super::softmax::{Restrictable, Restriction, Softmax, restricted};
+use super::softmax::{MAJORITY, Restrictable, Restriction, Softmax, restricted};
 use super::{Definition, Entry, Evaluator, Properties, Theory};
 use crate::Result;
 use crate::simd::{F64, Isa, simd};
@@ -17,6 +17,7 @@ impl Definition for Brier {
         Properties {
             theory: Theory::ONLY_ACCURACY_HOLDS,
             revisions: [1, 0],
+            differentiable: true,
             ..Properties::default()
         }
     }
@@ -104,6 +105,34 @@ impl<S: Isa> Restrictable<S> for Brier {
         }
         let shared = outside * outside / tile.count(set).max(1.0);
         Ok((tile.tiling.total(spread) + shared) / mass.max(1e-300) + outside)
+    }
+
+    /// The slope in q is d = 2 (q − p), as the probabilities sum to 1, and that in the scores is
+    /// q (d − Σ q d). A label with most of q stays out of the sum, from which it would cancel.
+    #[simd]
+    fn gradient(
+        &self,
+        rows: &mut Restriction<S>,
+        softmax: &Softmax<S>,
+        grads: &mut [F64<S>],
+    ) -> Result<()> {
+        let tile = rows.tile;
+        let [mut minor, mut major] = [tile.tiling.splat(0.0); 2];
+        for (j, slope) in grads.iter_mut().enumerate() {
+            let (q, prob) = (softmax.q(j), tile.probs[j]);
+            *slope = ((1.0 - prob) * q - prob * softmax.complement(j)) * 2.0;
+            minor += q.le(MAJORITY).keep(q * *slope);
+            major += q.gt(MAJORITY).keep(q * *slope);
+        }
+        let (minor, major) = (tile.tiling.total(minor), tile.tiling.total(major));
+        for (j, grad) in grads.iter_mut().enumerate() {
+            let q = softmax.q(j);
+            let own = q
+                .gt(MAJORITY)
+                .select(*grad * softmax.complement(j), *grad - major);
+            *grad = q * (own - minor);
+        }
+        Ok(())
     }
 
     fn inverses(&self) -> Option<Inverses<S>> {

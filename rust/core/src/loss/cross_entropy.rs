@@ -3,10 +3,12 @@
 use super::binary::{BinaryLoss, Logistic};
 use super::evaluator::by_tile;
 use super::inverse::{Inverses, ScaledSoftmax};
+use super::label_loss::{LabelLoss, LabelLosses, LabelTerms, LabelledRow};
 use super::pooling::Pool;
+use super::softmax::Softmax;
 use super::tile::difference;
 use super::{Definition, Entry, Errors, Evaluator, Family, LossTile, Properties, Theory};
-use crate::simd::{F64, Flags64, Isa, simd};
+use crate::simd::{ExtractToken, F64, Flags64, Isa, Lanes, Real, simd};
 
 /// If the top allowed score lies no further than this below the top one, u and c share their
 /// exponentials with no loss of accuracy that matters.
@@ -18,12 +20,14 @@ pub fn entry() -> Entry {
     Entry::new("cross_entropy", "-ln q_y", &[], |_| CrossEntropy)
 }
 
+#[derive(Clone, Copy)]
 pub struct CrossEntropy;
 
 impl Definition for CrossEntropy {
     fn properties(&self) -> Properties {
         Properties {
             theory: Theory::HOLDS_UNDER_THE_EXACT_MASK,
+            differentiable: true,
             ..Properties::default()
         }
     }
@@ -78,6 +82,26 @@ impl<S: Isa> Family<S> for CrossEntropy {
         tile.scores.copy_from_slice(&tile.log_probs);
     }
 
+    /// The gradient is p(A) q − p.
+    #[simd]
+    fn risk_and_grad(&self, tile: &mut LossTile<S>, grads: &mut [F64<S>]) -> F64<S> {
+        let (mut exponentials, top) = (tile.take_spare(), tile.top_score(&tile.allowed));
+        Softmax::exponentiate(tile, top, &mut exponentials);
+        let softmax = Softmax::new(tile, &tile.allowed, top, &exponentials);
+        let mut risk = tile.tiling.splat(0.0);
+        for (j, pull) in grads.iter_mut().enumerate() {
+            risk += tile.probs[j].weigh(0.0 - softmax.log(j));
+            *pull = tile.tiling.splat(1.0);
+        }
+        softmax.pulls_to_gradient(tile, grads);
+        tile.spare = exponentials;
+        tile.tiling.total(risk)
+    }
+
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        Some(LabelLosses::of(*self))
+    }
+
     fn inverses(&self, _: S) -> Option<Inverses<S>> {
         Some(Inverses::of(ScaledSoftmax(1.0)))
     }
@@ -118,6 +142,13 @@ impl<S: Isa> Family<S> for CrossEntropy {
         // With no choice left, there is no error, not even of rounding.
         errors.constrained = tile.count(&tile.allowed).gt(1.0).keep(errors.constrained);
         errors
+    }
+}
+
+impl<T: Real, S: Isa> LabelLoss<T, S> for CrossEntropy {
+    #[simd]
+    fn terms(&self, row: &LabelledRow<T, S>) -> LabelTerms<T, S> {
+        row.on_curve(0.0 - row.point[2], Lanes::splat(row.token(), 1.0))
     }
 }
 

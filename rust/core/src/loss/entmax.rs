@@ -43,6 +43,7 @@ impl Definition for Entmax {
         Properties {
             theory: Theory::ONLY_ACCURACY_HOLDS,
             label_cost: if self.beta == 1.0 { 2 } else { 6 },
+            differentiable: true,
             ..Properties::default()
         }
     }
@@ -169,6 +170,25 @@ impl<S: Isa> Restrictable<S> for Entmax {
             } else {
                 power.exp_nonpositive()
             } / self.beta;
+        }
+        Ok(())
+    }
+
+    /// p(A) entmax(h) − p.
+    #[simd]
+    fn gradient(
+        &self,
+        rows: &mut Restriction<S>,
+        _: &Softmax<S>,
+        grads: &mut [F64<S>],
+    ) -> Result<()> {
+        Self::shift_scores(rows);
+        let (tile, shifted) = (rows.tile, &rows.scratch[..rows.set.len()]);
+        let [threshold, _] = self.threshold(tile.tiling, shifted, tile.watch, 1e-15)?;
+        let mass = tile.mass(rows.set);
+        for ((grad, &shifted), &prob) in grads.iter_mut().zip(shifted).zip(&tile.probs) {
+            let [z, power] = self.powers(shifted - threshold);
+            *grad = z * power * mass - prob;
         }
         Ok(())
     }

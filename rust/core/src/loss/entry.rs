@@ -75,6 +75,11 @@ impl Entry {
         matches!(self.constructor, Constructor::Partial(_))
     }
 
+    /// With the default parameters. A loss for partial labels always has a gradient.
+    pub fn is_differentiable(&self) -> bool {
+        self.is_partial() || (self.loss(&[])).is_ok_and(|loss| loss.properties.differentiable)
+    }
+
     pub fn loss(&self, values: &[f64]) -> Result<Loss> {
         match &self.constructor {
             Constructor::Supervised(define) => Ok(define(&self.checked(values)?)),

@@ -1,10 +1,11 @@
 //! How a loss is computed, for arrays, Monte Carlo and the search alike.
 
 use super::inverse::Inverses;
+use super::label_loss::LabelLosses;
 use super::tile::excess;
 use super::{Errors, LossTile};
-use crate::Result;
 use crate::simd::{F64, Isa, simd};
+use crate::{Error, Result};
 
 /// Probabilities are raised to this where their logarithm must be finite.
 pub const PROBABILITY_FLOOR: f64 = 1e-100;
@@ -36,6 +37,18 @@ pub trait Evaluator<S: Isa> {
     ) -> Result<()>;
 
     fn best_scores(&mut self, tiles: &mut [LossTile<S>]) -> Result<()>;
+
+    /// The loss or the risk of one tile under the exact mask. Its gradient in the scores goes to
+    /// `grads`, and is 0 at forbidden labels. Their scores may be anything, and become −∞. Each row
+    /// needs a finite allowed score, and none that is NaN or +∞.
+    fn gradient(
+        &mut self,
+        _tile: &mut LossTile<S>,
+        _quantity: Quantity,
+        _grads: &mut [F64<S>],
+    ) -> Result<F64<S>> {
+        Err(no_gradient())
+    }
 
     /// From now on, only the largest gap has to be accurate.
     fn seek_largest_gap(&mut self) {}
@@ -73,6 +86,23 @@ pub trait Family<S: Isa> {
     /// The loss of the true label, which has the probability 1.
     fn loss(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
         self.risk(tile, fill)
+    }
+
+    /// The risk under the exact mask, for a loss that is `differentiable`. It writes the gradient
+    /// of the finite terms, and anything at forbidden labels, whose scores are −∞.
+    fn risk_and_grad(&self, tile: &mut LossTile<S>, _grads: &mut [F64<S>]) -> F64<S> {
+        tile.failure = Some(Box::new(no_gradient()));
+        tile.scores[0]
+    }
+
+    /// Likewise for an allowed true label, which has the probability 1.
+    fn loss_and_grad(&self, tile: &mut LossTile<S>, grads: &mut [F64<S>]) -> F64<S> {
+        self.risk_and_grad(tile, grads)
+    }
+
+    /// A quicker way to [`Family::loss_and_grad`] over arrays, for a loss that has this form.
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        None
     }
 
     /// `None` if the best scores determine no probabilities.
@@ -144,9 +174,45 @@ impl<S: Isa> Evaluator<S> for Box<dyn Family<S>> {
         Ok(())
     }
 
+    fn gradient(
+        &mut self,
+        tile: &mut LossTile<S>,
+        quantity: Quantity,
+        grads: &mut [F64<S>],
+    ) -> Result<F64<S>> {
+        gradient(tile, &**self, quantity, grads)
+    }
+
     fn family(&self) -> Option<&dyn Family<S>> {
         Some(&**self)
     }
+}
+
+fn no_gradient() -> Error {
+    Error::Invalid("this loss has no gradient".into())
+}
+
+#[simd]
+fn gradient<S: Isa>(
+    tile: &mut LossTile<S>,
+    family: &dyn Family<S>,
+    quantity: Quantity,
+    grads: &mut [F64<S>],
+) -> Result<F64<S>> {
+    for (score, allowed) in tile.scores.iter_mut().zip(&tile.allowed) {
+        *score = allowed.select(*score, f64::NEG_INFINITY);
+    }
+    let value = match quantity {
+        Quantity::Loss => family.loss_and_grad(tile, grads),
+        Quantity::Risk => family.risk_and_grad(tile, grads),
+        Quantity::BestRisk => return Err(no_gradient()),
+    };
+    tile.take_failure()?;
+    for (grad, allowed) in grads.iter_mut().zip(&tile.allowed) {
+        // Adding 0 turns −0 into 0.
+        *grad = allowed.keep(*grad + 0.0);
+    }
+    Ok(value)
 }
 
 #[simd]

@@ -4,6 +4,7 @@ use std::ops::Bound::Included;
 
 use super::cross_entropy::CrossEntropy;
 use super::inverse::{AllowedSoftmax, Inverse, Inverses, Scores, tiny};
+use super::label_loss::{LabelLoss, LabelLosses, LabelTerms, LabelledRow};
 use super::softmax::{Curve, Point, Shape, Slope, on_curve};
 use super::{Definition, Entry, Evaluator, Loss, Parameter, Properties, Theory};
 use crate::Result;
@@ -34,12 +35,31 @@ impl Definition for Focal {
             theory: Theory::ONLY_ACCURACY_HOLDS,
             label_cost: 6,
             bound_depends_on_labels: true,
+            differentiable: true,
             ..Properties::default()
         }
     }
 
     fn evaluator<S: Isa>(&self) -> Box<dyn Evaluator<S>> {
         on_curve(*self)
+    }
+}
+
+impl Focal {
+    /// With c = 1 − q and v = −ln q, f = c^γ v and −q f′ = c^γ (1 + γ q v / c).
+    #[inline(always)]
+    fn value_and_pull<T: Real, S: Isa>(
+        self,
+        [q, complement, log]: [Lanes<T, S>; 3],
+    ) -> [Lanes<T, S>; 2] {
+        let c = complement.max(tiny::<T>());
+        let weight = match self.gamma {
+            1.0 => complement,
+            2.0 => complement * complement,
+            gamma => (c.ln_normal() * gamma).exp_nonpositive(),
+        };
+        let ratio = q.weigh((-log).max(c)) / c;
+        [weight * (0.0 - log), weight * ratio.fma(self.gamma, 1.0)]
     }
 }
 
@@ -54,13 +74,8 @@ impl<S: Isa> Curve<S> for Focal {
 
     #[simd]
     fn values(&self, _: S, points: &[Point<S>], out: &mut [F64<S>]) {
-        for (&[_, complement, log], value) in points.iter().zip(out) {
-            let weight = match self.gamma {
-                1.0 => complement,
-                2.0 => complement * complement,
-                gamma => (complement.max(1e-300).ln_normal() * gamma).exp_nonpositive(),
-            };
-            *value = weight * (0.0 - log);
+        for (&point, value) in points.iter().zip(out) {
+            *value = self.value_and_pull(point)[0];
         }
     }
 
@@ -83,8 +98,27 @@ impl<S: Isa> Curve<S> for Focal {
         }
     }
 
+    #[simd]
+    fn pulls(&self, _: S, points: &[Point<S>], out: &mut [F64<S>]) {
+        for (&point, pull) in points.iter().zip(out) {
+            *pull = self.value_and_pull(point)[1];
+        }
+    }
+
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        Some(LabelLosses::of(*self))
+    }
+
     fn inverses(&self) -> Option<Inverses<S>> {
         Some(Inverses::of(*self))
+    }
+}
+
+impl<T: Real, S: Isa> LabelLoss<T, S> for Focal {
+    #[simd]
+    fn terms(&self, row: &LabelledRow<T, S>) -> LabelTerms<T, S> {
+        let [value, pull] = self.value_and_pull(row.point);
+        row.on_curve(value, pull)
     }
 }
 

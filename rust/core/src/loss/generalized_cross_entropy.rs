@@ -5,10 +5,11 @@ use std::ops::Bound::{Excluded, Included};
 
 use super::binary::FAR;
 use super::inverse::{Inverses, ScaledSoftmax};
+use super::label_loss::{LabelLoss, LabelLosses, LabelTerms, LabelledRow};
 use super::softmax::{Restrictable, Restriction, Softmax, restricted};
 use super::{Definition, Entry, Evaluator, Parameter, Properties, Theory, Verdict};
 use crate::Result;
-use crate::simd::{F64, Isa, simd};
+use crate::simd::{F64, Isa, Real, simd};
 
 pub fn entry() -> Entry {
     const PARAMETERS: &[Parameter] = &[Parameter::new("r", 0.7, Excluded(0.0), Included(1.0))];
@@ -43,6 +44,7 @@ impl Definition for GeneralizedCrossEntropy {
         Properties {
             theory,
             label_cost: 2,
+            differentiable: true,
             ..Properties::default()
         }
     }
@@ -120,11 +122,42 @@ impl<S: Isa> Restrictable<S> for GeneralizedCrossEntropy {
         Ok(())
     }
 
+    /// The pull −q f′ is q^r.
+    #[simd]
+    fn gradient(
+        &self,
+        rows: &mut Restriction<S>,
+        softmax: &Softmax<S>,
+        grads: &mut [F64<S>],
+    ) -> Result<()> {
+        for (j, pull) in grads.iter_mut().enumerate() {
+            *pull = (softmax.log(j) * self.r).exp_nonpositive();
+        }
+        softmax.pulls_to_gradient(rows.tile, grads);
+        Ok(())
+    }
+
+    /// In `f32`, a smaller r would make r ln q underflow.
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        (self.r >= 1e-6).then(|| LabelLosses::of(*self))
+    }
+
     fn worst_loss(&self) -> f64 {
         1.0 / self.r
     }
 
     fn inverses(&self) -> Option<Inverses<S>> {
         (self.r < 1.0).then(|| Inverses::of(ScaledSoftmax(1.0 - self.r)))
+    }
+}
+
+impl<T: Real, S: Isa> LabelLoss<T, S> for GeneralizedCrossEntropy {
+    #[simd]
+    fn terms(&self, row: &LabelledRow<T, S>) -> LabelTerms<T, S> {
+        let exponent = row.point[2] * self.r;
+        row.on_curve(
+            (0.0 - exponent.exp_m1()) / self.r,
+            exponent.exp_nonpositive(),
+        )
     }
 }

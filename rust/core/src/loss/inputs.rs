@@ -21,6 +21,15 @@ pub struct Inputs<'a> {
     pub infeasible: Infeasible,
 }
 
+impl Inputs<'_> {
+    pub(super) fn valid_labels(&self) -> String {
+        match self.loss.is_binary() {
+            true => "0 or 1, or -1 or +1".to_owned(),
+            false => format!("a whole number from 0 to {}", self.n_labels - 1),
+        }
+    }
+}
+
 /// What is left of a tile's rows.
 #[derive(Clone, Copy)]
 pub struct Loaded<S: Isa> {
@@ -93,11 +102,7 @@ impl<'a, S: Isa> Loader<'a, S> {
             has_scores: Flags64::splat(tile.token(), true),
         };
         if let Some(probs) = &inputs.probs {
-            transfer.load(probs, claim, &mut tile.probs[usize::from(is_binary)..]);
-            if is_binary {
-                complete_binary_probs(tile, claim)?;
-            }
-            check_probs(tile, claim, probs.dtype())?;
+            load_probs(tile, transfer, probs, claim, is_binary)?;
         }
         if let Some(scores) = &inputs.scores {
             transfer.load(scores, claim, &mut tile.scores[usize::from(is_binary)..]);
@@ -139,18 +144,27 @@ impl<'a, S: Isa> Loader<'a, S> {
             ensure!(
                 (lowest..n_labels as f64).contains(&label) && label == (label as i64) as f64,
                 "labels holds {label} in row {row}, but a label must be {}",
-                match loss.is_binary() {
-                    true => "0 or 1, or -1 or +1".to_owned(),
-                    false => format!("a whole number from 0 to {}", n_labels - 1),
-                }
+                loader.inputs.valid_labels()
             );
         }
-        for (j, prob) in tile.probs.iter_mut().enumerate() {
-            *prob = tile.tiling.labels(j).eq(values.max(0.0)).keep(1.0);
-        }
-        tile.has_log_probs = false;
+        tile.set_labels(values);
         Ok(())
     }
+}
+
+#[inline(always)]
+pub(super) fn load_probs<S: Isa>(
+    tile: &mut LossTile<S>,
+    transfer: &mut Transfer<f64, S>,
+    probs: &View,
+    claim: &Claim,
+    is_binary: bool,
+) -> Result<()> {
+    transfer.load(probs, claim, &mut tile.probs[usize::from(is_binary)..]);
+    if is_binary {
+        complete_binary_probs(tile, claim)?;
+    }
+    check_probs(tile, claim, probs.dtype())
 }
 
 #[inline(always)]

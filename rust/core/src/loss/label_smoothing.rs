@@ -8,10 +8,11 @@ use std::ops::Bound::{Excluded, Included};
 use super::binary::{BinaryLoss, Logistic};
 use super::cross_entropy::CrossEntropy;
 use super::inverse::{AllowedSoftmax, Inverse, Inverses, Scores};
+use super::label_loss::{LabelLoss, LabelLosses, LabelTerms, LabelledRow};
 use super::softmax::{Restrictable, Restriction, Softmax, restricted};
 use super::{Definition, Entry, Evaluator, Loss, Parameter, Properties, Theory};
 use crate::Result;
-use crate::simd::{F64, Isa, Lanes, Real, simd};
+use crate::simd::{ExtractToken, F64, Isa, Lanes, Real, simd};
 
 pub fn entry() -> Entry {
     let formula = "-(1 - epsilon) ln q_y - epsilon mean_j ln q_j";
@@ -58,6 +59,7 @@ impl Definition for LabelSmoothing {
             revisions,
             label_cost: 2,
             bound_depends_on_labels: true,
+            differentiable: true,
             ..Properties::default()
         }
     }
@@ -155,6 +157,24 @@ impl<S: Isa> Restrictable<S> for LabelSmoothing {
         Ok(())
     }
 
+    #[simd]
+    fn gradient(
+        &self,
+        rows: &mut Restriction<S>,
+        softmax: &Softmax<S>,
+        grads: &mut [F64<S>],
+    ) -> Result<()> {
+        let targets = self.targets(rows);
+        for (j, grad) in grads.iter_mut().enumerate() {
+            *grad = (softmax.q(j) - targets.at(rows, j)) * targets.mass;
+        }
+        Ok(())
+    }
+
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        Some(LabelLosses::of(*self))
+    }
+
     fn inverses(&self) -> Option<Inverses<S>> {
         Some(Inverses::of(*self))
     }
@@ -164,6 +184,31 @@ impl<S: Isa> Restrictable<S> for LabelSmoothing {
     fn least_error(&self, regret: F64<S>, n_labels: usize) -> Option<F64<S>> {
         let mass = 1.0 - self.epsilon + 2.0 * self.epsilon / n_labels as f64;
         Some(Logistic.least_error(regret * ((1.0 - self.epsilon) / mass)) * mass)
+    }
+}
+
+impl<T: Real, S: Isa> LabelLoss<T, S> for LabelSmoothing {
+    #[simd]
+    fn terms(&self, row: &LabelledRow<T, S>) -> LabelTerms<T, S> {
+        let ([q, complement, log], kept) = (row.point, 1.0 - self.epsilon);
+        let n_labels = Lanes::splat(row.token(), row.n_labels as f64);
+        let n_sharing = match self.spread {
+            Spread::AllLabels => n_labels,
+            Spread::AllowedLabels => row.n_allowed,
+        };
+        // With no choice left, there is no gradient, not even of rounding.
+        let floor = row.n_allowed.gt(1.0).keep(self.epsilon / n_sharing);
+        let spread = floor * row.n_allowed;
+        LabelTerms {
+            value: (floor * n_labels).weigh(row.surprise) + (0.0 - log) * kept,
+            pull: spread + kept,
+            own: (spread * q - complement * kept) / (spread + kept),
+            floor,
+        }
+    }
+
+    fn smooths(&self) -> bool {
+        true
     }
 }
 

@@ -1,5 +1,5 @@
-//! Losses, risks, best risks and relative errors, all in `f64`. A loss's inverse and the [`partial`]
-//! losses also run in `f32`.
+//! Losses, risks, best risks and relative errors, all in `f64`. A loss's inverse, the
+//! commonest gradients and the [`partial`] losses also run in `f32`.
 //!
 //! A loss is a [`Definition`] in a file of its own, and a line in [`registry`].
 
@@ -18,8 +18,10 @@ mod family;
 mod focal;
 mod formula;
 mod generalized_cross_entropy;
+mod gradient;
 mod inputs;
 mod inverse;
+mod label_loss;
 mod label_smoothing;
 mod misclassification;
 pub mod partial;
@@ -39,6 +41,7 @@ pub use entry::{Entry, Parameter};
 pub use errors::{Errors, Threshold};
 pub use evaluator::{Evaluator, Family, PROBABILITY_FLOOR, Quantity};
 pub use formula::Formula;
+pub use gradient::{Labels, gradients};
 pub use inputs::Inputs;
 pub(crate) use inputs::Loader;
 pub use properties::{Properties, Theory, Verdict};

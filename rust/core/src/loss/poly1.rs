@@ -4,6 +4,7 @@ use std::ops::Bound::Included;
 
 use super::cross_entropy::CrossEntropy;
 use super::inverse::{AllowedSoftmax, Inverse, Inverses, Scores, tiny};
+use super::label_loss::{LabelLoss, LabelLosses, LabelTerms, LabelledRow};
 use super::softmax::{Curve, Point, Shape, Slope, on_curve};
 use super::{Definition, Entry, Evaluator, Loss, Parameter, Properties, Theory};
 use crate::Result;
@@ -39,12 +40,27 @@ impl Definition for Poly1 {
             theory: Theory::ONLY_ACCURACY_HOLDS,
             label_cost: 6,
             bound_depends_on_labels: true,
+            differentiable: true,
             ..Properties::default()
         }
     }
 
     fn evaluator<S: Isa>(&self) -> Box<dyn Evaluator<S>> {
         on_curve(*self)
+    }
+}
+
+impl Poly1 {
+    /// f, and −q f′ = 1 + ε q.
+    #[inline(always)]
+    fn value_and_pull<T: Real, S: Isa>(
+        self,
+        [q, complement, log]: [Lanes<T, S>; 3],
+    ) -> [Lanes<T, S>; 2] {
+        [
+            complement.fma(self.epsilon, -log).max(0.0),
+            q.fma(1.0 + self.epsilon, complement),
+        ]
     }
 }
 
@@ -59,8 +75,8 @@ impl<S: Isa> Curve<S> for Poly1 {
 
     #[simd]
     fn values(&self, _: S, points: &[Point<S>], out: &mut [F64<S>]) {
-        for (&[_, complement, log], value) in points.iter().zip(out) {
-            *value = complement.fma(self.epsilon, -log).max(0.0);
+        for (&point, value) in points.iter().zip(out) {
+            *value = self.value_and_pull(point)[0];
         }
     }
 
@@ -73,8 +89,27 @@ impl<S: Isa> Curve<S> for Poly1 {
         }
     }
 
+    #[simd]
+    fn pulls(&self, _: S, points: &[Point<S>], out: &mut [F64<S>]) {
+        for (&point, pull) in points.iter().zip(out) {
+            *pull = self.value_and_pull(point)[1];
+        }
+    }
+
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        Some(LabelLosses::of(*self))
+    }
+
     fn inverses(&self) -> Option<Inverses<S>> {
         Some(Inverses::of(*self))
+    }
+}
+
+impl<T: Real, S: Isa> LabelLoss<T, S> for Poly1 {
+    #[simd]
+    fn terms(&self, row: &LabelledRow<T, S>) -> LabelTerms<T, S> {
+        let [value, pull] = self.value_and_pull(row.point);
+        row.on_curve(value, pull)
     }
 }
 

@@ -4,6 +4,10 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Properties {
     pub theory: Theory,
+    /// Whether it has a gradient to train with.
+    pub differentiable: bool,
+    /// If not, the nearest loss that has one.
+    pub surrogate: &'static str,
     /// The time for a label, as a rough multiple of cross-entropy's.
     pub label_cost: usize,
     /// Whether a row has a term for each pair of labels.
@@ -32,6 +36,8 @@ impl Default for Properties {
     fn default() -> Self {
         Self {
             theory: Theory::UNKNOWN,
+            differentiable: false,
+            surrogate: "cross_entropy",
             label_cost: 1,
             is_pairwise: false,
             is_binary: false,

@@ -115,6 +115,15 @@ impl<'a, S: Isa> LossTile<'a, S> {
         divisor
     }
 
+    /// Gives each row's true label the probability 1. A negative label is label 0.
+    #[inline(always)]
+    pub fn set_labels(&mut self, labels: F64<S>) {
+        for (j, prob) in self.probs.iter_mut().enumerate() {
+            *prob = self.tiling.labels(j).eq(labels.max(0.0)).keep(1.0);
+        }
+        self.has_log_probs = false;
+    }
+
     /// From a byte for each label, with a bit for each row across the lanes.
     #[inline(always)]
     pub fn set_allowed(&mut self, lanes: &[u8]) {

@@ -169,6 +169,13 @@ fn scale<S: Isa>(factor: F64<S>, value: &mut F64<S>) {
     *value = factor.weigh(*value);
 }
 
+#[simd]
+fn scale_each<S: Isa>(factor: F64<S>, values: &mut [F64<S>]) {
+    for value in values {
+        *value = factor.weigh(*value);
+    }
+}
+
 /// A gap that is only rounding becomes 0 where the row's weight would lift it to a violation.
 #[simd]
 fn scale_errors<S: Isa>(factor: F64<S>, errors: &mut Errors<S>, [inner, outer]: [Threshold; 2]) {
@@ -217,6 +224,22 @@ impl<S: Isa> Evaluator<S> for Weighted<S> {
             tiles.iter_mut().for_each(LossTile::floor_probs);
             inner.best_scores(tiles)
         })
+    }
+
+    fn gradient(
+        &mut self,
+        tile: &mut LossTile<S>,
+        quantity: Quantity,
+        grads: &mut [F64<S>],
+    ) -> Result<F64<S>> {
+        let mut value = tile.scores[0];
+        self.with_weighted_probs(std::slice::from_mut(tile), |inner, tiles| {
+            value = inner.gradient(&mut tiles[0], quantity, grads)?;
+            Ok(())
+        })?;
+        scale(self.saved[0].1, &mut value);
+        scale_each(self.saved[0].1, grads);
+        Ok(value)
     }
 
     fn seek_largest_gap(&mut self) {

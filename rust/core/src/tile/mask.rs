@@ -165,6 +165,18 @@ impl<'a, T: Real, S: Isa> MaskTile<'a, T, S> {
         self.loaded().get(j)
     }
 
+    #[inline(always)]
+    pub fn tiling(&self) -> &Tiling<T, S> {
+        &self.tiling
+    }
+
+    /// Whether row `row` of the tile allows this label.
+    pub fn allows(&self, row: usize, label: usize) -> bool {
+        let row = if self.allowed.repeats() { 0 } else { row };
+        let start = (self.first_row + row) * self.tiling.n_labels;
+        self.bits.any(start + label, 1)
+    }
+
     /// Whether row `row` of the tile allows any label.
     pub fn allows_any(&self, row: usize) -> bool {
         let n_labels = self.tiling.n_labels;

@@ -14,5 +14,5 @@ mod transfer;
 pub use argmax::Argmax;
 pub(crate) use logarithms::take_logarithms;
 pub use mask::{Mask, MaskTile};
-pub use tiling::{Layout, Tiling};
+pub use tiling::{Layout, Tiling, bad_score};
 pub use transfer::Transfer;

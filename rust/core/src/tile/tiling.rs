@@ -258,11 +258,14 @@ impl<T: Real, S: Isa> Tiling<T, S> {
     #[cold]
     pub fn blame_scores(&self, scores: &[Lanes<T, S>], claim: &Claim) -> Result<()> {
         let is_bad = |score: f64| score.is_nan() || score == f64::INFINITY;
-        self.blame(scores, claim, is_bad, |row, label, score| {
-            format!(
-                "scores holds {score} in row {row}, at label {label}: a score must be finite or \
-                 -inf, so look for an overflow or a missing value in the model's output"
-            )
-        })
+        self.blame(scores, claim, is_bad, bad_score)
     }
+}
+
+/// The message for a score that is NaN or +∞.
+pub fn bad_score(row: usize, label: usize, score: f64) -> String {
+    format!(
+        "scores holds {score} in row {row}, at label {label}: a score must be finite or -inf, so \
+         look for an overflow or a missing value in the model's output"
+    )
 }

@@ -30,6 +30,11 @@ impl BinaryLoss for Exponential {
     }
 
     #[inline(always)]
+    fn fall<S: Isa>(self, m: F64<S>) -> F64<S> {
+        self.value(m)
+    }
+
+    #[inline(always)]
     fn best<S: Isa>(self, a: F64<S>, b: F64<S>) -> F64<S> {
         // The product of two rare labels could underflow.
         a.sqrt() * b.sqrt() * 2.0

@@ -25,6 +25,11 @@ impl BinaryLoss for Hinge {
     }
 
     #[inline(always)]
+    fn fall<S: Isa>(self, m: F64<S>) -> F64<S> {
+        m.lt(1.0).keep(1.0)
+    }
+
+    #[inline(always)]
     fn best<S: Isa>(self, a: F64<S>, b: F64<S>) -> F64<S> {
         a.min(b) * 2.0
     }

@@ -36,6 +36,12 @@ impl BinaryLoss for Logistic {
     }
 
     #[inline(always)]
+    fn fall<S: Isa>(self, m: F64<S>) -> F64<S> {
+        let odds = (-m.abs()).exp_nonpositive();
+        m.gt(0.0).select(odds, 1.0) / (1.0 + odds)
+    }
+
+    #[inline(always)]
     fn best<S: Isa>(self, a: F64<S>, b: F64<S>) -> F64<S> {
         let light = a.min(b);
         let ratio = light / a.max(b);

@@ -57,6 +57,9 @@ pub trait BinaryLoss: Copy + Default + Send + Sync + 'static {
 
     fn value<S: Isa>(self, m: F64<S>) -> F64<S>;
 
+    /// −ℓ′(m), which is never NaN. At a kink, it is that from above.
+    fn fall<S: Isa>(self, m: F64<S>) -> F64<S>;
+
     /// H(a, b), the infimum of [`BinaryLoss::cost`] over m.
     fn best<S: Isa>(self, a: F64<S>, b: F64<S>) -> F64<S>;
 
@@ -92,6 +95,12 @@ pub trait BinaryLoss: Copy + Default + Send + Sync + 'static {
     #[inline(always)]
     fn cost<S: Isa>(self, a: F64<S>, b: F64<S>, m: F64<S>) -> F64<S> {
         Self::weighted(a, b, self.both(m))
+    }
+
+    /// The derivative of [`BinaryLoss::cost`] in m.
+    #[inline(always)]
+    fn cost_slope<S: Isa>(self, a: F64<S>, b: F64<S>, m: F64<S>) -> F64<S> {
+        b.weigh(self.fall(-m)) - a.weigh(self.fall(m))
     }
 
     #[inline(always)]

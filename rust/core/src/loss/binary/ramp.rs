@@ -49,6 +49,11 @@ impl BinaryLoss for Ramp {
     }
 
     #[inline(always)]
+    fn fall<S: Isa>(self, m: F64<S>) -> F64<S> {
+        (m.ge(self.foot - 2.0) & m.lt(self.foot)).keep(0.5)
+    }
+
+    #[inline(always)]
     fn best<S: Isa>(self, a: F64<S>, b: F64<S>) -> F64<S> {
         a.min(b)
     }

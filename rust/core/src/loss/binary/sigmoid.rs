@@ -37,6 +37,12 @@ impl BinaryLoss for Sigmoid {
     }
 
     #[inline(always)]
+    fn fall<S: Isa>(self, m: F64<S>) -> F64<S> {
+        let [high, low] = self.both(m);
+        high * low
+    }
+
+    #[inline(always)]
     fn best<S: Isa>(self, a: F64<S>, b: F64<S>) -> F64<S> {
         a.min(b)
     }

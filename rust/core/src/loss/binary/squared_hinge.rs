@@ -22,6 +22,11 @@ impl BinaryLoss for SquaredHinge {
     }
 
     #[inline(always)]
+    fn fall<S: Isa>(self, m: F64<S>) -> F64<S> {
+        (1.0 - m).max(0.0) * 2.0
+    }
+
+    #[inline(always)]
     fn best<S: Isa>(self, a: F64<S>, b: F64<S>) -> F64<S> {
         let light = a.min(b);
         light.weigh(a.max(b) / (a + b) * 4.0)

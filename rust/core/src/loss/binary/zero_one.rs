@@ -3,7 +3,7 @@
 use super::{BinaryLoss, towards};
 use crate::loss::family::{Excesses, Optimum, Pairwise};
 use crate::loss::{Evaluator, Theory, Verdict};
-use crate::simd::{F64, Flags64, Isa};
+use crate::simd::{ExtractToken, F64, Flags64, Isa};
 
 #[derive(Clone, Copy, Default)]
 pub struct ZeroOne;
@@ -27,6 +27,11 @@ impl BinaryLoss for ZeroOne {
     #[inline(always)]
     fn value<S: Isa>(self, m: F64<S>) -> F64<S> {
         m.le(0.0).keep(1.0)
+    }
+
+    #[inline(always)]
+    fn fall<S: Isa>(self, m: F64<S>) -> F64<S> {
+        F64::splat(m.token(), 0.0)
     }
 
     #[inline(always)]

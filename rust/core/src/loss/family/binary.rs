@@ -23,6 +23,14 @@ impl<L: BinaryLoss, S: Isa> Family<S> for Binary<L> {
     }
 
     #[simd]
+    fn risk_and_grad(&self, tile: &mut LossTile<S>, grads: &mut [F64<S>]) -> F64<S> {
+        let slope = (self.0).cost_slope(tile.probs[1], tile.probs[0], tile.scores[1]);
+        grads[0] = tile.tiling.splat(0.0);
+        grads[1] = is_free(tile).keep(slope);
+        self.risk(tile, f64::NEG_INFINITY)
+    }
+
+    #[simd]
     fn best_risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
         let forced = self.risk(tile, fill);
         is_free(tile).select(self.0.best(tile.probs[1], tile.probs[0]), forced)

@@ -123,6 +123,31 @@ impl<L: BinaryLoss, S: Isa> Family<S> for Margin<L> {
         self.risk_within(tile, &tile.allowed, outside) + forbidden_mass.weigh(self.0.value(trail))
     }
 
+    /// Of tied rivals, the first stands for the maximum.
+    #[simd]
+    fn risk_and_grad(&self, tile: &mut LossTile<S>, grads: &mut [F64<S>]) -> F64<S> {
+        let tiling = tile.tiling;
+        let (top, leader) = tiling.argmax(&tile.scores);
+        grads.copy_from_slice(&tile.scores);
+        tiling.strike_out(grads, leader);
+        let (second, runner_up) = tiling.argmax(grads);
+        let [mut defence, mut challenge] = [tiling.splat(0.0); 2];
+        for (j, grad) in grads.iter_mut().enumerate() {
+            let leads = tiling.labels(j).eq(leader);
+            let margin = tile.scores[j] - leads.select(second, top);
+            let pull = (tile.allowed[j].keep(tile.probs[j])).weigh(self.0.fall(margin));
+            defence += leads.keep(pull);
+            challenge += leads.select(0.0, pull);
+            *grad = -pull;
+        }
+        let (defence, challenge) = (tiling.total(defence), tiling.total(challenge));
+        for (j, grad) in grads.iter_mut().enumerate() {
+            let labels = tiling.labels(j);
+            *grad += labels.eq(leader).keep(challenge) + labels.eq(runner_up).keep(defence);
+        }
+        self.risk(tile, f64::NEG_INFINITY)
+    }
+
     #[simd]
     fn best_risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
         let Likeliest { prob, rest, .. } = Likeliest::of(tile, &tile.allowed);

@@ -70,6 +70,14 @@ impl<L: BinaryLoss> Definition for Member<L> {
         };
         Properties {
             theory,
+            differentiable: !L::IS_STEP,
+            surrogate: match self.kind {
+                Kind::OneVsRest => "one_vs_rest:sigmoid",
+                Kind::OneHot => "one_hot:sigmoid",
+                Kind::Pairwise => "pairwise:sigmoid",
+                Kind::Margin => "margin:sigmoid",
+                Kind::Binary => "binary:sigmoid",
+            },
             is_pairwise: self.kind == Kind::Pairwise,
             is_binary: self.kind == Kind::Binary,
             ignores_shift: matches!(self.kind, Kind::Pairwise | Kind::Margin),

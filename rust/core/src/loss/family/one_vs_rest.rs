@@ -66,6 +66,19 @@ impl<L: BinaryLoss, S: Isa> Family<S> for OneVsRest<L> {
     }
 
     #[simd]
+    fn risk_and_grad(&self, tile: &mut LossTile<S>, grads: &mut [F64<S>]) -> F64<S> {
+        let negatives = NegativeWeights::of(tile, self.averages_negatives);
+        let mut risk = tile.tiling.splat(0.0);
+        for (j, grad) in grads.iter_mut().enumerate() {
+            let (prob, score) = (tile.probs[j], tile.scores[j]);
+            let against = negatives.against(prob);
+            risk += tile.present[j].keep(self.loss.cost(prob, against, score));
+            *grad = self.loss.cost_slope(prob, against, score);
+        }
+        tile.tiling.total(risk)
+    }
+
+    #[simd]
     fn best_risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
         let negatives = NegativeWeights::of(tile, self.averages_negatives);
         let level = tile.forbidden().0.gt(0.0).select(fill, f64::NEG_INFINITY);

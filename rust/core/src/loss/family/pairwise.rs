@@ -5,11 +5,12 @@ use super::ordering::{
 };
 use super::pair_terms::{Bests, Costs, Excesses, Factors, PairTerms, sum_pairs};
 use super::{Errors, Family};
+use crate::Error;
 use crate::loss::binary::BinaryLoss;
 use crate::loss::evaluator::by_tile;
 use crate::loss::inverse::{Inverses, ScaledSoftmax};
 use crate::loss::pooling::Pool;
-use crate::loss::tile::excess;
+use crate::loss::tile::{difference, excess};
 use crate::loss::{Evaluator, LossTile};
 use crate::simd::{F64, Flags64, Isa, simd};
 
@@ -114,6 +115,45 @@ impl<L: BinaryLoss, P: PairTerms, S: Isa> Family<S> for Pairwise<L, P> {
             loss += label.eq(j as f64).select(0.0, self.loss.value(margin));
         }
         loss
+    }
+
+    #[simd]
+    fn risk_and_grad(&self, tile: &mut LossTile<S>, grads: &mut [F64<S>]) -> F64<S> {
+        let n = grads.len();
+        let (scores, probs, allowed) = (&tile.scores[..n], &tile.probs[..n], &tile.allowed[..n]);
+        for y in 0..n {
+            if y % 64 == 63 && tile.watch.interrupted() {
+                tile.failure = Some(Box::new(Error::Interrupted));
+                break;
+            }
+            let mut own = tile.tiling.splat(0.0);
+            for j in 0..y {
+                let margin = difference(scores[y], scores[j]);
+                let slope = self.loss.cost_slope(probs[y], probs[j], margin);
+                // Finite terms can add up to an infinity, but not to NaN.
+                let slope = (allowed[y] & allowed[j]).keep(slope.max(f64::MIN).min(f64::MAX));
+                own += slope;
+                grads[j] += -slope;
+            }
+            grads[y] = own;
+        }
+        self.risk(tile, f64::NEG_INFINITY)
+    }
+
+    /// Only the true label's K − 1 pairs.
+    #[simd]
+    fn loss_and_grad(&self, tile: &mut LossTile<S>, grads: &mut [F64<S>]) -> F64<S> {
+        let (_, label) = tile.tiling.argmax(&tile.probs);
+        let (own, mut pull) = (tile.pick(&tile.scores, label), tile.tiling.splat(0.0));
+        for (j, grad) in grads.iter_mut().enumerate() {
+            let is_rival = tile.allowed[j] & !label.eq(j as f64);
+            *grad = is_rival.keep(self.loss.fall(difference(own, tile.scores[j])));
+            pull += *grad;
+        }
+        for (j, grad) in grads.iter_mut().enumerate() {
+            *grad = label.eq(j as f64).select(-pull, *grad);
+        }
+        self.loss(tile, f64::NEG_INFINITY)
     }
 
     #[simd]

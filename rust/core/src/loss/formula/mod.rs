@@ -12,7 +12,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::inverse::Inverses;
-use super::softmax::{Curve, Point, Shape, Slope, on_curve};
+use super::softmax::{Curve, LOWEST_LOGIT, Point, Shape, Slope, on_curve};
 use super::{Definition, Evaluator, Properties};
 use crate::simd::{F64, Isa, Level, simd};
 use crate::{Result, dispatch};
@@ -45,6 +45,7 @@ impl Definition for Formula {
         Properties {
             label_cost: 8 + self.program.len(),
             bound_depends_on_labels: true,
+            differentiable: true,
             ..Properties::default()
         }
     }
@@ -116,6 +117,39 @@ impl<S: Isa> Curve<S> for Interpreter<S> {
                     .gt(0.0)
                     .select(fall / second.min(1e300), f64::INFINITY);
                 *out = [fall.ln_normal() - log, stride];
+            }
+        }
+    }
+
+    /// The text may come to 0 / 0 at a kink, or where q underflows. A point beside it then stands in.
+    #[simd]
+    fn pulls(&self, simd: S, points: &[Point<S>], out: &mut [F64<S>]) {
+        const NUDGE: f64 = 1e-14;
+        let Formula {
+            program, survey, ..
+        } = &self.formula;
+        let registers = &mut *self.registers.borrow_mut();
+        for (points, out) in points
+            .chunks(Program::BATCH)
+            .zip(out.chunks_mut(Program::BATCH))
+        {
+            let jets = program.run::<f64, S, 1>(simd, points, registers);
+            for (jet, pull) in jets.iter().zip(&mut *out) {
+                *pull = -jet[1];
+            }
+            for (&[q, complement, log], pull) in points.iter().zip(out) {
+                let is_known = pull.gt(f64::NEG_INFINITY);
+                if !is_known.all() {
+                    let beside = [
+                        (q.max(libm::exp(LOWEST_LOGIT)) * (1.0 + NUDGE)).min(1.0),
+                        q.fma(-NUDGE, complement).max(1e-140),
+                        (log.max(LOWEST_LOGIT) + NUDGE).min(-1e-140),
+                    ];
+                    let near = -program.run::<f64, S, 1>(simd, &[beside], registers)[0][1];
+                    let limit = q.le(survey.overflows_below).keep(f64::INFINITY);
+                    *pull = is_known.select(*pull, near.gt(f64::NEG_INFINITY).select(near, limit));
+                }
+                *pull = pull.max(0.0).min(f64::MAX / 4.0);
             }
         }
     }

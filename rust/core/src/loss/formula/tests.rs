@@ -30,6 +30,10 @@ impl<S: Isa> Curve<S> for Counted<S> {
         self.0.slopes(simd, points, out);
     }
 
+    fn pulls(&self, simd: S, points: &[Point<S>], out: &mut [F64<S>]) {
+        self.0.pulls(simd, points, out);
+    }
+
     fn inverses(&self) -> Option<Inverses<S>> {
         None
     }

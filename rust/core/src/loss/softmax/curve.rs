@@ -3,6 +3,7 @@
 //! At the optimum, p_y · (−f′(q_y)) is one number λ for every label with q_y > 0.
 
 use crate::loss::inverse::Inverses;
+use crate::loss::label_loss::LabelLosses;
 use crate::simd::{F64, Isa};
 
 /// A lower logit changes no risk by more than λ · e⁻³⁰⁰.
@@ -34,6 +35,15 @@ pub trait Curve<S: Isa> {
 
     /// For q of at least e⁻³²⁰.
     fn slopes(&self, simd: S, points: &[Point<S>], out: &mut [Slope<S>]);
+
+    /// The pull −q f′, for the gradient. It is finite, even at q = 0. At a kink, it is that from
+    /// above.
+    fn pulls(&self, simd: S, points: &[Point<S>], out: &mut [F64<S>]);
+
+    /// See [`Family::label_losses`](crate::loss::Family::label_losses).
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        None
+    }
 
     /// Whether f′ jumps somewhere, so that Newton's method is not worth trying.
     fn has_kink(&self) -> bool {

@@ -5,6 +5,9 @@ use crate::loss::LossTile;
 use crate::loss::tile::difference;
 use crate::simd::{F64, Flags64, Isa, simd};
 
+/// At most one label of a row has a q above this, even after rounding.
+pub const MAJORITY: f64 = 0.75;
+
 pub struct Softmax<'a, S: Isa> {
     set: &'a [Flags64<S>],
     scores: &'a [F64<S>],
@@ -80,6 +83,25 @@ impl<'a, S: Isa> Softmax<'a, S> {
     #[inline(always)]
     pub fn log(&self, j: usize) -> F64<S> {
         difference(self.scores[j], self.top) - self.log_partition
+    }
+
+    /// The gradient of Σ p f(q) over the set, in place of each label's pull −q f′, which is finite.
+    #[simd]
+    pub fn pulls_to_gradient(&self, tile: &LossTile<S>, pulls: &mut [F64<S>]) {
+        // The top label's pull stays out of the sum, from which it would have to cancel.
+        let [mut minor, mut major] = [tile.tiling.splat(0.0); 2];
+        for (j, pull) in pulls.iter_mut().enumerate() {
+            *pull = self.set[j].keep(tile.probs[j] * *pull);
+            let is_major = self.q(j).gt(MAJORITY);
+            minor += is_major.select(0.0, *pull);
+            major += is_major.keep(*pull);
+        }
+        let (minor, major) = (tile.tiling.total(minor), tile.tiling.total(major));
+        for (j, pull) in pulls.iter_mut().enumerate() {
+            let q = self.q(j);
+            let others = q.gt(MAJORITY).select(minor, (minor - *pull) + major);
+            *pull = q * others - *pull * self.complement(j);
+        }
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ mod on_curve;
 mod restricted;
 mod slope_table;
 
-pub use curve::{Curve, Point, Shape, Slope};
-pub use distribution::Softmax;
+pub use curve::{Curve, LOWEST_LOGIT, Point, Shape, Slope};
+pub use distribution::{MAJORITY, Softmax};
 pub use on_curve::on_curve;
 pub use restricted::{Restrictable, Restriction, restricted};

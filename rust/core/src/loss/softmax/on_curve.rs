@@ -8,6 +8,7 @@ use super::slope_table::SlopeTable;
 use super::{Restrictable, Restriction, Softmax, restricted};
 use crate::loss::Evaluator;
 use crate::loss::inverse::Inverses;
+use crate::loss::label_loss::LabelLosses;
 use crate::simd::{F64, Isa, simd};
 use crate::{Result, ensure};
 
@@ -53,6 +54,26 @@ impl<S: Isa> Restrictable<S> for OnCurve<S> {
     #[simd]
     fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()> {
         Solver::new(rows, &*self.curve, &self.table, None).best_scores(scores)
+    }
+
+    #[simd]
+    fn gradient(
+        &self,
+        rows: &mut Restriction<S>,
+        softmax: &Softmax<S>,
+        grads: &mut [F64<S>],
+    ) -> Result<()> {
+        let points = &mut rows.scratch.as_chunks_mut::<3>().0[..grads.len()];
+        for (j, point) in points.iter_mut().enumerate() {
+            *point = softmax.point(j);
+        }
+        self.curve.pulls(rows.tile.tiling.simd, points, grads);
+        softmax.pulls_to_gradient(rows.tile, grads);
+        Ok(())
+    }
+
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        self.curve.label_losses()
     }
 
     fn inverses(&self) -> Option<Inverses<S>> {

@@ -8,6 +8,7 @@ use super::Softmax;
 use crate::Result;
 use crate::loss::evaluator::by_tile;
 use crate::loss::inverse::Inverses;
+use crate::loss::label_loss::LabelLosses;
 use crate::loss::pooling::Pool;
 use crate::loss::tile::{difference, excess};
 use crate::loss::{Errors, Evaluator, Family, LossTile};
@@ -54,12 +55,24 @@ pub trait Restrictable<S: Isa> {
     /// Writes the best scores for positive probabilities.
     fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()>;
 
+    /// Writes the gradient of `masked_risk`'s finite terms, and anything outside the set.
+    fn gradient(
+        &self,
+        rows: &mut Restriction<S>,
+        softmax: &Softmax<S>,
+        grads: &mut [F64<S>],
+    ) -> Result<()>;
+
     /// The loss of a label whose score falls without limit.
     fn worst_loss(&self) -> f64 {
         f64::INFINITY
     }
 
-    /// This and the next two are as in [`Family`]. `rows` has all labels.
+    /// This and the next three are as in [`Family`]. `rows` has all labels.
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        None
+    }
+
     fn inverses(&self) -> Option<Inverses<S>> {
         None
     }
@@ -257,6 +270,37 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
             // With no choice left, there is no error, not even of rounding.
             constrained: tile.count(&tile.allowed).gt(1.0).keep(constrained),
         }
+    }
+
+    #[simd]
+    fn risk_and_grad(&self, tile: &mut LossTile<S>, grads: &mut [F64<S>]) -> F64<S> {
+        let zero = tile.tiling.splat(0.0);
+        with_scratch::<L, S, _>(
+            tile,
+            zero,
+            #[inline(always)]
+            |tile, exponentials, scratch| {
+                let (set, top) = (&tile.allowed, tile.top_score(&tile.allowed));
+                if L::USES_SOFTMAX {
+                    Softmax::exponentiate(tile, top, exponentials);
+                }
+                let softmax = Softmax::new(tile, set, top, exponentials);
+                let rows = &mut Restriction { tile, set, scratch };
+                self.0.gradient(rows, &softmax, grads)?;
+                // With no choice left, there is no gradient, not even of rounding.
+                let has_choice = tile.count(set).gt(1.0);
+                if !has_choice.all() {
+                    for grad in grads {
+                        *grad = has_choice.keep(*grad);
+                    }
+                }
+                self.0.masked_risk(rows, &softmax, tile.forbidden().1)
+            },
+        )
+    }
+
+    fn label_losses(&self) -> Option<LabelLosses<S>> {
+        self.0.label_losses()
     }
 
     fn inverses(&self, _: S) -> Option<Inverses<S>> {

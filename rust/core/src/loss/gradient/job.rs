@@ -1,0 +1,183 @@
+//! The arrays of one call, and which of their rows count, are left out, or are errors.
+
+use crate::array::{Target, View};
+use crate::driver::Claim;
+use crate::loss::Inputs;
+use crate::simd::{ExtractToken, Flags, Isa, Real};
+use crate::tile::{Layout, MaskTile, bad_score};
+use crate::{Error, Result, ensure};
+
+/// The true labels. A row that is left out has the value 0 and the gradient 0, whatever it holds.
+pub struct Labels<'a> {
+    pub view: View<'a>,
+    /// Leaves out the rows that have this label.
+    pub ignore_index: Option<f64>,
+    /// Whether to leave out a row whose label is forbidden, and not to fail.
+    pub skips_forbidden: bool,
+}
+
+/// The label of each lane's row. A negative one is [`IGNORED`] or [`INVALID`].
+pub type TileLabels = [i32; 16];
+const IGNORED: i32 = -1;
+const INVALID: i32 = -2;
+
+pub struct Job<'a> {
+    pub inputs: &'a Inputs<'a>,
+    pub scores: &'a View<'a>,
+    pub labels: Option<Labels<'a>>,
+    /// On the gradients alone.
+    pub factor: f64,
+    pub values: Target<'a>,
+    pub grads: Target<'a>,
+    /// False in a pass that only looks for errors.
+    pub writes: bool,
+}
+
+impl Job<'_> {
+    /// A short tile repeats its last label, and a binary loss's −1 is label 0.
+    #[inline(always)]
+    pub fn read_labels(&self, claim: &Claim) -> TileLabels {
+        /// Adding this rounds a number, and leaves it in the lowest bits. A cast isn't vectorised.
+        const ROUNDER: f64 = (3u64 << 51) as f64;
+        let (mut numbers, mut values, rows) = ([0; 16], [0.0; 16], claim.rows());
+        let Some(labels) = &self.labels else {
+            return numbers;
+        };
+        labels.view.read(rows.start, 0, &mut values[..rows.len()]);
+        let last = values[rows.len() - 1];
+        values[rows.len()..].fill(last);
+        let lowest = -f64::from(self.inputs.loss.is_binary());
+        let end = self.inputs.n_labels as f64;
+        let ignored = labels.ignore_index.unwrap_or(f64::NAN);
+        for (number, value) in numbers.iter_mut().zip(values) {
+            let rounded = value + ROUNDER;
+            let is_valid = (value >= lowest) & (value < end) & (rounded - ROUNDER == value);
+            *number = match (value == ignored, is_valid) {
+                (true, _) => IGNORED,
+                (false, true) => (rounded.to_bits() as i32).max(0),
+                (false, false) => INVALID,
+            };
+        }
+        numbers
+    }
+
+    /// The rows that count, or the error of the first bad one. Only the `doubtful` rows are looked
+    /// at, and only in the `suspect` ones among them the scores.
+    #[inline(always)]
+    pub fn counted_rows<T: Real, S: Isa>(
+        &self,
+        claim: &Claim,
+        labels: &TileLabels,
+        mask: &MaskTile<T, S>,
+        doubtful: Flags<T, S>,
+        suspect: Flags<T, S>,
+    ) -> Result<Flags<T, S>> {
+        let tiling = mask.tiling();
+        let (doubtful, suspect) = (
+            tiling.any(doubtful).to_bits(),
+            tiling.any(suspect).to_bits(),
+        );
+        let mut counted = !doubtful;
+        for (i, row) in claim.rows().enumerate() {
+            if doubtful >> i & 1 == 1 {
+                let allows = |label| mask.allows(i, label);
+                let counts = self.counts(row, labels[i], &allows, suspect >> i & 1 == 1)?;
+                counted |= u64::from(counts) << i;
+            }
+        }
+        Ok(match tiling.layout {
+            Layout::Across => Flags::from_bits(tiling.token(), counted),
+            Layout::Along => Flags::splat(tiling.token(), counted & 1 == 1),
+        })
+    }
+
+    fn counts(
+        &self,
+        row: usize,
+        label: i32,
+        allows: &dyn Fn(usize) -> bool,
+        is_suspect: bool,
+    ) -> Result<bool> {
+        if let Some(labels) = &self.labels {
+            match label {
+                IGNORED => return Ok(false),
+                INVALID => return Err(self.invalid_label(labels, row)),
+                _ if allows(label as usize) => {}
+                _ if labels.skips_forbidden => return Ok(false),
+                _ => return Err(self.forbidden_label(labels, row, allows)),
+            }
+        }
+        if is_suspect {
+            self.check_scores(row, allows)?;
+        }
+        Ok(true)
+    }
+
+    #[cold]
+    fn invalid_label(&self, labels: &Labels, row: usize) -> Error {
+        Error::Invalid(format!(
+            "labels holds {} in row {row}, but a label must be {}. If it marks rows to leave out, \
+             pass it as ignore_index",
+            labels.at(row),
+            self.inputs.valid_labels()
+        ))
+    }
+
+    #[cold]
+    fn forbidden_label(
+        &self,
+        labels: &Labels,
+        row: usize,
+        allows: &dyn Fn(usize) -> bool,
+    ) -> Error {
+        let advice = "or pass forbidden_label=\"skip\" to leave out such rows";
+        if !(0..self.inputs.n_labels).any(allows) {
+            let message =
+                format!("allowed forbids every label in row {row}: allow the true label, {advice}");
+            return Error::Infeasible { row, message };
+        }
+        Error::Invalid(format!(
+            "labels holds {} in row {row}, a forbidden label: correct the label or the mask, {advice}",
+            labels.at(row)
+        ))
+    }
+
+    #[cold]
+    fn check_scores(&self, row: usize, allows: &dyn Fn(usize) -> bool) -> Result<()> {
+        if !(0..self.inputs.n_labels).any(allows) {
+            let message =
+                format!("allowed forbids every label in row {row}: allow one, or drop it");
+            return Err(Error::Infeasible { row, message });
+        }
+        let mut scores = vec![0.0; self.scores.row_len()];
+        self.scores.read::<f64>(row, 0, &mut scores);
+        let mut has_candidate = false;
+        // A binary loss's one score is that of label 1.
+        for (label, score) in (usize::from(self.inputs.loss.is_binary())..).zip(scores) {
+            if allows(label) {
+                ensure!(score < f64::INFINITY, "{}", bad_score(row, label, score));
+                has_candidate |= score > f64::NEG_INFINITY;
+            }
+        }
+        let message = || {
+            format!(
+                "every allowed label has the score -inf in row {row}: pass the model's output \
+                 before masking"
+            )
+        };
+        has_candidate
+            .then_some(())
+            .ok_or_else(|| Error::Infeasible {
+                row,
+                message: message(),
+            })
+    }
+}
+
+impl Labels<'_> {
+    fn at(&self, row: usize) -> f64 {
+        let mut label = [0.0];
+        self.view.read(row, 0, &mut label);
+        label[0]
+    }
+}
