@@ -61,6 +61,26 @@ def test_a_row_whose_allowed_scores_are_all_minus_infinity(order, form, n_labels
 
 @both_libraries
 @every_dtype
+@pytest.mark.parametrize("fill", [-32, 32])
+def test_a_fill_that_would_put_a_forbidden_label_first(fill, dtype, library):
+    scores, allowed = np.full((30, 7), fill + 1, dtype), np.tile(np.arange(7) > 0, (30, 1))
+    # One score above the fill is enough, and NaN passes through.
+    scores[2, :-1], scores[3] = fill - 1, -NAN
+    assert_same_bits(library.mask(scores, allowed, fill=fill)[:, 1:], scores[:, 1:])
+    for row, score in ((29, fill), (11, fill - 1)):
+        scores[row, 1:] = score
+        with pytest.raises(itv.InfeasibleError, match=f"row {row}"):
+            library.mask(scores, allowed, fill=fill)
+        with pytest.raises(itv.InfeasibleError, match=f"row {row}.*lower the fill"):
+            itv.mask(scores, allowed, fill=fill, out=scores)
+    assert scores[0, 0] == fill + 1
+    for settings in ({"fill": 0}, {"fill": fill, "infeasible": "reject"}):
+        expected = np.where(allowed, scores, dtype.type(settings["fill"]))
+        assert_same_bits(library.mask(scores, allowed, **settings), expected)
+
+
+@both_libraries
+@every_dtype
 def test_a_finite_fill_is_rounded_to_the_dtype(dtype, library):
     scores, allowed = random_case(1, (9, 20), dtype)
     allowed[4] = False

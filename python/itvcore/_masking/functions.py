@@ -32,8 +32,8 @@ def mask(
 ) -> Array:
     """Replace the scores of forbidden labels by `fill`.
 
-    With the default `fill`, the `argmax` of the result is an allowed label. NaN and +inf at allowed
-    labels pass through unchecked. A finite `fill` is written as it is, even above allowed scores.
+    The `argmax` of the result is an allowed label, unless `fill` is 0, which serves to erase
+    probabilities or gradients. NaN and +inf at allowed labels pass through unchecked.
 
     Parameters
     ----------
@@ -46,8 +46,9 @@ def mask(
     out : ndarray of shape (..., K), optional
         Where to write the result. It may be `scores` itself, which an error leaves unchanged.
     infeasible : {"raise", "reject"}
-        For a row with no allowed score above -inf: raise `InfeasibleError`, or return a row of
-        `fill`.
+        For a row with no allowed score above `fill`, or above -inf if `fill` is 0: raise
+        `InfeasibleError`, or mask it all the same. If its allowed scores are all -inf, it becomes a
+        row of `fill`.
 
     Returns
     -------

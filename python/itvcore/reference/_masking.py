@@ -40,9 +40,9 @@ def mask(
     [1.0, -inf, 3.0]
     """
     scores, keep = broadcast(scores, allowed)
-    feasible = (keep & (scores != -np.inf)).any(axis=-1, keepdims=True)
-    check_feasible(feasible, infeasible)
-    return np.where(keep & feasible, scores, as_fill(fill, scores.dtype))
+    low = as_fill(fill, scores.dtype)
+    check_feasible((keep & ~(scores <= (low or -np.inf))).any(axis=-1), infeasible)
+    return np.where(keep & (keep & (scores != -np.inf)).any(axis=-1, keepdims=True), scores, low)
 
 
 def mask_binary(

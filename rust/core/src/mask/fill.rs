@@ -108,17 +108,40 @@ struct Filling<'a, 'b, E> {
     batch: &'b Batch<'a>,
     fill: E,
     minus_infinity: E,
+    /// A row needs an allowed score above this.
+    floor: E,
     read: Reader<'a, E>,
 }
 
 impl<'a, 'b, E: Element> Filling<'a, 'b, E> {
     fn new(batch: &'b Batch<'a>, fill: f64, convert: fn(f64) -> E, read: Reader<'a, E>) -> Self {
+        let (fill, minus_infinity) = (convert(fill), convert(f64::NEG_INFINITY));
+        // A forbidden label must not come first. But a fill of 0 is there to erase, not to rank.
+        let ranks = batch.infeasible == Infeasible::Raise && fill.ordinal() != 0.0;
         Self {
             batch,
-            fill: convert(fill),
-            minus_infinity: convert(f64::NEG_INFINITY),
+            fill,
+            minus_infinity,
+            floor: if ranks { fill } else { minus_infinity },
             read,
         }
+    }
+
+    /// NaN is, as it passes through.
+    #[inline(always)]
+    fn is_usable(&self, score: E) -> bool {
+        !(self.minus_infinity.ordinal()..=self.floor.ordinal()).contains(&score.ordinal())
+    }
+
+    fn nothing_usable(&self, row: usize) -> Error {
+        if self.floor == self.minus_infinity {
+            return Error::nothing_possible(row);
+        }
+        let message = format!(
+            "no allowed score is above the fill in row {row}, so a forbidden label could come \
+             first: lower the fill, or pass infeasible=\"reject\" to write it all the same"
+        );
+        Error::Infeasible { row, message }
     }
 
     fn run(&self, run: &Run, out: Target) -> Result<()> {
@@ -155,7 +178,7 @@ impl<'a, 'b, E: Element> Filling<'a, 'b, E> {
                         Some(slice) => score[0] = slice[(row - rows.start) * n_labels + label],
                         None => (self.read)(scores, row, label, &mut score),
                     }
-                    score[0] != self.minus_infinity
+                    self.is_usable(score[0])
                 };
                 let found = dispatch!(level, simd => {
                     allowed.first_infeasible(simd, rows.clone(), n_labels, &mut bits, is_possible)
@@ -163,7 +186,7 @@ impl<'a, 'b, E: Element> Filling<'a, 'b, E> {
                 if let Some(row) = found {
                     dispatch!(level, simd => allowed.read(simd, row..row + 1, n_labels, &mut bits))?;
                     return Err(match bits.any(0, n_labels) {
-                        true => Error::nothing_possible(row),
+                        true => self.nothing_usable(row),
                         false => Error::nothing_allowed(row),
                     });
                 }
@@ -173,13 +196,13 @@ impl<'a, 'b, E: Element> Filling<'a, 'b, E> {
         Ok(())
     }
 
-    /// `checks` says whether to look for rows whose allowed scores are all −∞.
+    /// `checks` says whether to look for rows without a usable allowed score.
     fn write(&self, run: &Run, out: &Target, checks: bool) -> Result<()> {
         let Batch {
             scores, allowed, ..
         } = self.batch;
         let (level, n_labels) = (run.level, scores.row_len());
-        let (fill, minus_infinity) = (self.fill, self.minus_infinity);
+        let (fill, floor) = (self.fill, self.floor);
         run.rows(workload(scores.n_rows(), n_labels, size_of::<E>()), |claims| {
             let (mut bits, mut staging) = (Bits::default(), Vec::new());
             for mut claim in claims {
@@ -187,9 +210,9 @@ impl<'a, 'b, E: Element> Filling<'a, 'b, E> {
                 dispatch!(level, simd => allowed.read(simd, rows.clone(), n_labels, &mut bits))?;
                 let blend_into = |source: Option<&[E]>, target: &mut [E]| {
                     let is_suspect = dispatch!(level, simd => {
-                        blend(simd, source, target, bits.words(), fill, minus_infinity)
+                        blend(simd, source, target, bits.words(), fill, floor)
                     });
-                    match checks && (is_suspect || source.is_none()) {
+                    match checks && (is_suspect || source.is_none() || floor.ordinal() > 0.0) {
                         true => self.refuse_or_reject(target, &bits, rows.start),
                         false => Ok(()),
                     }
@@ -210,15 +233,15 @@ impl<'a, 'b, E: Element> Filling<'a, 'b, E> {
         Ok(())
     }
 
-    /// Deals with those of the masked rows whose allowed scores are all −∞.
+    /// Deals with those of the masked rows that have no usable allowed score.
     fn refuse_or_reject(&self, masked: &mut [E], bits: &Bits, first_row: usize) -> Result<()> {
         let n_labels = self.batch.scores.row_len();
         for (i, row) in masked.chunks_exact_mut(n_labels).enumerate() {
-            if bits.any_where(i * n_labels, n_labels, |j| row[j] != self.minus_infinity) {
+            if bits.any_where(i * n_labels, n_labels, |j| self.is_usable(row[j])) {
                 continue;
             }
             match self.batch.infeasible {
-                Infeasible::Raise => return Err(Error::nothing_possible(first_row + i)),
+                Infeasible::Raise => return Err(self.nothing_usable(first_row + i)),
                 Infeasible::Reject => row.fill(self.fill),
             }
         }

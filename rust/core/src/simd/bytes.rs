@@ -41,7 +41,8 @@ pub fn store_whole() {
 }
 
 /// Writes `fill` where a bit is 0 and the source's value elsewhere. Without a source, in place.
-/// Returns whether there is a source and it holds `sought`, which saves a second pass over it.
+/// Returns whether there is a source and it may hold a value at or below `floor`, which must be
+/// negative. That saves a second pass over it.
 #[simd]
 pub fn blend<E: Element, S: Isa>(
     simd: S,
@@ -49,11 +50,11 @@ pub fn blend<E: Element, S: Isa>(
     target: &mut [E],
     bits: &[u64],
     fill: E,
-    sought: E,
+    floor: E,
 ) -> bool {
     let lanes = <E::Vector<S>>::LEN;
     let fills = <E::Vector<S>>::splat(simd, fill);
-    let soughts = <E::Vector<S>>::splat(simd, sought);
+    let floors = <E::Vector<S>>::splat(simd, floor);
     let mut found = <E::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, 0);
     let (groups, rest) = target.as_chunks_mut::<64>();
     for (i, (group, &word)) in groups.iter_mut().zip(bits).enumerate() {
@@ -75,7 +76,11 @@ pub fn blend<E: Element, S: Isa>(
             prefetch_stream(values.as_ptr().cast());
             let values = <E::Vector<S>>::from_slice(simd, values);
             if source.is_some() {
-                found |= values.simd_eq(soughts);
+                // The bits of a negative 16-bit float rise as it falls.
+                found |= match size_of::<E>() {
+                    2 => values.simd_ge(floors),
+                    _ => values.simd_le(floors),
+                };
             }
             store_whole();
             let keep = <E::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, word >> span.start);
@@ -89,7 +94,10 @@ pub fn blend<E: Element, S: Isa>(
             *value = source[64 * groups.len() + i];
         }
     }
-    found.any_true() || source.is_some_and(|source| source[64 * groups.len()..].contains(&sought))
+    let mut last = source
+        .map_or(&[][..], |source| &source[64 * groups.len()..])
+        .iter();
+    found.any_true() || last.any(|value| value.ordinal() <= floor.ordinal())
 }
 
 /// Asks for the memory that a stream which is now at this address will soon reach.

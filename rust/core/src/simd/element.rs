@@ -30,18 +30,42 @@ plain!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64);
 /// A score as it is stored; `u16` stands for both 16-bit floats.
 pub trait Element: Plain + PartialEq + SimdElement {
     type Vector<S: Simd>: SimdBase<S, Element = Self>;
+
+    /// A number that sorts as the value does. NaN gives NaN, or a number beyond the infinities'.
+    fn ordinal(self) -> f64;
 }
 
 impl Element for u16 {
     type Vector<S: Simd> = u16x32<S>;
+
+    /// Both 16-bit floats are a sign and a magnitude.
+    #[inline(always)]
+    fn ordinal(self) -> f64 {
+        let magnitude = f64::from(self & 0x7fff);
+        if self >> 15 == 0 {
+            magnitude
+        } else {
+            -magnitude
+        }
+    }
 }
 
 impl Element for f32 {
     type Vector<S: Simd> = f32x16<S>;
+
+    #[inline(always)]
+    fn ordinal(self) -> f64 {
+        self.into()
+    }
 }
 
 impl Element for f64 {
     type Vector<S: Simd> = f64x8<S>;
+
+    #[inline(always)]
+    fn ordinal(self) -> f64 {
+        self
+    }
 }
 
 /// A type that kernels compute in.
