@@ -24,7 +24,7 @@ SPELLINGS = {
     "percent alone": PLAIN + "%",
     "percent as a comment": "% rules\n1 -2 0\n% more\n2 3 -4 0\n-1 -3 0\n",
     "a spare zero": PLAIN + "0\n",
-    "no last zero": PLAIN.removesuffix(" 0\n"),
+    "no last zero": PLAIN.removesuffix(" 0\n") + "\n",
     "tabs": PLAIN.replace(" ", "\t"),
     "spaces": "\n\n" + PLAIN.replace(" ", " \xa0 ").replace("\n", " \n\n "),
     "crlf": PLAIN.replace("\n", "\r\n") + "\x1a",
@@ -67,6 +67,13 @@ def test_a_truncated_file_is_refused_with_advice_that_works(read, ending):
     with pytest.raises(ValueError, match=r"truncated.* header is wrong, change .* clauses to 1\."):
         read("p cnf 4 1000\n1 -2 0" + ending)
     assert read("p cnf 4 1\n1 -2 0" + ending).count == 12
+
+
+@pytest.mark.parametrize("header", ["", "p cnf 4 2\n"])
+def test_a_file_cut_inside_its_last_clause_is_refused(read, header):
+    with pytest.raises(ValueError, match=r"ends inside this clause.* end it with 0"):
+        read(header + "1 -2 0\n3 4")
+    assert read(header + "1 -2 0\n3 4 0").count == 9
 
 
 @pytest.mark.parametrize(

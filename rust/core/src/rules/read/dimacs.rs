@@ -23,7 +23,7 @@ pub fn from_dimacs(text: &str, n_labels: Option<usize>) -> Result<Formula> {
         reader.note_directive(line, index + 1);
         reader.read_line(words(line, index + 1))?;
     }
-    reader.finish()
+    reader.finish(text.trim_end_matches([' ', '\t']).ends_with(ends_line))
 }
 
 type Word<'a> = (Position, &'a str);
@@ -232,7 +232,7 @@ impl Reader {
         }
     }
 
-    fn finish(mut self) -> Result<Formula> {
+    fn finish(mut self, is_last_line_whole: bool) -> Result<Formula> {
         // The last 0 is often left out. But lines without any would silently merge into one clause.
         let unclosed = self.clause_lines;
         if let Some((start, last_line)) = unclosed {
@@ -251,6 +251,16 @@ impl Reader {
             }
             None => None,
         };
+        // Where no clause has a 0, leaving it out is the writer's habit.
+        if let Some((start, _)) = unclosed
+            && !is_last_line_whole
+            && self.formula.n_rules() > 1
+        {
+            return Err(start.error(
+                "the file ends inside this clause, so it looks truncated. Get the whole file or, \
+                 if the clause is whole, end it with 0.",
+            ));
+        }
         let declared = self
             .n_labels
             .or(self.header.map(|header| header.n_variables));
