@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._montecarlo.arguments import in_one_order
-from .._montecarlo.samplers import Dirichlet, NoisyLogProbs, RandomMask, Sampler, as_masks
+from .._inputs.scalars import as_count, as_seed
+from .._montecarlo.run_settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES, Settings
+from .._output.progress import progress_bar
 from ._arithmetic import Bools, Floats
-from ._catalogue import family_of
-from ._families import Binary, OneVsRest
 from ._losses import relative_error
-from ._sampling import Source
+from ._sampling import draw
 
 VALUES_PER_CHUNK = 100_000
 
@@ -54,10 +53,8 @@ class Mean:
             return
         before = self.mean if self.count else float(values[0])
         self.count += len(values)
-        self.low, self.high = (
-            min(self.low, float(values.min())),
-            max(self.high, float(values.max())),
-        )
+        self.low = min(self.low, float(values.min()))
+        self.high = max(self.high, float(values.max()))
         with np.errstate(over="ignore", invalid="ignore"):
             self.mean = before + float(np.sum((values - before) / self.count))
             self.squared_deviations += float(np.sum((values - before) * (values - self.mean)))
@@ -146,9 +143,9 @@ def estimate(
     *,
     n_classes: int | None = None,
     n_samples: int = 1_000_000,
-    probs: Any = Dirichlet(1.0),  # noqa: B008 (samplers are frozen)
-    scores: Any = NoisyLogProbs(1.0),  # noqa: B008
-    allowed: Any = RandomMask(0.5),  # noqa: B008
+    probs: Any = DEFAULT_PROBS,
+    scores: Any = DEFAULT_SCORES,
+    allowed: Any = DEFAULT_ALLOWED,
     fill: float = -np.inf,
     rng: Any = None,
     progress: bool | None = None,
@@ -196,35 +193,14 @@ def estimate(
     >>> reference.estimate("zero_one", n_samples=1000, rng=0).n_violations > 0
     True
     """
-    from tqdm.auto import tqdm
-
-    if n_samples < 1:
-        raise ValueError(f"n_samples is {n_samples}; pass at least 1")
-    family = family_of(loss)
-    given = {"scores": scores, "probs": probs, "allowed": allowed, "class_weights": class_weights}
-    scores, probs, allowed, class_weights = in_one_order(given).values()
-    allowed = allowed if isinstance(allowed, Sampler) else as_masks(allowed)
-    settings = [s if isinstance(s, Sampler) else np.asarray(s) for s in (probs, scores, allowed)]
-    k = _n_classes(2 if isinstance(family, Binary) else n_classes, [*settings, class_weights])
-    weights = 1 if class_weights is None else class_weights
-    source = Source(family, k, fill, weights, not isinstance(family, Binary | OneVsRest), *settings)
-    seed = rng if isinstance(rng, int | np.integer) else np.random.default_rng(rng).integers(2**53)
-    generator = np.random.default_rng(seed)
-
-    u, c, gap = (Mean(scale=float(np.max(weights))) for _ in range(3))
-    result, chunk = Estimate(int(seed), 0, u, c, gap), max(1, VALUES_PER_CHUNK // k)
-    with tqdm(total=n_samples, disable=not progress, unit_scale=True) as bar:
-        while n := min(chunk, int(n_samples) - result.n_samples):
-            result._add(
-                *source.draw(n, generator), loss=loss, fill=fill, class_weights=class_weights
-            )
-            bar.update(n)
+    settings = Settings.of(loss, n_classes, probs, scores, allowed, fill, class_weights)
+    n_samples, seed = as_count(n_samples, "n_samples", 1, 2**63 - 1), as_seed(rng)
+    generator, weights = np.random.default_rng(seed), settings.loss.class_weights
+    u, c, gap = (Mean(scale=max(weights or [1.0])) for _ in range(3))
+    result, chunk = Estimate(seed, 0, u, c, gap), max(1, VALUES_PER_CHUNK // settings.n_classes)
+    with progress_bar(bool(progress), n_samples) as report:
+        while n := min(chunk, n_samples - result.n_samples):
+            result._add(*draw(settings, n, generator), loss=loss, fill=fill, class_weights=weights)
+            if report:
+                report(result.n_samples)
     return result
-
-
-def _n_classes(stated: int | None, settings: list[Any]) -> int:
-    shapes = [np.shape(s._first if isinstance(s, Sampler) else s) for s in settings]
-    widths = {shape[-1] for shape in shapes if shape} | ({stated} if stated else set())
-    if len(widths) > 1:
-        raise ValueError(f"the settings disagree on n_classes: {sorted(widths)}; make them equal")
-    return widths.pop() if widths else 10

@@ -1,118 +1,89 @@
 """The samplers, on numpy's generator: the same distributions as the core's, other numbers."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._montecarlo.samplers import (
-    Dirichlet,
-    ForbidTop,
-    KeepsLabel,
-    NoisyLogProbs,
-    NoisyOptimum,
-    NoisySoftmax,
-    RandomMask,
-    RandomSubset,
-    Rows,
-    WorstMask,
-    Zipf,
-)
-from ._arithmetic import Bools, Floats, difference, ranks
-from ._families import Binary, Family
+from .._montecarlo import samplers
+from .._montecarlo.run_settings import Settings
+from ._arithmetic import Bools, Floats, difference, normalised, ranks
+from ._catalogue import family_of
+from ._families import Binary, OneVsRest
 from ._losses import LEAST_PROBABILITY
 
 
-@dataclass(frozen=True)
-class Source:
-    """Where instances come from. Each of the last three settings is a sampler or an array."""
+def draw(settings: Settings, n: int, rng: np.random.Generator) -> tuple[Floats, Floats, Bools]:
+    """The scores, probabilities and masks of `n` instances, as `relative_error` takes them."""
+    parts: list[Any] = [settings.scores, settings.probs, settings.allowed]
+    # A real model's arrays share their rows, of which each instance takes a random one.
+    if tables := [part for part in parts if np.ndim(part) == 2]:
+        rows = rng.integers(len(tables[0]), size=n)
+        parts = [part[rows] if np.ndim(part) == 2 else part for part in parts]
+    scores, probs, masks = parts
+    family = family_of(settings.loss.name)
 
-    family: Family
-    n_classes: int
-    fill: float
-    class_weights: Any
-    ignores_shift: bool
-    probs: Any
-    scores: Any
-    allowed: Any
+    p = _probs(probs, scores, (n, settings.n_classes), rng)
+    h = _scores(scores, p, settings, rng)
+    if binary := isinstance(family, Binary):
+        h = difference(h, h[:, :1])
+    if settings.fill > -np.inf and not np.ndim(scores):
+        ignores_shift = not isinstance(family, Binary | OneVsRest)
+        _lift_above(settings.fill, h[:, 1:] if binary else h, ignores_shift)
+    allowed = _masks(masks, h, p, rng)
+    if isinstance(masks, samplers.KeepsLabel):
+        p = _posterior(masks, p, allowed)
+    return (h[:, 1], p[:, 1], allowed) if binary else (h, p, allowed)
 
-    def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats, Bools]:
-        """The scores, probabilities and masks of `n` instances, as `relative_error` takes them."""
-        tables = [part for part in (self.scores, self.probs) if np.ndim(part) == 2]
-        row = rng.integers(len(tables[0]), size=n) if tables else np.zeros(n, int)
-        p = self._probs(row, rng)
-        h = self.scores[row].astype(np.float64) if np.ndim(self.scores) else self._scores(p, rng)
-        binary = isinstance(self.family, Binary)
-        if binary:
-            h = difference(h, h[:, :1])
-        if self.fill > -np.inf and not np.ndim(self.scores):
-            self._lift_above_fill(h[:, 1:] if binary else h)
-        if np.ndim(self.allowed) == 2:
-            allowed = self.allowed[row].astype(bool)
-        else:
-            allowed = self._masks(h, p, rng)
-        if isinstance(self.allowed, KeepsLabel):
-            p = _posterior(self.allowed, p, allowed)
-        return (h[:, 1], p[:, 1], allowed) if binary else (h, p, allowed)
 
-    def _lift_above_fill(self, h: Floats) -> None:
-        floor = max(self.fill + 1, np.nextafter(self.fill, np.inf))
-        if self.ignores_shift:
-            h += np.maximum(floor - h.min(axis=1, keepdims=True), 0)
-        np.maximum(h, floor, out=h)
+def _lift_above(fill: float, h: Floats, ignores_shift: bool) -> None:
+    floor = max(fill + 1, np.nextafter(fill, np.inf))
+    if ignores_shift:
+        h += np.maximum(floor - h.min(axis=1, keepdims=True), 0)
+    np.maximum(h, floor, out=h)
 
-    def _probs(self, row: Any, rng: np.random.Generator) -> Floats:
-        shape = len(row), self.n_classes
-        if isinstance(self.probs, Dirichlet | Zipf) and np.ndim(self.scores):
-            raise TypeError("scores must be a sampler, unless probs is an array or NoisySoftmax")
-        if isinstance(self.probs, Dirichlet):
-            return _dirichlet(np.asarray(self.probs.alpha), shape, rng)
-        if isinstance(self.probs, Zipf):
-            alpha = np.arange(1.0, self.n_classes + 1) ** -self.probs.exponent
-            alpha *= self.probs.concentration / alpha.mean()
-            return _dirichlet(np.maximum(alpha, LEAST_PROBABILITY), shape, rng)
-        if isinstance(self.probs, NoisySoftmax):
-            if not np.ndim(self.scores):
-                raise TypeError("NoisySoftmax needs scores of shape (n, K)")
-            logits = self.scores[row].astype(np.float64) / self.probs.temperature
-            logits += self.probs.noise * rng.standard_normal(shape)
-            weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        else:
-            given = self.probs[row] if self.probs.ndim == 2 else self.probs
-            weights = np.broadcast_to(given.astype(np.float64), shape)
-        p: Floats = weights / weights.sum(axis=1, keepdims=True)
-        return p
 
-    def _scores(self, p: Floats, rng: np.random.Generator) -> Floats:
-        noise = rng.standard_normal(p.shape)
-        if isinstance(self.scores, NoisyLogProbs):
-            centre = self.scores.scale * np.log(np.maximum(p, LEAST_PROBABILITY))
-        elif isinstance(self.scores, NoisyOptimum):
-            weighted = p * self.class_weights
-            weighted /= weighted.sum(axis=1, keepdims=True)
-            centre = self.family.best_scores(np.maximum(weighted, LEAST_PROBABILITY))
-            if isinstance(self.family, Binary):
-                noise[:, 0] = 0  # There is one best score, and so one draw of noise.
-        else:
-            raise TypeError("scores must be NoisyLogProbs, NoisyOptimum or an (n, K) array")
-        h: Floats = centre + self.scores.noise * noise
-        return h
+def _probs(source: Any, scores: Any, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+    if isinstance(source, samplers.Dirichlet):
+        return _dirichlet(np.asarray(source.alpha), shape, rng)
+    if isinstance(source, samplers.Zipf):
+        alpha = np.arange(1.0, shape[1] + 1) ** -source.exponent
+        alpha *= source.concentration / alpha.mean()
+        return _dirichlet(np.maximum(alpha, LEAST_PROBABILITY), shape, rng)
+    if isinstance(source, samplers.NoisySoftmax):
+        logits = scores.astype(np.float64) / source.temperature
+        logits += source.noise * rng.standard_normal(shape)
+        return normalised(np.exp(logits - logits.max(axis=1, keepdims=True)))
+    return normalised(np.broadcast_to(source.astype(np.float64), shape))
 
-    def _masks(self, h: Floats, p: Floats, rng: np.random.Generator) -> Bools:
-        if isinstance(self.allowed, RandomMask):
-            return _nonempty_masks(self.allowed.p_allow, h.shape, rng)
-        if isinstance(self.allowed, KeepsLabel):
-            return _masks_around_a_label(self.allowed, p, rng)
-        if isinstance(self.allowed, Rows):
-            masks: Bools = rng.choice(self.allowed.masks, len(h))
-            return masks
-        if isinstance(self.allowed, RandomSubset):
-            return rng.permuted(np.ones(h.shape).cumsum(axis=1) <= self.allowed.size, axis=1)
-        if isinstance(self.allowed, ForbidTop):
-            return ranks(h) >= self.allowed.count
-        if isinstance(self.allowed, WorstMask):
-            return _worst_masks(h, p)
-        return np.broadcast_to(np.asarray(self.allowed, bool), h.shape)
+
+def _scores(source: Any, p: Floats, settings: Settings, rng: np.random.Generator) -> Floats:
+    if isinstance(source, np.ndarray):
+        return source.astype(np.float64)
+    noise, family = rng.standard_normal(p.shape), family_of(settings.loss.name)
+    if isinstance(source, samplers.NoisyLogProbs):
+        centre = source.scale * np.log(np.maximum(p, LEAST_PROBABILITY))
+    else:
+        weighted = normalised(p * (settings.loss.class_weights or 1))
+        centre = family.best_scores(np.maximum(weighted, LEAST_PROBABILITY))
+        if isinstance(family, Binary):
+            noise[:, 0] = 0  # There is one best score, and so one draw of noise.
+    return np.asarray(centre + source.noise * noise)
+
+
+def _masks(source: Any, h: Floats, p: Floats, rng: np.random.Generator) -> Bools:
+    if isinstance(source, samplers.RandomMask):
+        return _nonempty_masks(source.p_allow, h.shape, rng)
+    if isinstance(source, samplers.KeepsLabel):
+        return _masks_around_a_label(source, p, rng)
+    if isinstance(source, samplers.Rows):
+        return np.asarray(rng.choice(source.masks, len(h)))
+    if isinstance(source, samplers.RandomSubset):
+        return rng.permuted(np.ones(h.shape).cumsum(axis=1) <= source.size, axis=1)
+    if isinstance(source, samplers.ForbidTop):
+        return ranks(h) >= source.count
+    if isinstance(source, samplers.WorstMask):
+        return _worst_masks(h, p)
+    return np.broadcast_to(source, h.shape)
 
 
 def _dirichlet(alpha: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
@@ -123,8 +94,7 @@ def _dirichlet(alpha: Floats, shape: tuple[int, int], rng: np.random.Generator) 
         logs = np.log(rng.standard_gamma(alpha + 1, shape))
         logs -= rng.standard_exponential(shape) / alpha
         gamma = np.exp(logs - logs.max(axis=1, keepdims=True))
-    p: Floats = np.maximum(gamma / gamma.sum(axis=1, keepdims=True), LEAST_PROBABILITY)
-    return p
+    return np.maximum(normalised(gamma), LEAST_PROBABILITY)
 
 
 def _nonempty_masks(p_allow: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Bools:
@@ -137,7 +107,9 @@ def _nonempty_masks(p_allow: Any, shape: tuple[int, ...], rng: np.random.Generat
     return allowed
 
 
-def _masks_around_a_label(sampler: KeepsLabel, p: Floats, rng: np.random.Generator) -> Bools:
+def _masks_around_a_label(
+    sampler: samplers.KeepsLabel, p: Floats, rng: np.random.Generator
+) -> Bools:
     n, k = p.shape
     is_true = rng.multinomial(1, p).astype(bool)
     is_kept = rng.random((n, 1)) >= sampler.error_rate
@@ -149,15 +121,13 @@ def _masks_around_a_label(sampler: KeepsLabel, p: Floats, rng: np.random.Generat
     return allowed
 
 
-def _posterior(sampler: KeepsLabel, p: Floats, allowed: Bools) -> Floats:
+def _posterior(sampler: samplers.KeepsLabel, p: Floats, allowed: Bools) -> Floats:
     """Bayes' rule. Both likelihoods are divided by what they share, so that a may be 0 or 1."""
     a, e = sampler.p_allow, sampler.error_rate
     # 1 − (1 − a)^(K − 1), over a.
     any_other = np.sum((1 - a) ** np.arange(p.shape[1] - 1))
     joint = p * np.where(allowed, (1 - e) * (1 - a), e / any_other)
-    joint = np.where(allowed.all(axis=1, keepdims=True), p, joint)
-    posterior: Floats = joint / joint.sum(axis=1, keepdims=True)
-    return posterior
+    return normalised(np.where(allowed.all(axis=1, keepdims=True), p, joint))
 
 
 def _worst_masks(h: Floats, p: Floats) -> Bools:
@@ -168,8 +138,7 @@ def _worst_masks(h: Floats, p: Floats) -> Bools:
         probs_above = np.where(rank < rank[:, [i]], p, np.inf)
         regret = p[:, i] - probs_above.min(axis=1)
         is_worse = regret > largest
-        allowed[is_worse] = (labels == i) | (
-            labels == probs_above[is_worse].argmin(axis=1)[:, None]
-        )
+        rival = probs_above[is_worse].argmin(axis=1, keepdims=True)
+        allowed[is_worse] = (labels == i) | (labels == rival)
         largest = np.maximum(largest, regret)
     return allowed
