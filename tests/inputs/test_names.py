@@ -221,3 +221,41 @@ def test_an_index_that_pyarrow_keeps_as_a_column_names_the_rows(library):
     tables = pa.Table.from_pandas(scores), pa.Table.from_pandas(allowed.iloc[ORDER, ORDER])
     assert_array_equal(library.mask(*tables), MASKED)
     assert_array_equal(library.predict(tables[0]), SCORES.argmax(axis=1))
+
+
+@both_libraries
+def test_the_mask_of_a_column_of_lists_keeps_its_index(library):
+    scores = pd.DataFrame(SCORES, NAMES)
+    listed = pd.Series([np.flatnonzero(row) for row in ALLOWED], NAMES).iloc[ORDER]
+    padded = pd.DataFrame(np.where(ALLOWED, -1, np.arange(4)), NAMES).iloc[ORDER]
+    allowed = itv.allow(listed, 4)
+    for mask in (allowed, ~itv.forbid(listed, 4), itv.forbid(padded, 4), ALLOWED[ORDER] & allowed):
+        assert_array_equal(library.mask(scores, mask), MASKED)
+    with pytest.raises(ValueError, match="another order"):
+        library.mask(pd.DataFrame(SCORES), itv.allow(listed.set_axis(ORDER), 4))
+
+
+def test_the_mask_of_a_column_of_lists_is_still_an_array():
+    allowed = itv.allow(pd.Series([np.flatnonzero(row) for row in ALLOWED], [17, 3, 8, 1]), 4)
+    assert allowed[1].tolist() == ALLOWED[1].tolist()
+    assert allowed.any() is np.True_
+    assert type(SCORES * allowed) is type(pickle.loads(pickle.dumps(allowed))) is np.ndarray
+    for scores in (SCORES, pd.DataFrame(SCORES)):
+        assert_array_equal(itv.mask(scores, allowed), MASKED)
+    assert_array_equal(itv.mask(pd.DataFrame(SCORES, NAMES)[::-1], allowed[::-1]), MASKED[::-1])
+
+
+def test_the_keys_of_a_dict_are_not_read_as_labels():
+    with pytest.raises(TypeError, match="list of label numbers"):
+        itv.forbid({1: [2], 0: []}, 3)
+
+
+def test_weights_from_the_value_counts_of_a_frame():
+    labels = [2, 2, 2, 2, 0, 0, 0, 3, 3, 1]
+    found = itv.loss_values(SCORES, ORDER, class_weights=pd.DataFrame(labels).value_counts())
+    assert_array_equal(found, itv.loss_values(SCORES, ORDER, class_weights=np.bincount(labels)))
+
+
+def test_a_hierarchy_from_a_column_of_pyarrow():
+    parents = pytest.importorskip("pyarrow").chunked_array([[None, 0, 1]])
+    assert itv.Rules.from_hierarchy(parents).predict([-1, -1, 5]).all()

@@ -29,6 +29,19 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.parametrize("y", [LABELS, CANDIDATES], ids=["labels", "candidates"])
+def test_fresh_features_beside_a_split_in_cross_validation(y):
+    index = np.random.default_rng(0).permutation(150)[:120]
+    named = pd.Series(y, index) if y.ndim == 1 else pd.DataFrame(y, index)
+    found, expected = (
+        cross_validate(quick(max_iter=2), *data, cv=2, error_score="raise")["test_score"]
+        for data in ((pd.DataFrame(X), named), (X, y))
+    )
+    assert found.tolist() == expected.tolist()
+    with pytest.raises(ValueError, match="different names"):
+        quick().fit(pd.DataFrame(X).rename("a{}".format), named.rename("b{}".format))
+
+
 def test_pipeline_grid_search_and_pickle():
     pipeline = make_pipeline(StandardScaler(), quick())
     grid = {"partiallabelclassifier__alpha": [1e9, 1.0]}

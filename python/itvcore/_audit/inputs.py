@@ -14,7 +14,8 @@ from itvcore._audit.results import Audit, Comparison
 from itvcore._core import audit as core
 from itvcore._inputs.arrays import Array, Shape, as_array, as_numbers, as_rows, broadcast
 from itvcore._inputs.batch import CoreMask, as_allowed
-from itvcore._inputs.labels import as_groups, as_labels, match_classes
+from itvcore._inputs.class_names import match_classes
+from itvcore._inputs.labels import as_groups, as_labels
 
 
 class ValidationSet(NamedTuple):
@@ -76,8 +77,7 @@ def read(
     if scores_are is not None and str(scores_are) not in ("logits", "probs"):
         raise ValueError(f'scores_are must be "logits", "probs" or None, not {scores_are!r:.60}')
     scores = models if len(models) == 1 else {f"models[{x!r}]": models[x] for x in models}
-    values, classes = match_classes(scores, class_names, **others)
-    given = dict(zip(scores | others, values, strict=True))
+    given, classes = match_classes(scores, class_names, **others)
     arrays = {name: as_numbers(given[name], name) for name in scores}
     first, labels, probs = next(iter(scores)), given["labels"], given.get("probs")
     _check_not_binary_logits(arrays[first], labels)
@@ -92,8 +92,6 @@ def read(
                 "hold the same rows and labels"
             )
     mask, mask_shape = as_allowed(given["allowed"], n_classes)
-    if (names := classes.names) is not None and len(names) != n_classes:
-        raise ValueError(f"class_names has {len(names)} names, but there are {n_classes} labels")
     shape = broadcast(**{name: x.shape[:-1] for name, x in arrays.items()}, allowed=mask_shape)
     kept, groups = None, given.get("groups")
     if labels is not None:
@@ -101,7 +99,7 @@ def read(
     members = {} if groups is None else as_groups(groups, shape, kept)
 
     models = dict(zip(models, arrays.values(), strict=False))
-    whole = ValidationSet(shape, models, labels, mask, probs, names, math.prod(shape[1:]))
+    whole = ValidationSet(shape, models, labels, mask, probs, classes.names, math.prod(shape[1:]))
     counted, notes = whole.take(kept), list[str]()
     own_rows = zip(scores, counted.models.values(), strict=True)
     kinds = [scores_are or _kind_of(rows, name, notes) for name, rows in own_rows]

@@ -22,7 +22,7 @@ RAW_BFLOAT16: np.dtype[Any] = np.dtype([("bfloat16", np.uint16)])
 _PLAIN_TYPES = {bool, int, float, np.ndarray, np.bool_, np.int64, np.float32, np.float64}
 
 
-def as_array(value: object, name: str) -> Array:
+def as_array(value: Any, name: str) -> Array:
     """`numpy.asarray`, with errors that name the argument."""
     if type(value) is np.ndarray:
         return value
@@ -31,7 +31,8 @@ def as_array(value: object, name: str) -> Array:
     except RecursionError:
         raise ValueError(f"{name} must be a rectangular array, but is nested too deeply") from None
     try:
-        return np.asarray(value)
+        # For a small pandas frame, this is several times quicker than numpy's own way.
+        return np.asarray(value.to_numpy() if hasattr(value, "iloc") else value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     except MemoryError:

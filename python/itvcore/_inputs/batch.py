@@ -9,7 +9,7 @@ from itvcore._core import masking
 from itvcore._inputs.arrays import Array, Shape, as_numbers, as_rows, broadcast
 from itvcore._inputs.frames import has_names
 from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
-from itvcore._inputs.names import aligned, match
+from itvcore._inputs.names import match
 from itvcore._inputs.out import as_out
 from itvcore._inputs.scalars import rejects
 
@@ -26,7 +26,7 @@ def as_allowed(allowed: object, n_classes: int) -> tuple[CoreMask, Shape]:
     if allowed is None:
         return None, ()
     if type(allowed) not in _PLAIN_MASKS:
-        allowed = sparse_as_bitmask(aligned(allowed, "allowed"))
+        allowed = sparse_as_bitmask(allowed)
     if isinstance(allowed, Bitmask):
         words = allowed._words_for(n_classes)
         return (words, allowed.n_classes), words.shape[:-1]
@@ -45,9 +45,8 @@ def as_batch(scores: object, allowed: object, infeasible: object) -> tuple[CoreB
     """The batch and its leading shape."""
     if (usual := masking.usual_shape(scores, allowed)) is not None:
         return (scores, allowed, rejects(infeasible)), usual  # type: ignore[return-value]
-    if (type(scores) is not np.ndarray or type(allowed) not in _PLAIN_MASKS) and has_names(
-        scores, allowed
-    ):
+    is_plain = type(scores) is np.ndarray and type(allowed) in _PLAIN_MASKS
+    if not is_plain and has_names(scores, allowed):
         (scores, allowed), _ = match({"scores": scores, "allowed": allowed})
     rows = as_rows(scores, "scores")
     shape = rows.shape

@@ -41,13 +41,32 @@ class Named:
         return [self.rows, *[None] * (n_axes - 2), self.columns]
 
 
+class IndexedMask(np.ndarray[Any, Any]):
+    """A mask that keeps the index of the column that it was made from.
+
+    So does the result of `~`, `&` or `|`. A slice or a copy has no names, like any array.
+    """
+
+    axes: Sequence[Names | None] = ()
+
+    def __array_wrap__(self, array: Any, *_: Any) -> Any:  # type: ignore[override]
+        if array.shape != self.shape or array.dtype != bool:
+            return np.asarray(array)[()]
+        mask = array.view(IndexedMask)
+        mask.axes = self.axes
+        return mask
+
+    def __reduce__(self) -> Any:
+        return np.asarray(self).__reduce__()
+
+
 def _is_a(kind: type, module: str, *classes: str) -> bool:
     return issubclass(kind, tuple(getattr(sys.modules.get(module), x, ()) for x in classes))
 
 
 @functools.lru_cache(maxsize=256)
 def _reader(kind: type) -> Callable[[Any], list[Names | None]] | None:
-    if kind is Named or _is_a(kind, "pandas", "DataFrame", "Series"):
+    if kind in (Named, IndexedMask) or _is_a(kind, "pandas", "DataFrame", "Series"):
         return lambda value: list(value.axes)
     if _is_a(kind, "polars", "DataFrame"):
         return lambda frame: [None, frame.columns]
@@ -62,6 +81,11 @@ def axis_names(value: object) -> list[Names | None]:
     """The names along each axis. It is empty for a kind of value that has none, lists included."""
     read = _reader(type(value))  # type: ignore[arg-type]
     return [] if read is None else read(value)
+
+
+def row_names(value: object) -> Names | None:
+    """The names along the first axis."""
+    return next(iter(axis_names(value)), None)
 
 
 def first_named(value: Any) -> Any:
@@ -129,7 +153,7 @@ def as_permutation(names: Names) -> Array | None:
         if not 0 <= _as_number(names[0]) < len(names):
             return None
         numbers = np.asarray(names)
-        if numbers.dtype.kind not in "iu":
+        if numbers.dtype.kind not in "iu" or numbers.ndim > 1:
             numbers = np.array([_as_number(name) for name in names])
     except (IndexError, ValueError):
         return None
@@ -140,6 +164,8 @@ def as_permutation(names: Names) -> Array | None:
 
 
 def _as_number(name: object) -> int:
+    # The `value_counts` of a frame with one column has tuples in its index.
+    name = name[0] if isinstance(name, tuple) and len(name) == 1 else name
     if isinstance(name, int | np.integer | np.bool_):
         return int(name)
     # polars calls the columns of an array column_0, column_1, ….

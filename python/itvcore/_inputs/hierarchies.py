@@ -24,7 +24,7 @@ def number_parents(parents: Any, labels: list[str] | None) -> tuple[Any, list[st
     places = {"": -1} | {name: place for place, name in enumerate(labels or ())}
     rows = (
         (_place(x, places) if labels and isinstance(x, str) else x for x in _listed(entry))
-        for entry in parents
+        for entry in (parents.to_pylist() if hasattr(parents, "to_pylist") else parents)
     )
     return rows, labels
 

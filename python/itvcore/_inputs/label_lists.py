@@ -1,12 +1,13 @@
 """Masks from lists of label numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import Array, as_array, new_array
+from itvcore._inputs.frames import IndexedMask, row_names
 from itvcore._inputs.masks import SparseMask, is_sparse
 from itvcore._inputs.scalars import as_count
 
@@ -26,7 +27,8 @@ def allow(labels: Iterable[Any], n_classes: int) -> Any:
     -------
     ndarray of bool of shape (K,) or (n_rows, K), or Bitmask
         True where a label is allowed. A sparse matrix gives a `Bitmask` that stores only the
-        entries until it is used.
+        entries until it is used. The mask of a pandas column of lists, or of a frame, keeps its
+        index, by which its rows are matched to those of the scores.
 
     Raises
     ------
@@ -58,7 +60,8 @@ def forbid(labels: Iterable[Any], n_classes: int) -> Any:
     -------
     ndarray of bool of shape (K,) or (n_rows, K), or Bitmask
         True where a label is allowed. A sparse matrix gives a `Bitmask` that stores only the
-        entries until it is used.
+        entries until it is used. The mask of a pandas column of lists, or of a frame, keeps its
+        index, by which its rows are matched to those of the scores.
 
     Raises
     ------
@@ -79,7 +82,7 @@ def _from_lists(labels: Any, n_classes: int, *, allows: bool) -> Any:
     n_classes = as_count(n_classes, "n_classes", 1, MAX_LABELS)
     if is_sparse(labels):
         return SparseMask(labels, "labels", n_classes, complement=not allows)
-    if isinstance(labels, str | bytes) or not np.iterable(labels):
+    if isinstance(labels, str | bytes | Mapping) or not np.iterable(labels):
         raise TypeError(f"labels must be a list of label numbers, not {labels!r:.60}")
     listed: Any = as_array(labels, "labels") if hasattr(labels, "__array__") else list(labels)
     if isinstance(listed, np.ndarray) and listed.dtype.kind != "O":
@@ -105,7 +108,11 @@ def _from_lists(labels: Any, n_classes: int, *, allows: bool) -> Any:
     allowed.fill(not allows)
     is_label = flat != -1
     allowed[row_numbers[is_label], flat[is_label].astype(np.intp)] = allows
-    return allowed.reshape(*shape, n_classes)
+    if not shape or (index := row_names(labels)) is None:
+        return allowed.reshape(*shape, n_classes)
+    indexed = allowed.view(IndexedMask)
+    indexed.axes = index, None
+    return indexed
 
 
 def _is_list(item: object) -> bool:

@@ -1,63 +1,18 @@
 """True labels and groups as users pass them: numbers, names or categories."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from itvcore._inputs.arrays import Array, Shape, as_array, as_numbers
+from itvcore._inputs.class_names import Classes
 from itvcore._inputs.errors import suggest
-from itvcore._inputs.frames import are_names, as_list, column_names, loose_name
-from itvcore._inputs.names import match, names_by_number
-from itvcore._inputs.orders import are_same_names, column_order
+from itvcore._inputs.frames import loose_name
 
 MAX_GROUPS = 10_000
 _MISSING = "nan"
-
-
-class Classes(NamedTuple):
-    """The classes' names, if they have any, in the order of the columns."""
-
-    names: list[str] | None
-    # The column of each label number, if `class_names` lists the columns in another order.
-    order: list[int] | None = None
-
-
-def match_classes(
-    scores: dict[str, Any], class_names: Any, **others: Any
-) -> tuple[list[Any], Classes]:
-    """Each model's scores and then the other inputs, all in the order of the first model's."""
-    if class_names is None:
-        class_names = _ordered_categories(others["labels"], scores)
-    elif isinstance(class_names, Mapping):
-        class_names = names_by_number(class_names, "class_names")
-    elif isinstance(class_names, str | bytes | set | frozenset) or not np.iterable(class_names):
-        raise TypeError(f"class_names must be a list of names, not {class_names!r:.60}")
-    given = None if class_names is None else list(map(str, as_list(class_names)))
-    values, columns = match(
-        scores | others, per_row=("labels", "groups"), class_names=given, models=scores
-    )
-    names = None if columns is None else list(map(str, columns))
-    return values, Classes(
-        names, column_order(names, "scores", given, "class_names") if given else None
-    )
-
-
-def _ordered_categories(labels: Any, scores: dict[str, Any]) -> list[Any] | None:
-    """Names for columns that have none. The order of other categories is an accident of storage."""
-    kind = getattr(labels, "dtype", getattr(labels, "type", None))
-    # polars declares an order with an Enum, and pandas and Arrow with a flag.
-    if not getattr(kind, "ordered", type(kind).__name__ == "Enum"):
-        return None
-    labels = labels.combine_chunks() if hasattr(labels, "chunks") else labels
-    names = as_list(labels.dictionary if hasattr(labels, "dictionary") else labels.dtype.categories)
-    for name, value in scores.items():
-        own = column_names(value)
-        has_other_names = are_names(own) and not are_same_names(own, names)
-        if has_other_names or as_array(value, name).shape[-1:] != (len(names),):
-            return None
-    return None if names == list(range(len(names))) else names
 
 
 def as_labels(
@@ -138,9 +93,10 @@ def _why_unknown(value: object, names: list[str], n_classes: int) -> str:
             "Categories name the columns only if they are declared as ordered"
         )
     advice = suggest(str(value), names) if len(names) <= 1000 else ""
+    advice = f"{advice:.300} To give the columns other names, pass class_names"
     if _is_number(str(value)):
         advice = "If the labels are column numbers, pass numpy.take(class_names, labels)"
-    return f"which is not among the class names. {advice:.300}"
+    return f"which is not among the class names. {advice}"
 
 
 def as_groups(groups: object, shape: Shape, kept: Array | None) -> dict[Any, Array]:

@@ -4,7 +4,6 @@ If both carry names, the names decide. If only one does, position decides. If th
 or two readings are possible and disagree, the error names the cause and what settles it.
 """
 
-import itertools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +25,7 @@ def row_order(names: Names | None, name: str, wanted: Names | None, owner: str) 
         return None
     counts, wanted_counts = is_counting(names), is_counting(wanted)
     if counts == wanted_counts:
-        return None if counts else _order_by_name(names, name, wanted, owner, "rows")
+        return None if counts else order_by_name(names, name, wanted, owner, "rows")
     if len(names) != len(wanted) or as_permutation(wanted if counts else names) is None:
         return None
     counting, shuffled = (name, owner) if counts else (owner, name)
@@ -42,7 +41,7 @@ def column_order(
     names: Sequence[Any] | None, name: str, wanted: Sequence[Any] | None, owner: str
 ) -> list[int] | None:
     """As `row_order`, but names that are 0 to K - 1 in any order are label numbers."""
-    if names is None or names is wanted:
+    if names is None or names == wanted:
         return None
     numbers = as_permutation(names)
     if wanted is None or is_counting(wanted):
@@ -52,9 +51,9 @@ def column_order(
     if numbers is not None:
         if len(names) == len(wanted) and (others := as_permutation(wanted)) is not None:
             return _unless_sorted(np.argsort(numbers)[others].tolist())
-        if is_counting(names) or _keys(names).isdisjoint(_keys(wanted)):
+        if is_counting(names) or loose_names(names).isdisjoint(loose_names(wanted)):
             return _unless_sorted(np.argsort(numbers).tolist())
-    return _order_by_name(names, name, wanted, owner, "columns")
+    return order_by_name(names, name, wanted, owner, "columns")
 
 
 def no_order_to_follow(bare: str, one: str, other: str, axis: Axis) -> MismatchError:
@@ -66,44 +65,7 @@ def no_order_to_follow(bare: str, one: str, other: str, axis: Axis) -> MismatchE
     )
 
 
-def are_same_names(names: Sequence[Any] | None, others: Sequence[Any] | None) -> bool:
-    """In any order and spelling."""
-    return names is not None and others is not None and _keys(names) == _keys(others)
-
-
-def renamed(names: Sequence[Any], name: str, class_names: Sequence[Any]) -> list[Any]:
-    """What `class_names` calls each of these columns, of which there are as many."""
-    if are_same_names(names, class_names):
-        order = _order_by_name(class_names, "class_names", names, name, "columns")
-        return [class_names[j] for j in order or range(len(names))]
-    if (numbers := as_permutation(names)) is not None:
-        return [class_names[j] for j in numbers]
-    own, given, keys = _stems(names), _stems(class_names), _keys(names)
-    pairs = zip(map(loose_name, names), map(loose_name, class_names), strict=True)
-    if any(old != new and new in keys for old, new in pairs) or (
-        own != given and {*own} == {*given}
-    ):
-        raise MismatchError(
-            f"class_names ({_listed(class_names)}) seems to be in another order than the columns "
-            f"of {name} ({_listed(names)})",
-            "columns",
-            f"List it in their order, or if it is, pass {name}.to_numpy()",
-        )
-    return list(class_names)
-
-
-def _stems(names: Sequence[Any]) -> list[str]:
-    """Letters and digits, without a prefix or a suffix that all share: cat for logit_cat."""
-    stems = ["".join(filter(str.isalnum, loose_name(name))) for name in names]
-    for _ in ("prefix", "suffix"):
-        n_shared = len(
-            list(itertools.takewhile(lambda same: len({*same}) == 1, zip(*stems, strict=False)))
-        )
-        stems = [stem[n_shared:][::-1] for stem in stems]
-    return stems
-
-
-def _order_by_name(
+def order_by_name(
     names: Names, name: str, wanted: Names, owner: str, axis: Axis
 ) -> list[int] | None:
     names, wanted = as_list(names), as_list(wanted)
@@ -138,14 +100,14 @@ def _unless_sorted(order: list[int]) -> list[int] | None:
     return None if order == sorted(order) else order
 
 
-def _keys(names: Sequence[Any]) -> set[str]:
+def loose_names(names: Sequence[Any]) -> set[str]:
     return set(map(loose_name, names))
 
 
 def _missing(names: Sequence[Any], others: Sequence[Any]) -> str:
-    known = _keys(others)
-    return _listed([name for name in names if loose_name(name) not in known]) or "none"
+    known = loose_names(others)
+    return listed([name for name in names if loose_name(name) not in known]) or "none"
 
 
-def _listed(names: Sequence[Any]) -> str:
+def listed(names: Sequence[Any]) -> str:
     return ", ".join(f"{name!r:.40}" for name in names[:5]) + ", ..." * (len(names) > 5)

@@ -30,7 +30,7 @@ def match_rows(inputs: Mapping[str, Any], lacking: Mapping[str, int]) -> dict[st
     if sum(map(has_names, values.values())) < 2:
         return values
     values = _match_dims(_match_listed_frames(values, lacking), lacking)
-    shapes = {name: _shape(value, name) for name, value in values.items()}
+    shapes = {name: _shape(value, name) for name, value in values.items() if value is not None}
     # Where the labels' axis is, or would be.
     ends = {name: len(shape) - 1 + lacking.get(name, 0) for name, shape in shapes.items()}
     # A frame of one column stands for that column.

@@ -9,9 +9,9 @@ from collections.abc import Iterator, KeysView, Mapping, Sequence, Set
 from typing import Any
 
 from itvcore._core.rules import MAX_LABELS, MAX_TAGS
+from itvcore._inputs.class_names import names_by_number
 from itvcore._inputs.errors import MismatchError
 from itvcore._inputs.frames import are_names
-from itvcore._inputs.names import names_by_number
 from itvcore._inputs.orders import column_order
 from itvcore._inputs.scalars import as_count
 

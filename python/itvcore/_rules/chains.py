@@ -379,7 +379,7 @@ class Chain(Constraint):
         [True, False]
         """
         inputs = {"tags": tags, "lengths": lengths}
-        (tags, lengths), _ = match(inputs, per_row=inputs, inner={"lengths": 1})
+        (tags, lengths), _ = match(inputs, per_row=["tags"], per_sequence=["lengths"])
         numbers = as_numbers(tags, "tags", booleans=True)
         if numbers.ndim == 0:
             raise ValueError("tags must have the shape (..., T), not ()")

@@ -271,10 +271,8 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
 
     def _masked(self, function: Callable[..., Array], X: Any, allowed: Allowed) -> Array:
         X, allowed = match_rows({"X": X, "allowed": allowed}, {}).values()
-        scores, allowed = (
-            self._scores(X),
-            in_order(allowed, "allowed", self._columns(), "the fitted y"),
-        )
+        scores = self._scores(X)
+        allowed = in_order(allowed, "allowed", self._columns(), "the fitted y")
         if as_allowed(allowed, scores.shape[1])[1] not in ((), (1,), (len(scores),)):
             raise ValueError(f"allowed must be one mask, or one for each of {len(scores)} rows")
         try:

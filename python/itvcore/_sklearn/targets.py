@@ -52,8 +52,17 @@ def mask_columns(y: object) -> Sequence[Any] | None:
 
 def in_rows_of(X: Any, y: Any, **per_row: Any) -> Iterable[Any]:
     """All of the arguments, with their rows in the order of X's."""
+    inputs = {"X": X, "y": y} | per_row
+    if _may_be_a_fold([x.index for x in inputs.values() if hasattr(x, "iloc")]):
+        return inputs.values()
     lacking = dict.fromkeys(per_row if mask_columns(y) else [*per_row, "y"], 1)
-    return match_rows({"X": X, "y": y} | per_row, lacking).values()
+    return match_rows(inputs, lacking).values()
+
+
+def _may_be_a_fold(indexes: list[Any]) -> bool:
+    """Cross-validation pairs rows by position, and leaves any of the numbers of a default index."""
+    is_numbered = any(index.dtype.kind in "iu" for index in indexes)
+    return is_numbered and not all(indexes[0].isin(index).all() for index in indexes[1:])
 
 
 def classes_and_candidates(targets: Array) -> tuple[Array, Array]:

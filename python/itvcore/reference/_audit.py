@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._inputs.labels import as_labels, match_classes
+from .._inputs.class_names import match_classes
+from .._inputs.labels import as_labels
 from ._arguments import as_booleans
 from ._arithmetic import Floats
 from ._masking import log_prob_allowed, log_softmax, predict
@@ -53,9 +54,8 @@ def audit(
     >>> reference.audit([[2.0, 1.0], [0.0, 3.0]], [1, 1], [False, True])["n_fixed"]
     1
     """
-    (scores, labels, allowed), classes = match_classes(
-        {"scores": scores}, class_names, labels=labels, allowed=allowed
-    )
+    given, classes = match_classes({"scores": scores}, class_names, labels=labels, allowed=allowed)
+    scores, labels, allowed = given.values()
     h = _as_logits(np.asarray(scores, np.float64), scores_are)
     y = as_labels(labels, h.shape[:1], classes, h.shape[1])[0].astype(np.int64)
     keep = np.broadcast_to(as_booleans(allowed, h.shape[1]), h.shape)
