@@ -73,11 +73,8 @@ def with_allowed_tags(
         return rows, None
     if not isinstance(constraint, Chain):
         raise ValueError("allowed_tags is a mask for the positions of a Chain, and needs one")
-    flags = _flags(
-        rows.detach(), *as_mask(allowed_tags, scores, dim, "allowed_tags", constraint.tags)
-    )
-    rows, flags = torch.broadcast_tensors(rows, flags)  # type: ignore[no-untyped-call,unused-ignore]
-    return rows, flags
+    mask = as_mask(allowed_tags, scores, dim, "allowed_tags", constraint.tags)
+    return tensors.broadcast_tensors(rows, as_flags(rows.detach(), *mask))
 
 
 def as_tensor(value: Any, name: str, scores: Tensor, dtype: type | None = None) -> Tensor:
@@ -128,6 +125,6 @@ def _flags_kernel(scores: Tensor, mask: Tensor, n_bits: int) -> Tensor:
     return flags.clone(memory_format=torch.contiguous_format)
 
 
-_flags = operators.define_flags(
+as_flags = operators.define_flags(
     "flags(Tensor scores, Tensor mask, int n_bits) -> Tensor", _flags_kernel
 )

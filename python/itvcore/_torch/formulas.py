@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from itvcore._losses.parsing import PartialLoss
-from itvcore._torch.tensors import check_feasible, first_row, result_dtype
+from itvcore._torch.tensors import broadcast_tensors, check_feasible, first_row, result_dtype
 
 # Differences of scores are taken at this scale, at which their means can't overflow.
 _SHRINK = 0.25
@@ -26,7 +26,7 @@ def loss_and_grad(
 ) -> tuple[Tensor, Tensor]:
     """As `itvcore.learn.loss_and_grad`."""
     scores = scores.to(result_dtype(scores))
-    scores, allowed = torch.broadcast_tensors(scores, allowed)  # type: ignore[no-untyped-call,unused-ignore]
+    scores, allowed = broadcast_tensors(scores, allowed)
     row = first_row(~scores.isfinite().all(-1))
     if row is not None:
         raise ValueError(

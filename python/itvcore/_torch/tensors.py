@@ -13,6 +13,7 @@ from itvcore._inputs.masks import Bitmask, n_words
 from itvcore._inputs.tensors import tensor_view
 
 broadcast_shapes: Callable[..., torch.Size] = torch.broadcast_shapes
+broadcast_tensors: Callable[..., tuple[Tensor, Tensor]] = torch.broadcast_tensors
 
 
 def core_reads(scores: Tensor) -> bool:
