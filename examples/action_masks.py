@@ -1,35 +1,39 @@
-"""Train a policy by REINFORCE when each step has its own legal actions.
+"""Train a policy by PPO when each step has its own legal actions. It needs the extra `torch`.
 
-An agent picks one of 1,000 machines for a job. Most are busy, and a faster one pays more.
+An agent picks one of 200 machines for a job. Most are busy, and a faster one pays more.
 """
 
-import numpy as np
+import torch
+from torch.distributions import kl_divergence
 
-import itvcore as itv
+from itvcore.torch import MaskedCategorical
 
-N_ENVIRONMENTS, N_ACTIONS = 2048, 1000
-LEARNING_RATE = 300.0
+N_ENVIRONMENTS, N_ACTIONS = 256, 200
 
-rng = np.random.default_rng(0)
-speed = rng.random(N_ACTIONS)
-logits = np.zeros(N_ACTIONS, np.float32)  # one row, broadcast against every environment's mask
-probs = np.empty((N_ENVIRONMENTS, N_ACTIONS), np.float32)  # reused by every step
+torch.manual_seed(0)
+speed = torch.rand(N_ACTIONS)
+logits = torch.zeros(N_ACTIONS, requires_grad=True)  # one row, broadcast against every mask
+optimiser = torch.optim.Adam([logits], lr=0.1)
 n_illegal = 0
 
 for step in range(41):
-    idle = rng.random(probs.shape, dtype=np.float32) < 0.05
-    action = itv.sample(logits, idle, rng=rng)
+    idle = torch.rand(N_ENVIRONMENTS, N_ACTIONS) < 0.15
+    with torch.no_grad():
+        old = MaskedCategorical(logits, idle)
+        action = old.sample()
     reward = speed[action]
-    n_illegal += np.count_nonzero(~idle[np.arange(N_ENVIRONMENTS), action])
+    advantage = (reward - reward.mean()) / reward.std()
+    n_illegal += int((~idle[torch.arange(N_ENVIRONMENTS), action]).sum())
 
     if step % 10 == 0:
-        entropy = itv.entropy(logits, idle).mean()
-        print(f"step {step:2}: mean reward {reward.mean():.3f}, entropy {entropy:.2f}")
+        print(f"step {step:2}: mean reward {reward.mean():.3f}, entropy {old.entropy().mean():.2f}")
 
-    # The gradient of ln p(action) is one_hot(action) - probs, with the mask that drew the action.
-    itv.softmax(logits, idle, out=probs)
-    advantage = (reward - reward.mean()).astype(np.float32)
-    gradient = np.bincount(action, advantage, N_ACTIONS) - advantage @ probs
-    logits += LEARNING_RATE * gradient / N_ENVIRONMENTS
+    for _ in range(2):
+        new = MaskedCategorical(logits, idle)  # with the mask that drew the action
+        ratio = (new.log_prob(action) - old.log_prob(action)).exp()
+        loss = kl_divergence(old, new) - ratio * advantage - 0.01 * new.entropy()
+        optimiser.zero_grad()
+        loss.mean().backward()
+        optimiser.step()
 
 print(f"illegal actions: {n_illegal}")

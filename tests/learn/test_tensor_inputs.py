@@ -9,8 +9,7 @@ import torch
 
 import itvcore as itv
 from itvcore._montecarlo.run_settings import Settings
-from itvcore._torch import tensors
-from itvcore.torch import mask_, partial_label_loss
+from itvcore.torch import mask_, masked_loss, partial_label_loss
 
 
 def test_a_list_of_rows_that_track_gradients_is_refused_by_name():
@@ -25,6 +24,7 @@ def test_a_list_of_rows_that_track_gradients_is_refused_by_name():
         lambda scores, allowed: itv.softmax([scores], [allowed]),
         mask_,
         partial_label_loss,
+        lambda scores, allowed: masked_loss(scores, 0, allowed),
         lambda scores, _: partial_label_loss(scores, itv.Rules.from_clauses([[1, 2]])),
     ],
 )
@@ -68,4 +68,4 @@ def test_words_on_another_device_are_not_told_to_become_floats():
 def test_a_result_keeps_no_view_of_a_tensor_that_may_be_resized():
     scores, probs = torch.randn(5, 3), torch.full((5, 3), 1 / 3)
     settings = Settings.of("cross_entropy", None, probs, scores, None, -math.inf)
-    assert not np.shares_memory(settings.scores, tensors.as_numpy(scores))
+    assert not np.shares_memory(settings.scores, scores.numpy())

@@ -9,22 +9,12 @@ import torch
 from torch.autograd import forward_ad
 
 import itvcore as itv
-from itvcore._losses.parsing import as_partial_loss
-from itvcore._torch import formulas, tensors
 from itvcore.torch import mask_, partial_label_loss
 from support.arrays import MASK_FORMATS
 from support.partial_losses import LOSSES, plain_torch, random_rows
+from support.torch_paths import both_paths, either_path  # noqa: F401
 
 DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
-
-
-@pytest.fixture(params=["core", "torch_operations"])
-def either_path(request, monkeypatch):
-    if request.param != "core":
-        monkeypatch.setattr(tensors, "core_reads", lambda scores: False)
-
-
-both_paths = pytest.mark.usefixtures("either_path")
 
 
 def informative_rows(n_rows, n_labels):
@@ -161,20 +151,14 @@ def test_everything_stays_on_another_device(loss):
         (grad,) = torch.autograd.grad(partial_label_loss(scores, mask, loss=loss), scores)
         assert (grad.is_meta, grad.shape, grad.dtype) == (True, scores.shape, scores.dtype)
         assert mask_(scores.clone(), mask).is_meta
-    mask = tensors.as_device_mask(torch.tensor([7, 0], dtype=torch.int32), 40, scores)
-    assert all(
-        x.is_meta for x in formulas.loss_and_grad(scores, mask, as_partial_loss(loss), False)
-    )
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_cpu_tensors_are_not_copied(dtype):
     scores = torch.zeros(1000, 200, dtype=dtype).T
-    view = tensors.as_numpy(scores.requires_grad_())
-    assert view.__array_interface__["data"][0] == scores.data_ptr()
     allowed = torch.ones_like(scores, dtype=torch.bool)
     tracemalloc.start()
-    mask_(scores.detach(), allowed)
+    mask_(scores, allowed)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < scores.numel() // 4
@@ -257,7 +241,7 @@ def test_errors_of_the_loss():
         partial_label_loss(torch.zeros(2), [1, 0], reduction="batchmean")
     with pytest.raises(ValueError, match="needs the true label"):
         partial_label_loss(torch.zeros(2), [1, 0], loss="cross_entropy")
-    with pytest.raises(ValueError, match="for masks only"):
+    with pytest.raises(ValueError, match="for masks and chains"):
         partial_label_loss(torch.zeros(2, 3), itv.SumRule(1), infeasible="reject")
     with pytest.raises(TypeError, match="must be a tensor"):
         partial_label_loss(np.zeros(2), [1, 0])

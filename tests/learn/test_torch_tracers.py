@@ -9,8 +9,7 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import itvcore as itv
-from itvcore._torch import constraints
-from itvcore.torch import marginals, mask_, partial_label_loss
+from itvcore.torch import marginals, mask_, masked_loss, partial_label_loss
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
 
@@ -42,8 +41,13 @@ def masking(scores, allowed):
 
 def losses(scores, allowed):
     where, tags = allowed[..., 3], allowed | (torch.arange(4) < 2)
+    labels, probs = allowed.long().argmax(-1).where(where, -100), allowed / allowed.sum(-1, True)
     return (
-        partial_label_loss(scores, allowed)
+        masked_loss(scores, labels, allowed, loss="focal(2)", class_weights=[1, 2, 3, 4])
+        + masked_loss(scores.mT, probs.mT, allowed.mT, dim=-2, reduction="none").square().sum()
+        + masked_loss(scores, labels * 0, itv.Bitmask(words(allowed), 4), forbidden_label="skip")
+        + masked_loss(scores[..., 0], where, loss="binary:logistic", reduction="sum")
+        + partial_label_loss(scores, allowed)
         + partial_label_loss(scores, allowed, loss="merit(0.3)", where=where.long())
         + partial_label_loss(scores, RULES, where=where, check_finite=False)
         + partial_label_loss(scores, SUMS, reduction="none")
@@ -163,6 +167,27 @@ def test_vmap_over_the_masks_alone():
     torch.testing.assert_close(torch.vmap(partial_label_loss, (None, 0))(scores, allowed), expected)
 
 
+def test_vmap_over_the_labels_alone():
+    scores, allowed = inputs(0, True)
+    labels = allowed[..., 1].long() - 100 * allowed[..., 2] * ~allowed[..., 1]
+    batched = torch.vmap(masked_loss, (None, 0))(scores[0], labels)
+    results = (
+        batched,
+        torch.stack([torch.nn.functional.cross_entropy(scores[0], x) for x in labels]),
+    )
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(x.square().sum(), scores) for x in results))
+
+
+def test_a_traced_backward_pass_follows_its_incoming_gradient():
+    def gradient(scores, upstream):
+        return torch.autograd.grad(masked_loss(scores, [[1] * 5] * 3), scores, upstream)[0]
+
+    scores, one = inputs(0, True)[0], torch.ones((), dtype=torch.float64)
+    graph = make_fx(gradient)(scores, one)
+    torch.testing.assert_close(graph(scores, 3 * one), 3 * gradient(scores, one))
+
+
 def test_vmap_over_a_chain_s_masks_alone():
     scores, allowed = inputs(0, True)
 
@@ -205,13 +230,21 @@ def test_a_numpy_function_refuses_a_tensor_without_values():
             run(lambda z: itv.softmax(z))(torch.zeros(2, 2))
 
 
+def operands(scores, constraint):
+    """The arguments with which a graph calls the operator for marginals."""
+    graph = make_fx(lambda z: marginals(z, constraint))(scores)
+    interpreter = torch.fx.Interpreter(graph, garbage_collect_values=False)
+    interpreter.run(scores)
+    (node,) = (x for x in graph.graph.nodes if x.target is torch.ops.itvcore.marginals.default)
+    return scores, *interpreter.fetch_args_kwargs_from_env(node)[0][1:]
+
+
 def test_opcheck():
     scores, allowed = inputs(0, True)
     narrow = scores.detach().bfloat16().transpose(0, 1).requires_grad_()
-    rules, sums, chain = (
-        constraints.as_operands(scores, x, None, False).problem for x in (RULES, SUMS, CHAIN)
-    )
-    ops = torch.ops.itvcore
+    rules, sums, chain = (operands(scores, x) for x in (RULES, SUMS, CHAIN))
+    ops, labels = torch.ops.itvcore, allowed.long().argmax(-1, keepdim=True).transpose(0, 1)
+    options = 0, "focal", -100, False, True, True
     for operator, arguments in [
         (ops.booleans, (allowed.long(),)),
         (ops.forbidden, (scores.detach(), words(allowed), 4, False)),
@@ -220,6 +253,8 @@ def test_opcheck():
         (ops.constraint_loss, (*rules, "libra", True, None)),
         (ops.constraint_loss, (*sums, "nll", True, None)),
         (ops.constraint_loss, (*chain, "nll", False, allowed | (torch.arange(4) < 2))),
+        (ops.masked_loss, (narrow, labels, allowed.transpose(0, 1), None, 1, *options)),
+        (ops.policy_flags, (scores.detach(), allowed)),
         (ops.flags, (scores.detach(), allowed, 0)),
         (ops.flags, (scores.detach(), words(allowed), 4)),
         (ops.marginals, chain),

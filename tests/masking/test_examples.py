@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -16,6 +17,8 @@ def test_business_rules():
 
 
 def test_action_masks():
+    pytest.importorskip("torch")
     names = runpy.run_path(str(EXAMPLES / "action_masks.py"))
     assert names["n_illegal"] == 0
     assert names["reward"].mean() > 0.85
+    assert names["logits"].isfinite().all()

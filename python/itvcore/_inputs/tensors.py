@@ -20,7 +20,7 @@ def conversion_advice(tensor: Any, name: str) -> str | None:
         + ".float()" * (tensor.dtype == torch.bfloat16)
         + ".cpu()" * (not tensor.is_cpu)
     )
-    others = "Only partial_label_loss, marginals and mask_, in itvcore.torch, take it as it is"
+    others = "Only the functions of itvcore.torch take it as it is"
     return f"pass {name}{steps}. {others}" if steps else None
 
 

@@ -15,6 +15,7 @@ from itvcore._rules import Chain
 from itvcore._torch import operators, tensors
 
 _SCORE_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_WIDEST = {"b": bool, "i": np.int64, "u": np.int64}
 
 
 def labels_last(scores: object, dim: int) -> Tensor:
@@ -22,7 +23,7 @@ def labels_last(scores: object, dim: int) -> Tensor:
     if not isinstance(scores, Tensor):
         raise TypeError(
             f"scores must be a tensor, not {type(scores).__name__}: for arrays, use itvcore.mask, "
-            "itvcore.learn.loss_and_grad or the constraint's own methods"
+            "itvcore.loss_and_grad, itvcore.learn or the constraint's own methods"
         )
     if scores.dtype not in _SCORE_DTYPES or scores.layout != torch.strided or scores.is_nested:
         raise TypeError(
@@ -86,7 +87,7 @@ def as_tensor(value: Any, name: str, scores: Tensor, dtype: type | None = None) 
     if torch.compiler.is_dynamo_compiling():
         return torch.as_tensor(value, device="cpu")
     array = as_numbers(value, name, booleans=True)
-    array = array.astype(dtype or (bool if array.dtype == bool else np.float64), copy=False)
+    array = array.astype(dtype or _WIDEST.get(array.dtype.kind, np.float64), copy=False)
     is_regular = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
     return torch.from_numpy(array if is_regular and array.flags.writeable else array.copy())
 

@@ -7,6 +7,6 @@ import torch
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator,misc,unused-ignore]
-def evaluate(function: Callable[..., torch.Tensor], *arguments: Any) -> torch.Tensor:
+def evaluate(function: Callable[..., Any], *arguments: Any) -> Any:
     """Run now, untraced, and put the result into the graph."""
     return function(*arguments)

@@ -48,7 +48,8 @@ def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: b
         state = numbers.new_zeros(0, dtype=torch.uint8)
     else:
         numbers = torch.full((), scores.shape[-n_axes], dtype=torch.int64, device="cpu")
-        state = _state(constraint, reject)
+        # Asking for the id makes a compiled graph depend on which constraint it is.
+        state = operators.constant(_stored, constraint, reject, id(constraint))
     if where is None:
         return Operands((scores, numbers, state, kind))
     where = arguments.as_tensor(where, "where", scores)
@@ -64,17 +65,7 @@ def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: b
     return Operands((scores, numbers.to(scores.device).where(counted, 0), state, kind), counted)
 
 
-def _state(constraint: Constraint, reject: bool) -> Tensor:
-    if torch.compiler.is_dynamo_compiling():
-        from itvcore._torch.constants import evaluate
-
-        # Asking for the id makes the compiled graph depend on which constraint it is.
-        state: Tensor = evaluate(_stored, constraint, reject, id(constraint))
-        return state
-    return _stored(constraint, reject)
-
-
-def _stored(constraint: Constraint, reject: bool, _: int = 0) -> Tensor:
+def _stored(constraint: Constraint, reject: bool, _: int) -> Tensor:
     if reject not in (states := _states.setdefault(constraint, {})):
         data = pickle.dumps({**constraint.__getstate__(), "reject": reject})
         states[reject] = np.frombuffer(bytearray(data), np.uint8)

@@ -66,6 +66,24 @@ def is_traced() -> bool:
     return torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call,no-any-return,unused-ignore]
 
 
+def constant(function: Rule, *arguments: Any) -> Any:
+    """Call a function that `torch.compile` can't trace, and takes as a constant."""
+    if not torch.compiler.is_dynamo_compiling():
+        return function(*arguments)
+    from itvcore._torch.constants import evaluate
+
+    return evaluate(function, *arguments)
+
+
+def may_reuse_saved(*tensors: Tensor) -> bool:
+    """In a backward pass, whether these hold values and nothing will read the saved ones again."""
+    if is_traced() or torch.is_grad_enabled() or torch._C._len_torch_dispatch_stack():
+        return False
+    # A batched tensor has no storage. torch.compile asks about the graph in the same way.
+    are_plain = all(type(x) is Tensor and torch._C._has_storage(x) for x in tensors)
+    return are_plain and not torch._C._autograd._get_current_graph_task_keep_graph()
+
+
 def transforms() -> set[str]:
     """The `torch.func` transforms in force: "Grad", "Jvp", "Vmap" or "Functionalize"."""
     # torch has no public way to ask.

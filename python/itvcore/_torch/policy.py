@@ -1,5 +1,8 @@
 """A categorical distribution over the allowed actions, in torch operations on any device."""
 
+# torch.distributions has few annotations.
+# mypy: allow-untyped-calls, allow-untyped-decorators
+
 import math
 from typing import Any
 
@@ -80,12 +83,26 @@ class MaskedCategorical(Categorical):
         self._validate_args = checks and not (operators.is_traced() or rows.is_meta)
 
     def expand(self, batch_shape: Any, _instance: Any = None) -> Any:
-        """Return the same distribution with a larger batch shape, without a copy."""
+        """Return the same distribution with a larger batch shape, without a copy.
+
+        Parameters
+        ----------
+        batch_shape : tuple of int
+            The new batch shape.
+        _instance : MaskedCategorical, optional
+            The object to fill, which a subclass passes.
+        """
         return super().expand(batch_shape, self._get_checked_instance(MaskedCategorical, _instance))
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
-        """Draw allowed actions, in the shape `sample_shape + batch_shape`."""
-        actions = super().sample(sample_shape)
+        """Draw allowed actions, in the shape `sample_shape + batch_shape`.
+
+        Parameters
+        ----------
+        sample_shape : tuple of int
+            How many to draw for each row.
+        """
+        actions: Tensor = super().sample(sample_shape)
         # `multinomial` can return an action of probability 0 when its random number is at an end.
         return actions.where(self.log_prob(actions) > -math.inf, self.mode)
 

@@ -31,7 +31,7 @@ def _require_compiler() -> None:
         raise Skip("torch.compile needs a C++ compiler")
 
 
-def _compiled_if(compiled: bool, function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled_if(compiled: bool, function: Callable[..., Any]) -> Callable[..., Any]:
     if not compiled:
         return function
     _require_compiler()
@@ -51,7 +51,7 @@ def estimate(loss: str, n_classes: int, n_samples: int, compiled: bool = False) 
         drawn = formulas.instances(torch, -torch.log(1 - uniform), normal, coins, first)
         return formulas.totals(torch, *errors(torch, *drawn))
 
-    step = _compiled_if(compiled, reduce)
+    step = compiled_if(compiled, reduce)
 
     def run() -> Totals:
         totals, rng = Totals(), torch.Generator().manual_seed(0)
@@ -125,7 +125,7 @@ def log_softmax(scores: ndarray, allowed: ndarray, compiled: bool = False) -> Ca
         # Comparing the bytes themselves compiles to code several times slower.
         return out.copy_(torch.where(a.float() > 0, z, -math.inf).log_softmax(1))
 
-    return partial(_compiled_if(True, fused), z, a, out)
+    return partial(compiled_if(True, fused), z, a, out)
 
 
 def libra(scores: ndarray, allowed: ndarray, compiled: bool = False) -> Call:
@@ -137,7 +137,7 @@ def libra(scores: ndarray, allowed: ndarray, compiled: bool = False) -> Call:
         for target, result in zip((values, out), formulas.libra(torch, z, a.float()), strict=True):
             target.copy_(result)
 
-    step = _compiled_if(compiled, write)
+    step = compiled_if(compiled, write)
     rows = len(z) if compiled else max(2 * VALUES_PER_CHUNK // z.shape[1], 1)
     chunks = list(zip(*(tensor.split(rows) for tensor in (z, a, values, out)), strict=True))
 
@@ -188,7 +188,7 @@ def mask_in_place(scores: ndarray, words: ndarray, compiled: bool = False) -> Ca
         ):
             part.clamp_(max=torch.embedding(limits_of_byte, mask_bytes.int()).view(part.shape))
 
-    return _applying(_compiled_if(True, apply) if compiled else look_up, scores, words)
+    return _applying(compiled_if(True, apply) if compiled else look_up, scores, words)
 
 
 def xgrammar_mask(scores: ndarray, words: ndarray) -> Call:

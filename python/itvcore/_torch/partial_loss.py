@@ -1,8 +1,8 @@
 """The partial-label losses as operators."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,9 +12,8 @@ from itvcore._inputs.scalars import Infeasible, rejects
 from itvcore._learn.losses import loss_and_grad
 from itvcore._losses.parsing import as_partial_loss
 from itvcore._rules.constraint import Constraint
-from itvcore._torch import arguments, constraints, formulas, operators, tensors
-
-Reduction = Literal["mean", "sum", "none"]
+from itvcore._torch import arguments, constraints, losses, operators, partial_formulas, tensors
+from itvcore._torch.losses import Reduction
 
 
 def partial_label_loss(
@@ -96,12 +95,9 @@ def partial_label_loss(
     """
     reject = rejects(infeasible)
     rows, flags = arguments.with_allowed_tags(scores, allowed_tags, allowed, dim)
-    if not isinstance(reduction, str) or reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r:.60}")
+    losses.check_options(reduction, check_finite)
     if not isinstance(loss, str | None):
         raise TypeError(f"loss must be a name such as 'nll', not {loss!r:.60}")
-    if check_finite not in (True, False):
-        raise TypeError(f"check_finite must be True or False, not {check_finite!r:.60}")
 
     if not isinstance(allowed, Constraint):
         mask, n_bits = arguments.as_mask(allowed, scores, dim)
@@ -140,9 +136,9 @@ def _mask_kernel(
     scores: Tensor, mask: Tensor, n_bits: int, loss: str, reject: bool, check_finite: bool
 ) -> tuple[Tensor, Tensor]:
     def compute(scores: Tensor) -> tuple[Tensor, Tensor]:
-        if not tensors.core_reads(scores) and formulas.has(parsed := as_partial_loss(loss)):
+        if not tensors.core_reads(scores) and partial_formulas.has(parsed := as_partial_loss(loss)):
             flags = tensors.as_device_mask(mask, n_bits, scores)
-            values, grads = formulas.loss_and_grad(scores, flags, parsed, reject)
+            values, grads = partial_formulas.loss_and_grad(scores, flags, parsed, reject)
             return values.contiguous(), grads.contiguous()
         row_values, row_grads = loss_and_grad(
             tensors.as_numpy(scores),
@@ -152,9 +148,9 @@ def _mask_kernel(
         )
         return tensors.from_core(row_values, scores), torch.from_numpy(row_grads).to(scores.device)
 
-    if check_finite or _is_finite(scores):
+    if check_finite or losses.is_finite(scores):
         return compute(scores)
-    return _propagate_nan(compute, scores, ~scores.isfinite().all(-1), 1)
+    return losses.propagate_nan(compute, scores, ~scores.isfinite().all(-1), 1)
 
 
 def _mask_fake(scores: Tensor, mask: Tensor, *_: object) -> tuple[Tensor, Tensor]:
@@ -184,7 +180,7 @@ def _constraint_kernel(
         values, grads = constraint.loss_and_grad(tensors.as_numpy(scores), loss=loss, **options)
         return tensors.from_core(values, scores), tensors.from_core(grads, scores)
 
-    if check_finite or _is_finite(scores):
+    if check_finite or losses.is_finite(scores):
         return compute(scores)
     n_axes = constraint._N_AXES
     invalid = ~scores.isfinite().flatten(-n_axes).all(-1)
@@ -197,7 +193,7 @@ def _constraint_kernel(
         is_valid |= options.get("infeasible") == "reject"
         is_valid = torch.as_tensor(is_valid, device=scores.device)
         invalid = invalid & ~(is_valid & is_number.flatten(-n_axes).all(-1))
-    return _propagate_nan(compute, scores, invalid, n_axes)
+    return losses.propagate_nan(compute, scores, invalid, n_axes)
 
 
 def _constraint_fake(*inputs: Any) -> tuple[Tensor, Tensor]:
@@ -205,50 +201,15 @@ def _constraint_fake(*inputs: Any) -> tuple[Tensor, Tensor]:
     return grads.new_empty(grads.shape[: -constraints.KINDS[inputs[3]]._N_AXES]), grads
 
 
-def _is_finite(scores: Tensor) -> bool:
-    return not scores.numel() or all(extreme.isfinite() for extreme in scores.aminmax())
-
-
-def _propagate_nan(
-    compute: Callable[[Tensor], tuple[Tensor, Tensor]], scores: Tensor, invalid: Tensor, n_axes: int
-) -> tuple[Tensor, Tensor]:
-    """`compute`, with NaN results for the invalid rows."""
-    spread = invalid[..., *[None] * n_axes]
-    values, grads = compute(scores.where(~spread, 0.0))
-    return values.masked_fill_(invalid, math.nan), grads.masked_fill_(spread, math.nan)
-
-
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    ctx.shape, ctx.dtype, ctx.n_others = inputs[0].shape, inputs[0].dtype, len(inputs) - 1
-    ctx.mark_non_differentiable(output[1])
-    ctx.set_materialize_grads(False)
-    # The scores may be written to before the backward pass, so the values link to them instead.
-    ctx.save_for_backward(*output)
-
-
-def _backward(ctx: Any, upstream: Tensor | None, _: object) -> tuple[Tensor | None, ...]:
-    if upstream is None:
-        return None, *[None] * ctx.n_others
-    values, grads = ctx.saved_tensors
-    weights = upstream[..., *[None] * (grads.ndim - upstream.ndim)]
-    weighted = (operators.first_order(grads, values) * weights).sum_to_size(ctx.shape)
-    return weighted.to(ctx.dtype), *[None] * ctx.n_others
-
-
-_mask_operator = operators.define(
-    "mask_loss(Tensor scores, Tensor mask, int n_bits, str loss, bool reject, bool check_finite)"
-    " -> (Tensor, Tensor)",
+_mask_loss = losses.define(
+    "mask_loss(Tensor scores, Tensor mask, int n_bits, str loss, bool reject, bool check_finite)",
     _mask_kernel,
     _mask_fake,
     _mask_vmap,
 )
-_mask_loss = operators.differentiable(_mask_operator, _save, _backward)
-
-_constraint_operator = operators.define(
-    f"constraint_loss({constraints.SCHEMA}, str loss, bool check_finite, Tensor? allowed_tags)"
-    " -> (Tensor, Tensor)",
+_constraint_loss: Any = losses.define(
+    f"constraint_loss({constraints.SCHEMA}, str loss, bool check_finite, Tensor? allowed_tags)",
     _constraint_kernel,
     _constraint_fake,
     lambda *inputs: _constraint_loss(*constraints.batch_first(*inputs)),
 )
-_constraint_loss: Any = operators.differentiable(_constraint_operator, _save, _backward)
