@@ -30,9 +30,7 @@ def define(schema: str, kernel: Rule, fake: Rule, vmap: Rule) -> Any:
         result = vmap(in_dims, *arguments)
         return result, None if result is None else 0
 
-    # torch 2.4 lacks this, and calls the operator once for each entry of the batch instead.
-    if hasattr(torch.library, "register_vmap"):
-        torch.library.register_vmap(f"itvcore::{name}", batched, lib=LIBRARY)
+    torch.library.register_vmap(f"itvcore::{name}", batched, lib=LIBRARY)
     return getattr(torch.ops.itvcore, name).default
 
 
