@@ -95,12 +95,23 @@ def test_a_header_that_could_be_a_row_of_scores_is_named(refusal, first_label):
     assert "header of numbers" in message
 
 
-def test_a_header_that_could_be_a_row_of_flags_is_named(refusal, figures):
-    pd.DataFrame(SCORES[:, :2]).to_csv("scores.csv", index=False)
-    pd.DataFrame(ALLOWED[:, :2].astype(int)).to_csv("allowed.csv", index=False)
-    np.savetxt("labels.csv", LABELS % 2)
-    assert "allowed.csv has 41 rows" in refusal(*CSV)
-    assert figures(*CSV[:5], "allowed.csv:0,1")["n_rows"] == 40
+@pytest.mark.parametrize("has_header", [True, False])
+def test_the_number_of_rows_tells_a_header_from_a_row_of_flags(figures, has_header):
+    scores, labels, allowed = validation_set(40, 2)
+    allowed[0] = [False, True]
+    np.save("scores.npy", scores)
+    pd.DataFrame(allowed.astype(int)).to_csv("allowed.csv", index=False, header=has_header)
+    np.savetxt("labels.csv", labels)
+    result = figures("--scores", "scores.npy", *CSV[2:])
+    assert result == itv.audit(scores, labels, allowed).to_dict()
+
+
+def test_a_first_label_0_is_not_taken_for_the_header_of_pandas(refusal, figures):
+    np.savez("p.npz", scores=SCORES, allowed=ALLOWED)
+    pd.Series(LABELS).to_csv("labels.csv", index=False)
+    assert "FILE:0" in refusal("p.npz", "--labels", "labels.csv")
+    result = figures("p.npz", "--labels", "labels.csv:0")
+    assert result == itv.audit(SCORES, LABELS, ALLOWED).to_dict()
 
 
 @pytest.mark.parametrize("labels", ["0123", "0127"])

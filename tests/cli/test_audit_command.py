@@ -102,20 +102,18 @@ def huge_header():
 
 
 BAD_FILES = {
-    "no array 'scores' or 'allowed'; it has 'logits', 'labels'": saved(
-        np.savez, logits=SCORES, labels=LABELS
-    ),
-    "it has 'arr_0', 'arr_1'": saved(np.savez, SCORES, LABELS),
-    "has both 'Scores' and 'SCORES'": saved(np.savez, Scores=SCORES, SCORES=SCORES),
+    "no array 'allowed'": saved(np.savez, scores=SCORES, labels=LABELS, mask=ALLOWED),
+    "no array 'scores'. Choose from arr_0, arr_1": saved(np.savez, SCORES, LABELS),
+    "has 2 arrays like 'scores'": saved(np.savez, Scores=SCORES, SCORES=SCORES),
     "Python objects in 'labels'": saved(np.savez, **ARRAYS | {"labels": LABELS.astype(object)}),
     "leave out an array that is None": saved(np.savez, **ARRAYS, probs=None),
     "pass class_names": saved(np.savez, **ARRAYS | {"labels": np.array([*"abcd"])[LABELS]}),
     "bfloat16 in 'scores'": saved(
         np.savez, **ARRAYS | {"scores": SCORES.astype(ml_dtypes.bfloat16)}
     ),
-    "is an .npy file": saved(np.save, SCORES),
+    "Pass an array or a table with --scores": saved(np.save, SCORES),
     "is not an .npz file": pickle.dumps(ARRAYS),
-    "is empty": b"",
+    "p.npz is not": b"",
     "is damaged": saved(np.savez, **ARRAYS)[:-100],
     "wrong size for its shape": huge_header(),
 }

@@ -87,6 +87,20 @@ def test_other_columns_beside_the_ids_do_no_harm(figures):
     assert figures(*FLAGS[:3], "labels:y", *FLAGS[4:]) == EXPECTED
 
 
+def test_dates_are_the_same_ids_in_csv_and_parquet(figures):
+    for role, frame in FRAMES.items():
+        frame.assign(day=pd.date_range("2020", periods=N_ROWS)).to_csv(role, index=False)
+    pd.read_csv("labels", parse_dates=["day"]).iloc[ORDER].to_parquet("labels", index=False)
+    assert figures(*FLAGS) == EXPECTED
+
+
+def test_scores_without_ids_cannot_follow_two_orders(refusal):
+    FRAMES["scores"].to_csv("scores", index=False)
+    FRAMES["labels"].assign(id=IDS[0]).to_csv("labels", index=False)
+    FRAMES["allowed"].assign(id=IDS[0]).iloc[ORDER].to_csv("allowed", index=False)
+    assert "Name the rows of scores" in refusal(*FLAGS)
+
+
 def test_a_table_without_ids_goes_by_position(figures):
     for role, frame in FRAMES.items():
         frame.to_parquet(role, index=False)

@@ -1,6 +1,7 @@
 """`itvcore audit --scores`, with arrays and tables as people save them."""
 
 import base64
+import gzip
 import itertools
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 import itvcore as itv
-from support.audit import validation_set
+from support.audit import true_probs, validation_set
 
 SCORES, LABELS, ALLOWED = validation_set(40, 3)
 NAMES = ["cat", "dog", "émeu"]
@@ -72,7 +73,8 @@ def test_a_csv_as_people_save_it(figures, options):
         lambda path, array: np.savetxt(path, array, delimiter=","),
         lambda path, array: pd.DataFrame(array).to_csv(path),
         lambda path, array: pd.DataFrame(array).to_csv(path, header=False),
-        lambda path, array: pd.DataFrame(array).to_csv(path, index=False, header=array.ndim > 1),
+        lambda path, array: pd.DataFrame(array).add_prefix("column_").to_csv(path, index=False),
+        lambda path, array: pd.DataFrame(array).to_csv(path, index=False),
     ],
 )
 def test_tables_without_names(figures, write):
@@ -140,16 +142,18 @@ def test_parquet_columns_of_lists_and_a_comparison(figures):
         ("scores", "a,b,c\n" + "1,2\n" * 40, "column 'c' is empty"),
         ("scores", "a,b,c,d\n" + "1,2,3,4\n" * 40, "4 columns of numbers, but the mask has 3"),
         ("scores", "a,b,c\n" + "1,2,3\n" * 41, "scores.csv has 41 rows"),
+        ("scores", "a,b,c\nnats,nats,nats\n" + "1,2,3\n" * 40, "holds 'nats' in row 0"),
+        ("scores", "```csv\na,b,c\n" + "1,2,3\n" * 40 + "```\n", "holds '```' in row 40"),
         ("scores", "", "it has no rows"),
         ("scores", b"caf\xe9,b\n1,2\n", "save it as CSV UTF-8"),
         ("scores", b"PAR1 and no more", "is damaged"),
         ("scores", b"\x93NUMPY\x01", "is damaged"),
-        ("scores", b"\x1f\x8b\x08\0\0\0", "is damaged"),
+        ("scores", b"\x1f\x8b\x08\0\0\0", "Unpack it"),
         ("scores", b"BZh9\0\0", "not a text file"),
         ("allowed", "cat,dog,émeu\n" + "WAHR,WAHR,FALSCH\n" * 40, "TRUE and FALSE"),
-        ("labels", "0\n" * 41, "41 lines that aren't empty, and the scores have 40"),
-        ("labels", "dog\n" + "cat\n" * 40, "41 lines"),
-        ("labels", "label\n" + "cat\n" * 39, "40 lines"),
+        ("labels", "0\n" * 41, "labels.csv has 41 rows"),
+        ("labels", "dog\n" + "cat\n" * 40, "labels.csv has 41 rows"),
+        ("labels", "label\n" + "cat\n" * 39, "labels.csv has 39 rows"),
         ("labels", "a,b\n" + "1,2\n" * 40, "pass labels.csv:COLUMN"),
     ],
     ids=itertools.count(),
@@ -162,6 +166,8 @@ def test_a_bad_table_gets_one_line_with_the_cause(refusal, role, data, cause):
 def test_bad_flags(refusal):
     np.save("objects.npy", np.array([{}]))
     assert "Python objects" in refusal("--scores", "objects.npy", *CSV[2:])
+    np.save("number.npy", 1.0)
+    assert "scores" in refusal("--scores", "number.npy", *CSV[2:])
     assert "Did you mean 'dog'" in refusal("--scores", "scores.csv:cat,dgo", *CSV[2:])
     assert "no file 'absent.csv:y'" in refusal("--scores", "absent.csv:y")
     assert "--allowed FILE[:KEY] is missing" in refusal(*CSV[:4])
@@ -255,6 +261,34 @@ def test_columns_with_a_prefix_need_class_names(figures, refusal):
     assert "--class-names" in refusal(*CSV)
     Path("names.txt").write_text("\n".join(NAMES), "utf-8")
     assert figures(*CSV, "--class-names", "names.txt") == WITH_NAMES
+
+
+def test_scores_and_masks_in_one_table_are_matched_by_position_on_request(figures, refusal):
+    masks = FRAMES["allowed"][NAMES].add_prefix("ok_")
+    FRAMES["scores"].join([masks, FRAMES["labels"]]).to_csv("all.csv")
+    flags = ["--scores", "all.csv", "--labels", "all.csv:label"]
+    flags += ["--allowed", f"all.csv:{','.join(masks)}"]
+    assert "--match-columns position" in refusal(*flags)
+    assert figures(*flags, "--match-columns", "position") == WITH_NAMES
+
+
+def test_scores_may_be_probabilities(figures, refusal):
+    probs = true_probs(SCORES)
+    expected = -np.log(probs[np.arange(40), LABELS])[ALLOWED[np.arange(40), LABELS]].mean()
+    pd.DataFrame(probs, columns=NAMES).to_csv("scores.csv", index=False)
+    assert figures(*CSV)["log_loss_before"]["value"] == pytest.approx(expected)
+    assert figures(*CSV, "--scores-are", "logits")["scores_are"] == "logits"
+    pd.DataFrame(100 * probs, columns=NAMES).to_csv("scores.csv", index=False)
+    assert "Pass --scores-are probs to" in refusal(*CSV)
+    result = figures(*CSV, "--scores-are", "probs")
+    assert result["log_loss_before"]["value"] == pytest.approx(expected)
+    save()
+    assert "pass --scores-are logits" in refusal(*CSV, "--scores-are", "probs")
+
+
+def test_a_compressed_csv_has_a_limit(refusal):
+    Path("scores.csv.gz").write_bytes(gzip.compress(b"0,0,0\n" * 1_000_000) * 42)
+    assert "limit of 250,000,000 bytes" in refusal("--scores", "scores.csv.gz", *CSV[2:])
 
 
 def test_the_dictionary_of_parquet_labels_names_no_columns(figures, refusal):

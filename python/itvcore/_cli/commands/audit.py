@@ -1,6 +1,7 @@
 """`itvcore audit`."""
 
 import argparse
+import re
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from itvcore._cli.options import add_flags, check_report, show
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.errors import MismatchError
+from itvcore._inputs.frames import Named, loose_name
 from itvcore._output.files import HTML
 
 WARNING = "warning"
@@ -24,7 +26,8 @@ _ADVICE = {
     "rows": "To match the rows by a column of ids, pass --match-rows COLUMN, with 'index' for one "
     "that has no name; to match them by position, --match-rows position",
     "columns": "Give the columns the same names, or list the names of the scores' columns, in "
-    "their order, in a file for --class-names",
+    "their order, in a file for --class-names. If all tables have the classes in one order, pass "
+    "--match-columns position",
 }
 _FLAG_OF = {
     "class_names": "--class-names FILE, or FILE:COLUMN if the file has a header",
@@ -60,6 +63,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the column of ids by which tables are matched, or 'position' (default: the ids "
         "that they share)",
     )
+    sources.add_argument(
+        "--match-columns",
+        choices=("position",),
+        help="ignore the headers of all tables but the first scores (default: match by header)",
+    )
     parser.add_argument(
         "--scores-are",
         choices=("logits", "probs"),
@@ -89,10 +97,13 @@ def run(options: argparse.Namespace) -> int:
             else audit(models[names[0]], **{"labels": None, **arrays}, rng=options.seed)
         )
     except MismatchError as error:
-        raise ValueError(f"{error.cause}. {_ADVICE[error.axis]}") from None
+        # Advice without code holds for files too.
+        advice = _ADVICE[error.axis] if "()" in error.advice else error.advice
+        raise ValueError(f"{error.cause}. {advice}") from None
     except ValueError as error:
-        advice = [text for argument, text in _FLAG_OF.items() if argument in str(error)]
-        raise ValueError(". The flag is ".join([str(error), *advice])) from None
+        message = re.sub(r'scores_are="(\w+)"( \(--[^)]*\))?', r"--scores-are \1", str(error))
+        hints = [text for argument, text in _FLAG_OF.items() if argument in message]
+        raise ValueError(". The flag is ".join([message, *hints])) from None
     if options.out is not None:
         HTML.write(options.out, report(result, [*dict.fromkeys([*names, *flags.values()])]))
     show(result, options)
@@ -103,7 +114,7 @@ def _read(
     options: argparse.Namespace, flags: dict[str, str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Each model's scores, and the other arrays by their roles."""
-    from itvcore._cli.readers.binary_files import roles_in_npz
+    from itvcore._cli.readers.binary_files import array_names
     from itvcore._cli.readers.files import Source, opened, read
 
     models = {path: Source("scores", path, "scores") for path in options.files}
@@ -114,8 +125,12 @@ def _read(
     is_comparison = len(models) > 1
     with opened(paths) as files:
         for path in options.files:
-            stored = roles_in_npz(files[path], path)[1:]
-            needed = ["labels", "allowed"] if is_comparison else stored
+            stored, needed = (
+                set(map(loose_name, array_names(files[path], path))),
+                ["labels", "allowed"],
+            )
+            if "probs" in stored and not is_comparison:
+                needed = [role for role in needed if role in {"allowed", *stored}] + ["probs"]
             others += [Source(role, path, role) for role in needed if role not in flags]
         roles = {source.role for source in others}
         if is_comparison and roles & {"probs", "groups"}:
@@ -123,7 +138,11 @@ def _read(
         for role in ("allowed",) if "probs" in roles else ("labels", "allowed"):
             if role not in roles:
                 raise ValueError(f"--{role} FILE[:KEY] is missing: an audit needs it")
-        found = read([*models.values(), *others], files, options.match_rows)
+        sources = [*models.values(), *others]
+        found = dict(zip(sources, read(sources, files, options.match_rows), strict=True))
+    for source in sources[1:] if options.match_columns else ():
+        if isinstance(table := found[source], Named):
+            found[source] = Named(table.values, table.rows)
     arrays: dict[str, Any] = {}
     for source in others:
         first = arrays.setdefault(source.role, found[source])

@@ -1,30 +1,20 @@
 """The arrays that `itvcore audit` reads from FILE[:KEY], each in the way that fits the others."""
 
 import contextlib
-import gzip
 import io
 import math
 import os
-import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 
 from itvcore._cli.readers import binary_files, csv_files
-from itvcore._cli.readers.binary_files import Unread
 from itvcore._cli.readers.ids import row_names
-from itvcore._cli.readers.tables import Table, as_matrix, as_vector
-from itvcore._inputs.frames import Named, column_names, loose_name
-from itvcore._inputs.text_files import decode_text
+from itvcore._cli.readers.tables import MATRICES, Table, Unread, as_matrix, as_vector, is_text
 
-# These have a column for each label.
-_MATRICES = ("allowed", "scores", "probs")
-# In the order of reading: the mask says how many labels there are, and the scores how many rows.
-_ROLES = ("class_names", *_MATRICES, "labels", "groups")
-# Arrays of more elements aren't unpacked only to find that their shapes differ.
-_LARGE = 10_000_000
+# No more is unpacked only to find that the shapes differ.
+_LARGE_BYTES = 2_000_000
 
 
 class Source(NamedTuple):
@@ -35,112 +25,92 @@ class Source(NamedTuple):
     @classmethod
     def parse(cls, role: str, text: str) -> Self:
         """The path is the longest part before a colon that exists, as both may have colons."""
-        for end in (len(text), *(colon.start() for colon in reversed([*re.finditer(":", text)]))):
-            if os.path.exists(text[:end]):
+        for end in range(len(text), 0, -1):
+            if text[end : end + 1] in ("", ":") and os.path.exists(text[:end]):
                 return cls(role, text[:end], text[end + 1 :] or None)
         raise FileNotFoundError(f"there is no file {text!r}")
 
 
 @contextlib.contextmanager
-def opened(paths: Collection[str]) -> Iterator[dict[str, BinaryIO]]:
+def opened(paths: list[str]) -> Iterator[dict[str, BinaryIO]]:
     """A pipe is read into memory, as the readers seek."""
     with contextlib.ExitStack() as stack:
         files = {path: stack.enter_context(open(path, "rb")) for path in dict.fromkeys(paths)}
         yield {path: x if x.seekable() else io.BytesIO(x.read()) for path, x in files.items()}
 
 
-def read(
-    sources: Collection[Source], files: Mapping[str, BinaryIO], match_rows: str | None
-) -> dict[Source, Any]:
-    """Tables come with the names of their rows and columns, by which `audit` matches them."""
+def read(sources: list[Source], files: dict[str, BinaryIO], match_rows: str | None) -> list[Any]:
+    """The first source is scores, which tell a header from data in the others.
+
+    Tables come with the names of their rows and columns, by which `audit` matches them.
+    """
     unread: dict[Source, Unread] = {}
-    for source in sorted(sources, key=lambda source: _ROLES.index(source.role)):
-        shared = [y for x, y in unread.items() if x.path == source.path and y.is_table]
-        unread[source] = shared[0] if shared else _open(source, files[source.path], sources)
-    _check_shapes(unread)
-    arrays: dict[Source, Any] = {}
-    tables: dict[str, Table] = {}
-    for source, (shape, load, is_table) in unread.items():
-        if is_table and source.path not in tables:
-            tables[source.path] = table = load()
-            for key in (x.key for x in sources if x.path == source.path and x.key and shape):
-                table.take(key)
-        known = {x.role: array for x, array in arrays.items()}
-        arrays[source] = _from_table(source, tables[source.path], known) if is_table else load()
-    with_rows = [x for x in arrays if x.path in tables and x.role != "class_names"]
-    rows = row_names({x.path: [*tables[x.path].spare.values()] for x in with_rows}, match_rows)
-    return arrays | {x: _with_rows(arrays[x], rows[x.path]) for x in with_rows if x.path in rows}
+    for path, file in files.items():
+        scores = unread.get(sources[0], Unread((0, 1), list))
+        unread |= _open(file, path, [x for x in sources if x.path == path], scores)
+    if sum(x.n_bytes_to_unpack for x in unread.values()) > _LARGE_BYTES:
+        _check_shapes(unread)
+    # The flags that read one table share it.
+    loaded = {x: x.load() for x in dict.fromkeys(unread.values())}
+    arrays = {source: loaded[x] for source, x in unread.items()}
+    if tables := {source: x for source, x in arrays.items() if isinstance(x, Table)}:
+        mask = next(x for source, x in unread.items() if source.role == "allowed")
+        arrays |= _from_tables(tables, math.prod(mask.shape[-1:]), match_rows)
+        # Only now, as a cell that is no number, such as a unit, says more than a count of rows.
+        _check_shapes(unread)
+    return [arrays[source] for source in sources]
 
 
-def _open(source: Source, file: BinaryIO, sources: Collection[Source]) -> Unread:
-    role, path, key = source
+def _open(file: BinaryIO, path: str, sources: list[Source], scores: Unread) -> dict[Source, Unread]:
     file.seek(0)
-    start = file.read(6)
+    start, keys = file.read(6), [x.key for x in sources if x.key]
     file.seek(0)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return binary_files.read_npz(file, path, key, role)
+        return {x: binary_files.read_npz(file, path, x.key, x.role) for x in sources}
     if start == np.lib.format.MAGIC_PREFIX:
-        if key is not None:
-            raise ValueError(f"{path} holds a single array: leave out :{key}")
-        return binary_files.read_npy(file, path)
+        if keys:
+            raise ValueError(f"{path} holds a single array: leave out :{keys[0]}")
+        return dict.fromkeys(sources, binary_files.read_npy(file, path))
     if start.startswith(b"PAR1"):
-        return binary_files.read_parquet(file, path)
-    with binary_files.errors_naming(path):
-        data = gzip.decompress(file.read()) if start.startswith(b"\x1f\x8b") else file.read()
-    if not re.search(r"[^\s,;|\"]", text := decode_text(data, path)):
-        raise ValueError(f"{path} is empty: it has no rows")
-    text = re.sub(r"−(?=\d)", "-", text)
-    if role == "class_names" and key is None:
-        return Unread(None, lambda: csv_files.read_class_names(text, path))
-    sharing = [x for x in sources if x.path == path]
-    has_matrix = any(x.role in _MATRICES for x in sharing)
-    table = csv_files.read_csv(text, path, [x.key for x in sharing if x.key], has_matrix)
-    shape = None if _is_bare_column(table) else (len(table.columns[0]), 1)
-    return Unread(shape, lambda: table, is_table=True)
-
-
-def _is_bare_column(table: Table) -> bool:
-    return [isinstance(x.name, int) and x.dtype == object for x in table.columns] == [True]
+        return dict.fromkeys(sources, binary_files.read_parquet(file, path))
+    text, roles = csv_files.text_of(file, path), {x.role for x in sources}
+    if roles == {"class_names"} and not keys:
+        return {sources[0]: Unread((), lambda: csv_files.read_class_names(text, path))}
+    table = csv_files.read_csv(text, path, keys, not roles.isdisjoint(MATRICES), scores)
+    header = tuple(x.name for x in table.columns if not is_text(x))
+    return dict.fromkeys(sources, Unread((len(table.columns[0]), 1), lambda: table, header=header))
 
 
 def _check_shapes(unread: dict[Source, Unread]) -> None:
-    """Small arrays are left to `audit`, which has more exact messages."""
-    shapes = {source: x.shape for source, x in unread.items() if x.shape}
-    matrices = [shape for x, shape in shapes.items() if x.role in _MATRICES]
-    sizes = {math.prod(shape) for x, shape in shapes.items() if x.role in ("labels", "groups")}
+    shapes = {source: x.shape for source, x in unread.items() if source.role != "class_names"}
+    matrices = [shape for x, shape in shapes.items() if x.role in MATRICES]
+    sizes = {math.prod(shape) for x, shape in shapes.items() if x.role not in MATRICES}
     with contextlib.suppress(ValueError):
         if sizes <= {math.prod(np.broadcast_shapes(*matrices)[:-1])}:
             return
-    if any(unread[x].is_table or math.prod(shape) > _LARGE for x, shape in shapes.items()):
-        found = dict.fromkeys(
-            f"{x.path} has {y[0]:,} rows" if unread[x].is_table else f"{x.path} has {x.role} {y}"
-            for x, y in shapes.items()
-        )
-        raise ValueError(
-            f"the inputs don't fit together: {', '.join(found)}. If a CSV file has a header of "
-            "numbers, pass them as FILE:0,1 or start their line with '# '; if it has none, add one"
-        )
+    found = (
+        f"{x.path} has " + (f"{y[0]:,} rows" if y[1:] == (1,) else f"{x.role} {y}")
+        for x, y in shapes.items()
+    )
+    raise ValueError(
+        f"the inputs don't fit together: {', '.join(dict.fromkeys(found))}. If a CSV file has a "
+        "header of numbers, list them, as in FILE:0 or FILE:0,1; if it has no header, add one"
+    )
 
 
-def _from_table(source: Source, table: Table, known: dict[str, Any]) -> Any:
-    """`known` has the arrays that were read before, by their roles."""
-    role, path, key = source
-    n_classes = np.atleast_1d(known["allowed"]).shape[-1] if "allowed" in known else 0
-    names = [known.get("class_names", ()), *(column_names(known.get(x)) or () for x in _MATRICES)]
-    classes = {loose_name(name) for listed in (*names, range(n_classes)) for name in listed}
-    if role in _MATRICES:
-        columns = table.take(key) if key else table.take_classes(n_classes, classes)
-        return as_matrix(columns, n_classes, path)
-    if _is_bare_column(table):
-        n_rows = math.prod(np.asarray(known["scores"]).shape[:-1]) if "scores" in known else 0
-        table.spare.clear()
-        columns = [csv_files.below_header(table, key, n_rows, classes if role == "labels" else ())]
-    else:
-        columns = table.take(key) if key else table.take_one(role, classes)
-    vector = as_vector(columns, role, path)
-    return vector.values if role == "class_names" else vector
-
-
-def _with_rows(array: Any, rows: Any) -> Any:
-    """Labels with ordered categories are a pandas Series."""
-    return replace(array, rows=rows) if isinstance(array, Named) else array.set_axis(rows)
+def _from_tables(
+    tables: dict[Source, Table], n_classes: int, match_rows: str | None
+) -> dict[Source, Any]:
+    """`n_classes` is the mask's number of labels, or 1 if the mask is one of these tables."""
+    taken: dict[Source, Any] = {}
+    # A flag without a key gets what the keys leave, and what fits the mask.
+    for source in sorted(tables, key=lambda x: (x.key is None, x.role != "allowed")):
+        taken[source] = columns = tables[source].take(source.role, source.key, n_classes)
+        if source.role == "allowed":
+            n_classes = sum(np.size(x.iloc[0]) for x in columns if len(x))
+    spare = {x.path: table.spare for x, table in tables.items() if x.role != "class_names"}
+    rows = row_names(spare, match_rows)
+    for x, columns in taken.items():
+        found = columns, x.path, rows.get(x.path)
+        taken[x] = as_matrix(*found, n_classes) if x.role in MATRICES else as_vector(*found, x.role)
+    return taken
