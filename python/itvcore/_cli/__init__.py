@@ -1,7 +1,6 @@
 """The command `itvcore`."""
 
 import argparse
-import contextlib
 import importlib
 import io
 import os
@@ -9,7 +8,7 @@ import pkgutil
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NoReturn
 
 from itvcore._cli import commands
@@ -58,14 +57,6 @@ def _tell(kind: str, message: object) -> None:
     print(f"itvcore: {kind}: {one_line(message):.2000}", file=sys.stderr)
 
 
-@contextlib.contextmanager
-def _warnings_as_lines(kind: str) -> Iterator[None]:
-    """Python's own form of a warning would show a line of our source."""
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _tell(kind, message)
-        yield
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks is printed as an escape.
@@ -73,7 +64,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = _attach_negative_numbers(sys.argv[1:] if argv is None else argv)
         options = _parser().parse_args(arguments)
-        with _warnings_as_lines(options.warning):
+        with warnings.catch_warnings():
+            # Python's own form of a warning would show a line of our source.
+            warnings.showwarning = lambda message, *_, **__: _tell(options.warning, message)
             status: int = options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -16,15 +16,17 @@ def row_names(spare: dict[str, list[Any]], match_rows: str | None) -> dict[str, 
     if match_rows not in (None, "position"):
         names = {loose_name(match_rows), "" if match_rows == "index" else None}
         for path, columns in spare.items():
-            found[path] = [_ids(x) for x in columns if loose_name(x.name) in names]
+            chosen = [_ids(x).tolist() for x in columns if loose_name(x.name) in names]
+            # With a word before them, even 0, 1, 2, ... are names.
+            found[path] = [[f"{match_rows} {x}" for x in ids] for ids in chosen]
         if sum(map(bool, found.values())) < 2:
             raise ValueError(f"--match-rows: no two tables have a spare column {match_rows!r:.60}")
-    # Tuples fit only if all their columns agree. In a tuple, even 0, 1, 2, ... are names.
+    # Tuples fit only if all their columns agree.
     tuples = require("pandas", "tables").MultiIndex.from_arrays
-    return {path: tuples(x) if match_rows or x[1:] else x[0] for path, x in found.items() if x}
+    return {path: tuples(x) if x[1:] else x[0] for path, x in found.items() if x}
 
 
-def _found_ids(spare: dict[str, list[Any]]) -> dict[str, list[Array]]:
+def _found_ids(spare: dict[str, list[Any]]) -> dict[str, list[Any]]:
     """The columns whose values another table has too, or else a table's first ids."""
     columns = [(path, x) for path in spare for x in spare[path] if not has_lists(x)]
     columns = [(path, x) for path, x in columns if x.nunique() > 1]
