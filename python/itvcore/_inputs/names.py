@@ -91,14 +91,3 @@ def by_number(value: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
     order = column_order(names, name, None, "")
     names = [names[j] for j in order] if names and order else names
     return in_order(value, name, names, "its first row"), names
-
-
-def match_for_loss(
-    is_binary: bool, arrays: dict[str, Any], allowed: object, class_weights: object
-) -> list[Any]:
-    """`arrays` has scores, probs or labels. Those of a binary loss have no axis of labels."""
-    return match(
-        arrays | {"allowed": allowed, "class_weights": class_weights},
-        per_row=arrays if is_binary else ["labels"],
-        columns=BY_NUMBER if is_binary or arrays.get("labels") is not None else None,
-    )[0]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 from itvcore._inputs.arrays import Array, Shape, as_numbers, as_rows, broadcast, new_array
 from itvcore._inputs.batch import CoreMask, as_allowed
 from itvcore._inputs.frames import Named, has_names
-from itvcore._inputs.names import match_for_loss
+from itvcore._inputs.names import BY_NUMBER, match
 from itvcore._inputs.scalars import as_fill, rejects
 from itvcore._losses.parsing import ParsedLoss
 
@@ -45,7 +45,11 @@ def loss_inputs(
     if loss.weight_names is not None or has_names(allowed, *arrays.values()):
         weights: Any = loss.weight_array
         weights = weights if loss.weight_names is None else Named(weights, None, loss.weight_names)
-        *matched, allowed, weights = match_for_loss(loss.is_binary, arrays, allowed, weights)
+        (*matched, allowed, weights), _ = match(
+            arrays | {"allowed": allowed, "class_weights": weights},
+            per_row=arrays if loss.is_binary else ["labels"],
+            columns=BY_NUMBER if loss.is_binary or "labels" in arrays else None,
+        )
         arrays = dict(zip(arrays, matched, strict=True))
         loss = loss if loss.weight_names is None else loss.with_weights(weights)
     labels = None

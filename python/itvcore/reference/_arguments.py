@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from itvcore._inputs.arrays import Array as Array
 from itvcore._inputs.arrays import as_numbers, result_dtype
-from itvcore._inputs.batch import as_allowed
+from itvcore._inputs.batch import CoreMask, as_allowed
 from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.frames import with_index
 from itvcore._inputs.masks import Bitmask, as_flags
@@ -21,10 +21,14 @@ def as_scores(scores: ArrayLike) -> Array:
 
 
 def as_booleans(allowed: Any, n_labels: int) -> Array:
-    """None allows all labels, and a Bitmask forbids those past its `n_classes`."""
-    mask, shape = as_allowed(allowed, n_labels)
+    return unpacked(as_allowed(allowed, n_labels)[0], n_labels)
+
+
+def unpacked(mask: CoreMask, n_labels: int) -> Array:
+    """None allows all labels, and packed words forbid those past their own number."""
     if isinstance(mask, tuple):
-        return np.pad(Bitmask(*mask).to_bool(), [(0, 0)] * len(shape) + [(0, n_labels - mask[1])])
+        flags = Bitmask(*mask).to_bool()
+        return np.pad(flags, [(0, 0)] * (flags.ndim - 1) + [(0, n_labels - mask[1])])
     return np.ones(n_labels, bool) if mask is None else as_flags(mask, "allowed")
 
 

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._inputs.names import match_for_loss
-from .._inputs.scalars import as_fill
-from ._arguments import as_booleans, check_feasible
+from .._losses.inputs import loss_inputs
+from .._losses.parsing import as_loss
+from ._arguments import check_feasible, unpacked
 from ._arithmetic import Bools, Floats, total, weigh
 from ._catalogue import family_of
-from ._families import Binary
 
 
 class LossRows:
@@ -29,33 +28,27 @@ class LossRows:
         infeasible: str = "raise",
         class_weights: ArrayLike | None = None,
         ignore_index: int | None = None,
-        *,
-        scores: ArrayLike | None = None,
-        probs: ArrayLike | None = None,
-        labels: ArrayLike | None = None,
+        **arrays: ArrayLike,
     ) -> None:
-        self.family, self.fill = family_of(loss), as_fill(fill)
-        self.binary = isinstance(self.family, Binary)
-        arrays = {"scores": scores, "probs": probs, "labels": labels}
-        scores, probs, labels, allowed, class_weights = match_for_loss(
-            self.binary, arrays, allowed, class_weights
-        )
+        """`arrays` has `probs`, `scores` and `probs`, or `scores` and `labels`."""
+        given = loss_inputs(as_loss(loss, class_weights), allowed, fill, infeasible, **arrays)
+        self.family, self.fill, self.binary = family_of(loss), given.fill, given.loss.is_binary
 
-        h = np.asarray(0 if scores is None else scores, np.float64)
+        h = np.asarray([0] if given.scores is None else given.scores, np.float64)
         if self.binary:
-            h = np.stack([np.zeros_like(h), h], axis=-1)
-        if labels is None:
-            p = self._probabilities(np.asarray(probs, np.float64))
+            h = np.concatenate([np.zeros_like(h), h], axis=-1)
+        if given.labels is None:
+            p = self._probabilities(np.asarray(given.probs, np.float64))
         else:
-            p = self._one_hot(np.asarray(labels), h.shape[-1], ignore_index)
-        h, p, keep = np.broadcast_arrays(h, p, as_booleans(allowed, p.shape[-1]))
+            p = self._one_hot(given.labels, given.n_classes, ignore_index)
+        h, p, keep = np.broadcast_arrays(h, p, unpacked(given.allowed, given.n_classes))
         self.shape, k = h.shape[:-1], h.shape[-1]
         self.h: Floats = h.reshape(-1, k)
         self.p: Floats = p.reshape(-1, k)
         self.allowed: Bools = keep.reshape(-1, k)
         self.scale = np.ones(len(self.p))
-        if class_weights is not None:
-            weighted = self.p * np.asarray(class_weights, np.float64)
+        if given.loss.weight_array is not None:
+            weighted = self.p * given.loss.weight_array
             self.scale = total(weighted)
             np.divide(weighted, self.scale[:, None], out=weighted, where=weighted > 0)
             self.p = np.where(self.scale[:, None] > 0, weighted, self.p)
@@ -65,7 +58,7 @@ class LossRows:
             self.allowed = self.allowed & (self.allowed & (self.h != -np.inf)).any(axis=1)[:, None]
         self.rejected: Bools = self.allowed.sum(axis=1) == 0
         check_feasible(~self.rejected, infeasible)
-        if scores is not None:
+        if given.scores is not None:
             self._check_masked_scores()
 
     def check_scores(self, needed: Bools) -> None:
@@ -93,7 +86,7 @@ class LossRows:
 
     def _probabilities(self, p: Floats) -> Floats:
         if self.binary:
-            p = np.stack([1 - p, p], axis=-1)
+            p = np.concatenate([1 - p, p], axis=-1)
         sums = p.sum(axis=-1, keepdims=True)
         _refuse(~(p >= 0), "probs has an entry outside [0, 1]", "pass probabilities")
         _refuse(np.abs(sums - 1) > 1e-2, "probs does not sum to 1", "divide it by its sum")
