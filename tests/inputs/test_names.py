@@ -119,6 +119,13 @@ def test_one_row_goes_with_every_other():
         itv.mask(scores[:1], allowed[:1])
 
 
+def test_the_mask_of_one_of_the_rows_is_not_that_of_all():
+    scores, allowed = pd.DataFrame(SCORES, NAMES), pd.DataFrame(ALLOWED, NAMES).loc[["fox"]]
+    with pytest.raises(ValueError, match="only in scores: 'cat'"):
+        itv.mask(scores, allowed)
+    assert_array_equal(itv.mask(scores, allowed.to_numpy()), itv.mask(SCORES, ALLOWED[3]))
+
+
 def test_a_missing_row_or_column_is_named():
     scores, allowed = pd.DataFrame(SCORES, NAMES, NAMES), pd.DataFrame(ALLOWED, NAMES, NAMES)
     for axis in ("index", "columns"):
@@ -160,6 +167,12 @@ def test_a_label_number_means_the_column_of_that_name(library):
     assert_array_equal(found, library.loss_values(SCORES, labels, ALLOWED))
     with pytest.raises(ValueError, match="allowed has no names"):
         library.loss_values(scores, labels, ALLOWED)
+
+
+@pytest.mark.parametrize("function", [itv.loss_and_grad, itv.reference.supervised_loss_and_grad])
+def test_a_gradient_follows_columns_that_are_named_by_label_numbers(function):
+    found = function(pd.DataFrame(SCORES).iloc[:, ORDER], [0, 1, 2, 3])[1]
+    assert_array_equal(found, function(SCORES, [0, 1, 2, 3])[1][:, ORDER])
 
 
 def test_a_plain_row_among_named_ones_goes_by_position():
@@ -231,8 +244,13 @@ def test_the_mask_of_a_column_of_lists_keeps_its_index(library):
     allowed = itv.allow(listed, 4)
     for mask in (allowed, ~itv.forbid(listed, 4), itv.forbid(padded, 4), ALLOWED[ORDER] & allowed):
         assert_array_equal(library.mask(scores, mask), MASKED)
-    with pytest.raises(ValueError, match="another order"):
-        library.mask(pd.DataFrame(SCORES), itv.allow(listed.set_axis(ORDER), 4))
+    shuffled = itv.allow(listed.set_axis(ORDER), 4)
+    with pytest.raises(ValueError, match=r"allowed\.sort_index\(\).*allowed\.to_numpy\(\)"):
+        library.mask(pd.DataFrame(SCORES), shuffled)
+    assert_array_equal(library.mask(pd.DataFrame(SCORES), shuffled.sort_index()), MASKED)
+    assert_array_equal(
+        library.mask(pd.DataFrame(SCORES[ORDER]), shuffled.to_numpy()), MASKED[ORDER]
+    )
 
 
 def test_the_mask_of_a_column_of_lists_is_still_an_array():

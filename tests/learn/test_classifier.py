@@ -42,6 +42,13 @@ def test_fresh_features_beside_a_split_in_cross_validation(y):
         quick().fit(pd.DataFrame(X).rename("a{}".format), named.rename("b{}".format))
 
 
+def test_candidates_from_a_column_of_lists_are_matched_by_index():
+    features = pd.DataFrame(X).rename("id{}".format)
+    listed = pd.Series([np.flatnonzero(row) for row in CANDIDATES], features.index)
+    found = quick(max_iter=2).fit(features, itv.allow(listed[::-1], 4))
+    np.testing.assert_allclose(found.coefs_, quick(max_iter=2).fit(X, CANDIDATES).coefs_)
+
+
 def test_pipeline_grid_search_and_pickle():
     pipeline = make_pipeline(StandardScaler(), quick())
     grid = {"partiallabelclassifier__alpha": [1e9, 1.0]}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from itvcore._inputs.arrays import as_array
-from itvcore._inputs.frames import Named, as_list, row_names
+from itvcore._inputs.frames import Named, as_list, names_along
 from itvcore._inputs.names import BY_NUMBER, by_number, in_order, match
 from itvcore._inputs.orders import column_order
 from itvcore._inputs.rows import match_rows
@@ -49,4 +49,4 @@ def match_outcomes(labels: list[str] | None, scores: Any, outcomes: Any, probs: 
 
 
 def _listed_rows(table: Any) -> list[Any] | None:
-    return None if (index := row_names(table)) is None else as_list(index)
+    return None if (index := names_along(table, 0)) is None else as_list(index)

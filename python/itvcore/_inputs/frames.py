@@ -57,7 +57,14 @@ class IndexedMask(np.ndarray[Any, Any]):
         return mask
 
     def __reduce__(self) -> Any:
-        return np.asarray(self).__reduce__()
+        return self.to_numpy().__reduce__()
+
+    # The errors about names advise these two.
+    def to_numpy(self) -> Array:
+        return np.asarray(self)
+
+    def sort_index(self) -> Array:
+        return self.to_numpy()[np.argsort(np.asarray(self.axes[0]))]
 
 
 def _is_a(kind: type, module: str, *classes: str) -> bool:
@@ -83,9 +90,8 @@ def axis_names(value: object) -> list[Names | None]:
     return [] if read is None else read(value)
 
 
-def row_names(value: object) -> Names | None:
-    """The names along the first axis."""
-    return next(iter(axis_names(value)), None)
+def names_along(value: object, axis: int) -> Names | None:
+    return next(iter(axis_names(value)[axis:]), None)
 
 
 def first_named(value: Any) -> Any:
@@ -120,8 +126,7 @@ def column_names(value: object) -> Sequence[Any] | None:
 
     A list of rows has the names of the first row that has any.
     """
-    named = first_named(value)
-    if named is None or (names := (axis_names(named) or [None])[-1]) is None:
+    if (names := names_along(first_named(value), -1)) is None:
         return None
     # A list is quicker to look into than an Index, but a RangeIndex may be huge.
     names = names if hasattr(names, "step") else as_list(names)

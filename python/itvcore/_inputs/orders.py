@@ -19,13 +19,14 @@ def row_order(names: Names | None, name: str, wanted: Names | None, owner: str) 
 
     `name` and `owner` say in messages whose names these are.
     """
-    if names is None or wanted is None or (len(names) == 1) != (len(wanted) == 1):
+    if names is None or wanted is None or names is wanted:
         return None
-    if names is wanted or (hasattr(names, "equals") and names.equals(wanted)):
+    if hasattr(names, "equals") and names.equals(wanted):
         return None
     counts, wanted_counts = is_counting(names), is_counting(wanted)
     if counts == wanted_counts:
-        return None if counts else order_by_name(names, name, wanted, owner, "rows")
+        by_position = counts or _is_for_all(names, wanted) or _is_for_all(wanted, names)
+        return None if by_position else order_by_name(names, name, wanted, owner, "rows")
     if len(names) != len(wanted) or as_permutation(wanted if counts else names) is None:
         return None
     counting, shuffled = (name, owner) if counts else (owner, name)
@@ -69,7 +70,7 @@ def order_by_name(
     names: Names, name: str, wanted: Names, owner: str, axis: Axis
 ) -> list[int] | None:
     names, wanted = as_list(names), as_list(wanted)
-    by_position = f"or to match by position, pass a plain array such as {name}.to_numpy()"
+    by_position = f"or to match by position, pass numpy.asarray({name}) or {name}.to_numpy()"
     # Exact spellings first, so that "a" and "A" may be two names.
     for key in (str, loose_name):
         own, others = list(map(key, names)), list(map(key, wanted))
@@ -94,6 +95,11 @@ def order_by_name(
         axis,
         f"Give both the same names{in_audits}, {by_position}",
     )
+
+
+def _is_for_all(names: Names, others: Names) -> bool:
+    """A single row goes with each of the others, unless it has the name of one of them."""
+    return len(names) == 1 != len(others) and names[0] not in others
 
 
 def _unless_sorted(order: list[int]) -> list[int] | None:

@@ -19,6 +19,7 @@ from itvcore._inputs.frames import (
     first_named,
     has_names,
     is_counting,
+    names_along,
     with_index,
 )
 from itvcore._inputs.orders import no_order_to_follow, row_order
@@ -37,9 +38,9 @@ def match_rows(inputs: Mapping[str, Any], lacking: Mapping[str, int]) -> dict[st
     ends |= {x: 1 for x in lacking if shapes.get(x, ())[1:] == (1,) and not _has_dims(values[x])}
     for back in range(1, max(ends.values()) + 1):
         axes = {x: end - back for x, end in ends.items() if 0 <= end - back < len(shapes[x])}
-        # A single row goes with every other, whatever it is called.
-        axes = {x: axis for x, axis in axes.items() if shapes[x][axis] != 1} or axes
-        names = {x: (axis_names(values[x])[axis:] or [None])[0] for x, axis in axes.items()}
+        # A single row has no order, so it comes last.
+        ranked = sorted(axes, key=lambda x: shapes[x][axes[x]] == 1)
+        names = {x: names_along(values[x], axes[x]) for x in ranked}
         for name, order in _orders(names).items():
             values[name] = _take(values[name], order, axes[name])
     return values

@@ -55,7 +55,7 @@ def in_rows_of(X: Any, y: Any, **per_row: Any) -> Iterable[Any]:
     inputs = {"X": X, "y": y} | per_row
     if _may_be_a_fold([x.index for x in inputs.values() if hasattr(x, "iloc")]):
         return inputs.values()
-    lacking = dict.fromkeys(per_row if mask_columns(y) else [*per_row, "y"], 1)
+    lacking = dict.fromkeys([*per_row, "y"] if len(axis_names(y)) == 1 else per_row, 1)
     return match_rows(inputs, lacking).values()
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs.frames import column_names
+from .._inputs.orders import column_order
 from .._inputs.scalars import skips
 from .._losses.parsing import as_differentiable
 from ._arithmetic import Floats, total, weigh
@@ -65,7 +67,10 @@ def supervised_loss_and_grad(
     if not skips(forbidden_label) and is_forbidden.any():
         raise ValueError(f"labels has a forbidden label in row {is_forbidden.argmax()}")
     rows.rejected |= is_forbidden | (total(rows.p) == 0)
-    return rows.risk(), _gradient(rows)
+    # Columns that are named by label numbers were sorted, and a gradient must follow its scores.
+    order = None if rows.binary else column_order(column_names(scores), "scores", None, "")
+    grads = _gradient(rows)
+    return rows.risk(), grads[..., np.argsort(order)] if order else grads
 
 
 def risk_and_grad(
