@@ -59,7 +59,7 @@ def cases(quick: bool) -> Iterator[Case | Size]:
 
     for name, n_cells, n_samples, most_memory, most_disk in (
         ("long", 1, 10**10 // scale**2, 20, 1),
-        ("wide", 10**4 // scale, 10**5, 150, 100),
+        ("wide", 10**4 // scale, 10**5, 150, 80),
     ):
         work = f"{n_cells:,} × {n_samples:,} samples at K = 10, with a checkpoint"
         memory, disk = (partial(of, n_cells, n_samples) for of in (_memory, _file_size))

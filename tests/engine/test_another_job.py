@@ -8,7 +8,7 @@ import pytest
 import itvcore as itv
 from itvcore._engine.cell import Cell, Setting
 from itvcore._engine.goal import Goal
-from itvcore._engine.job import Work
+from itvcore._engine.job import Job, Work
 from itvcore._engine.request import Request
 from itvcore._engine.results import Results
 from itvcore._engine.run.grid import run_grid
@@ -31,13 +31,13 @@ class Total:
 class Series:
     power: int
     factors: list
+    numerics_version: int = 1
 
 
 class Powers:
-    name = "powers"
-
     def __init__(self):
         self.n_computed = 0
+        self.job = Job("powers", self.compute, Goal, lambda state: Total(**state))
 
     def compute(self, spans, n_threads):
         return [[self._total(series, span) for series in span.cells] for span in spans]
@@ -49,24 +49,15 @@ class Powers:
             len(numbers), series.factors[span.seed] * sum(i**series.power for i in numbers)
         )
 
-    def numerics_version(self, settings):
-        return 1
 
-    def read_goal(self, fields):
-        return Goal(**fields)
-
-    def read_summary(self, state):
-        return Total(**state)
-
-
-def run(job, n_samples, **options):
+def run(powers, n_samples, **options):
     grid = {
         Cell({"series": Setting("power", {"exponent": power}, f"i^{power}")}): Work(
             Series(power, [1, 5]), 10, 10**6, draws="all", arrays={"factors": "one and five"}
         )
         for power in (1, 3)
     }
-    return run_grid(job, Request(list(grid), Goal(n_samples)), grid, rng=1, **options)
+    return run_grid(powers.job, Request(list(grid), Goal(n_samples)), grid, rng=1, **options)
 
 
 def values(results):
@@ -78,24 +69,24 @@ def closed_forms(n):
 
 
 def test_it_resumes_extends_and_runs_on_an_executor(tmp_path):
-    job, path = Powers(), tmp_path / "run"
+    powers, path = Powers(), tmp_path / "run"
     with ThreadPoolExecutor(1) as pool:
-        assert values(run(job, 995, checkpoint=path, executor=pool)) == closed_forms(995)
-    assert values(run(job, 2000, checkpoint=path)) == closed_forms(2000)
-    assert job.n_computed == 2 * (2000 + 5)
-    loaded = load_results(job, path)
+        assert values(run(powers, 995, checkpoint=path, executor=pool)) == closed_forms(995)
+    assert values(run(powers, 2000, checkpoint=path)) == closed_forms(2000)
+    assert powers.n_computed == 2 * (2000 + 5)
+    loaded = load_results(powers.job, path)
     assert (values(loaded), loaded.is_partial) == (closed_forms(2000), False)
-    assert Results.from_state(loaded.to_state(), job) == loaded
+    assert Results.from_state(loaded.to_state(), powers.job) == loaded
 
 
 def test_its_shards_merge(tmp_path):
-    job, parts = Powers(), [tmp_path / f"part{i}" for i in range(3)]
+    powers, parts = Powers(), [tmp_path / f"part{i}" for i in range(3)]
     for i, part in enumerate(parts):
-        assert run(job, 995, checkpoint=part, shard=(i, 3)).is_partial
+        assert run(powers, 995, checkpoint=part, shard=(i, 3)).is_partial
     with pytest.warns(UserWarning, match="shards: 1"):
-        assert merge_files(job, parts[::2], tmp_path / "run").missing_shards == (1,)
-    assert values(merge_files(job, parts, tmp_path / "run")) == closed_forms(995)
-    assert job.n_computed == 2 * 995
+        assert merge_files(powers.job, parts[::2], tmp_path / "run").missing_shards == (1,)
+    assert values(merge_files(powers.job, parts, tmp_path / "run")) == closed_forms(995)
+    assert powers.n_computed == 2 * 995
 
 
 def test_its_checkpoint_is_not_taken_for_a_sweeps(tmp_path):

@@ -1,7 +1,10 @@
 """Estimates as pickles hold them."""
 
+import base64
+import io
 import pickle
 import pickletools
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +54,27 @@ def test_a_pickle_names_nothing_private():
     assert pickle.loads(pickle.dumps(e.gap)).quantile(0.1) == e.gap.quantile(0.1)
 
 
+def read_groups(text):
+    """As docs/reference/summary-state.md describes them."""
+    data = io.BytesIO(base64.b64decode(text))
+
+    def number():
+        (byte,) = data.read(1)
+        return byte if byte < 128 else byte - 128 + 128 * number()
+
+    def total():
+        if not (length := number()):
+            return 0.0
+        code = number()
+        exponent = -(code + 1) // 2 if code % 2 else code // 2
+        mantissa = int.from_bytes(data.read(length), "little", signed=True)
+        return float(mantissa * Fraction(256) ** exponent)
+
+    columns = zip(*([number(), number(), total(), total()] for _ in range(32)), strict=True)
+    names = "n_infinite", "n_violations", "unconstrained", "constrained"
+    return dict(zip(names, map(list, columns), strict=True))
+
+
 @pytest.mark.parametrize(("n_classes", "n_samples"), [(3, 9001), (3000, 77)])
 def test_the_state_has_sums_by_the_index_modulo_32(n_classes, n_samples):
     call = {
@@ -61,14 +85,17 @@ def test_the_state_has_sums_by_the_index_modulo_32(n_classes, n_samples):
     }
     d = itv.draw("margin:exponential", **call)
     r = itv.relative_error(d.scores, d.probs, d.allowed, loss="margin:exponential")
-    groups = itv.estimate("margin:exponential", **call).__getstate__()["summary"]["groups"]
+    e = itv.estimate("margin:exponential", **call)
+    state = e.__getstate__()["summary"]
+    assert pickle.loads(pickle.dumps(e)).__getstate__()["summary"] == state
+    groups = read_groups(state["groups"])
     finite = np.isfinite(r.unconstrained) & np.isfinite(r.constrained)
     index = np.arange(n_samples) % 32
     assert groups["n_infinite"] == np.bincount(index, ~finite).tolist()
     assert groups["n_violations"] == np.bincount(index, r.violated).tolist()
     for name in ("unconstrained", "constrained"):
         expected = np.bincount(index, np.where(finite, getattr(r, name), 0))
-        np.testing.assert_allclose(list(map(float.fromhex, groups[name])), expected, rtol=1e-12)
+        np.testing.assert_allclose(groups[name], expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -79,6 +106,7 @@ def test_the_state_has_sums_by_the_index_modulo_32(n_classes, n_samples):
         {"n_samples": -1},
         {"sums": ["1p99999999"] * 6},
         {"histogram": [1]},
+        {"groups": "AAAA"},
         {"gap_counts": "/w=="},
         {"worst": ["", "", ""]},
         {"scale": "0"},

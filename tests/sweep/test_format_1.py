@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import itvcore as itv
-from support.sweeps import figures, read_records
+from support.sweeps import figures, read_records, write_records
 
 CHECKPOINT = Path(__file__).parents[1] / "fixtures" / "checkpoint-v1.jsonl"
 GRID = {
@@ -47,14 +47,38 @@ def test_it_opens_whole(expected):
     assert [record["finished"] for record in s.to_records()] == [True] * 4 + [False]
 
 
-def test_finished_cells_are_kept_and_the_cut_one_is_completed(expected, path, computed):
+def without_quantiles(estimates):
+    return [e.to_dict() | {"gap_quantiles": None} for e in estimates]
+
+
+def test_finished_cells_are_kept_and_the_cut_one_is_continued(expected, path, computed):
     shutil.copyfile(CHECKPOINT, path)
     kept = [*itv.sweep(**GRID, checkpoint=path), *itv.sweep(**MODEL, checkpoint=path)]
     assert (known_then(kept, expected), computed) == (expected[:4], [])
-    with pytest.warns(UserWarning, match="another numerics version"):
-        completed = itv.sweep(**CUT, checkpoint=path)
-    assert figures(completed) == figures([itv.estimate(**CUT, rng=completed.seed)])
+    completed = itv.sweep(**CUT, checkpoint=path)
+    assert sum(computed) == CUT["n_samples"] - expected[4]["n_samples"]
+    assert [completed[0].to_dict()] == without_quantiles([itv.estimate(**CUT, rng=completed.seed)])
     assert figures(itv.load_sweep(path)) == figures([*kept, *completed])
+
+
+def test_a_cell_on_arrays_under_a_finite_fill_is_stale_until_its_arrays_clear_it(path, computed):
+    shutil.copyfile(CHECKPOINT, path)
+    assert "whether any of yours were" in itv.load_sweep(path)[3].stale
+    assert itv.sweep(**MODEL, checkpoint=path).n_stale == itv.load_sweep(path).n_stale == 0
+    before = path.read_bytes()
+    itv.sweep(**MODEL, checkpoint=path)
+    assert (path.read_bytes(), computed) == (before, [])
+
+
+def test_such_a_cell_is_computed_again_if_a_score_was_raised(path, computed):
+    """The score -1 lies less than 1 above this fill."""
+    records = list(map(json.loads, CHECKPOINT.read_bytes().split(b"\n")[:-1]))
+    for cell in (cell for record in records for cell in record.get("new_cells", ())):
+        cell[5] = cell[5].replace("-20.0", "-1.5")
+    write_records(path, records)
+    with pytest.warns(UserWarning, match="stale.*raised silently"):
+        s = itv.sweep(**MODEL | {"fill": -1.5}, checkpoint=path)
+    assert (s.n_stale, computed) == (0, [100])
 
 
 def test_an_old_cell_says_how_to_get_its_quantiles():
@@ -69,9 +93,9 @@ def test_an_old_cell_says_how_to_get_its_quantiles():
 def test_it_is_extended_in_place_and_gains_new_kinds_of_cell(path):
     shutil.copyfile(CHECKPOINT, path)
     call = {"loss": "cross_entropy", "n_samples": 9000, "rng": 7}
-    with pytest.warns(UserWarning, match=r"\(1 of 2\).*another numerics version"):
-        s = itv.sweep(**call, judge=[None, "zero_one"], checkpoint=path)
-    assert figures(s) == figures(itv.estimate(**call, judge=judge) for judge in (None, "zero_one"))
+    s = itv.sweep(**call, judge=[None, "zero_one"], checkpoint=path)
+    fresh = (itv.estimate(**call, judge=judge) for judge in (None, "zero_one"))
+    assert without_quantiles(s) == without_quantiles(fresh)
     assert path.read_bytes().startswith(CHECKPOINT.read_bytes().rpartition(b"\n")[0])
     assert [r["format_version"] for r in read_records(path) if "format_version" in r] == [1, 3]
     assert set(figures(s)) < set(figures(itv.load_sweep(path)))

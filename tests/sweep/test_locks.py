@@ -109,3 +109,31 @@ def test_without_locks_a_silent_holder_is_replaced_and_never_writes_again(path, 
         assert "another sweep is writing" in first.communicate(timeout=60)[1]
     assert path.read_bytes() == after
     assert figures(itv.load_sweep(path))[0] == figures(second)[0]
+
+
+@pytest.fixture
+def unwritable_folder(path, monkeypatch):
+    """Permissions don't bind root, so the refusal is mocked."""
+    itv.sweep(**CALL, checkpoint=path)
+    real_open = os.open
+
+    def refusing(name, flags, *arguments, **options):
+        if flags & os.O_CREAT:
+            raise PermissionError(errno.EACCES, "Permission denied", name)
+        return real_open(name, flags, *arguments, **options)
+
+    monkeypatch.setattr(os, "open", refusing)
+
+
+@pytest.mark.usefixtures("unwritable_folder")
+def test_in_an_unwritable_folder_the_lock_on_the_file_serves(path):
+    assert itv.sweep(**CALL | {"n_samples": 200}, checkpoint=path)[0].n_samples == 200
+    with path.open() as other:
+        fcntl.flock(other, fcntl.LOCK_EX)
+        assert_refused(itv.sweep, **CALL, checkpoint=path)
+
+
+def test_with_no_way_to_lock_it_is_only_read(path, unwritable_folder, no_locks):
+    with pytest.raises(PermissionError, match="folder isn't writable"):
+        itv.sweep(**CALL, checkpoint=path)
+    assert len(itv.load_sweep(path)) == 1

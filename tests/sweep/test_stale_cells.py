@@ -12,7 +12,7 @@ import pytest
 import itvcore as itv
 from itvcore._cli import main
 from support.corrected_cells import CALLS, SHARDED
-from support.sweeps import figures, stored_part
+from support.sweeps import figures, read_records, stored_part, write_records
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "checkpoint-v2-corrected"
 STORED = json.loads((FOLDER / "estimates.json").read_text())
@@ -118,9 +118,43 @@ def test_a_merge_does_not_replace_stale_results_that_its_parts_lack(parts, path,
         itv.merge([tmp_path / "fresh"], path)
 
 
-def test_pieces_of_two_versions_name_the_part_to_compute_again(parts, tmp_path):
-    itv.sweep(**SHARDED, shard=(1, 2), checkpoint=tmp_path / "new1")
+def test_a_stored_shard_joins_a_new_one_where_its_bits_are_the_same(parts, tmp_path, computed):
     with pytest.warns(UserWarning, match="stale"):
         itv.sweep(**SHARDED, shard=(0, 2), checkpoint=parts[0])
-    with pytest.raises(ValueError, match=r"move \S*part0.jsonl elsewhere"):
-        itv.load_sweep([parts[0], tmp_path / "new1"])
+    itv.sweep(**SHARDED, shard=(1, 2), checkpoint=tmp_path / "new1")
+    assert sum(computed) < 2 * SHARDED["n_samples"]
+    assert figures(itv.load_sweep([parts[0], tmp_path / "new1"])) == figures(itv.sweep(**SHARDED))
+
+
+def test_merged_stored_shards_are_extended(parts, path, computed):
+    itv.merge(parts, path)
+    call = {**SHARDED, "loss": "zero_one", "n_samples": 40_000}
+    extended = itv.sweep(**call, checkpoint=path)
+    assert sum(computed) < 30_000
+    assert figures(extended) == figures([itv.estimate(**call)]) == figures(itv.load_sweep(path))[1:]
+
+
+@pytest.mark.parametrize(
+    ("position", "text", "change"),
+    [
+        (2, "Dirichlet(0.3)", {"probs": "Dirichlet(0.3)"}),
+        (6, "[1.0, 1.0, 1000.0]", {"class_weights": [1, 1, 1000]}),
+    ],
+)
+def test_a_stored_cell_with_other_bits_or_bins_starts_over(path, position, text, change):
+    records = read_records(FOLDER / "part0.jsonl")
+    records[1]["new_cells"][1][position] = text
+    write_records(path, records)
+    call = {**SHARDED, "loss": "zero_one", "n_samples": 60_000, **change}
+    with pytest.warns(UserWarning, match="another numerics version"):
+        s = itv.sweep(**call, shard=(0, 2), checkpoint=path)
+    assert figures(s) == figures(itv.sweep(**call, shard=(0, 2)))
+
+
+def test_the_fill_does_not_change_the_split_that_stored_shards_have():
+    def split(fill):
+        losses = ["cross_entropy", "one_vs_rest:hinge"]
+        s = itv.sweep(losses, n_classes=[3, 40], n_samples=9000, fill=fill, rng=0, shard=(1, 7))
+        return [(e.settings["loss"], e.settings["n_classes"], e.n_samples) for e in s]
+
+    assert split(-50) == split(float("-inf"))

@@ -18,7 +18,7 @@ class Setting:
         self, name: str, parameters: Mapping[str, Any], text: str, fingerprint: Sequence[float] = ()
     ) -> None:
         self.name, self.parameters, self.text = name, parameters, text
-        self.fingerprint = fingerprint
+        self.fingerprint = tuple(fingerprint)
         self.key = repr((name, sorted(parameters.items())))
 
     def __hash__(self) -> int:
@@ -28,11 +28,11 @@ class Setting:
         if not isinstance(other, Setting) or self.key != other.key:
             return False
         pair = self.fingerprint, other.fingerprint
-        return not any(pair) or same_fingerprint(*pair)
+        return pair[0] == pair[1] or same_fingerprint(*pair)
 
     def to_record(self) -> dict[str, Any]:
         record = {"name": self.name, "parameters": self.parameters, "text": self.text}
-        return record | ({"fingerprint": self.fingerprint} if self.fingerprint else {})
+        return record | ({"fingerprint": list(self.fingerprint)} if self.fingerprint else {})
 
 
 class Cell:
@@ -45,10 +45,7 @@ class Cell:
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = {name: value for name, value in settings.items() if value is not None}
-        self.key = frozenset(
-            (name, value.key if isinstance(value, Setting) else value)
-            for name, value in self.settings.items()
-        )
+        self.key = frozenset([(name, getattr(x, "key", x)) for name, x in self.settings.items()])
 
     def __hash__(self) -> int:
         return hash(self.key)

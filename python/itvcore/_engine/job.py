@@ -4,8 +4,8 @@ A cell's samples are numbered from 0 and come in blocks. The summaries of any ra
 must add up to the same bits, however the samples are divided.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 from itvcore._engine.cell import Cell
 from itvcore._engine.goal import Goal
@@ -30,15 +30,19 @@ class Summary(Protocol):
 class Work(NamedTuple):
     """How one cell is computed."""
 
-    # A dataclass, which the job's methods take.
+    # A dataclass, which the job's functions take. Its `numerics_version` rises whenever a seed
+    # gives other bits, and results of two versions are never added.
     settings: Any
     block_size: int
     # The rough cost of a sample. A step takes a thread a few nanoseconds.
     steps: int
-    # Cells with equal draws have the same samples, and are computed together.
+    # Cells with equal draws are computed together. The split among shards follows from this and
+    # from `steps`, so a change to either keeps stored shards from joining new ones.
     draws: Hashable
     # The fields of `settings` that hold large arrays, with a name for each array's content.
     arrays: Mapping[str, str] = {}
+    # Cells that differ in this are computed apart even so.
+    variant: Hashable = None
 
 
 class Span(NamedTuple):
@@ -55,30 +59,29 @@ class Span(NamedTuple):
         return core_seed(self.seed)
 
 
-class Job(Protocol):
-    """A kind of experiment. It is sent to workers, so it must pickle."""
+# A summary for each span and each of its cells, on this many threads. It must pickle.
+Compute: TypeAlias = Callable[[Sequence[Span], int], Sequence[Sequence[Summary]]]
+
+
+class Job(NamedTuple):
+    """A kind of experiment."""
 
     # The public function that runs it. A checkpoint's header has this name.
     name: str
-
-    def compute(self, spans: Sequence[Span], n_threads: int) -> Sequence[Sequence[Summary]]:
-        """For each span and each of its cells."""
-
-    def numerics_version(self, settings: Any) -> int:
-        """It rises whenever a seed gives other bits. Results of two versions are never added."""
-
-    def read_goal(self, fields: Mapping[str, Any]) -> Goal: ...
-
-    def read_summary(self, state: dict[str, Any]) -> Summary:
-        """Raises ValueError if the state is malformed."""
+    compute: Compute
+    # From a goal's fields, and from a summary's state. Both raise ValueError for a malformed one.
+    read_goal: Callable[..., Goal]
+    read_summary: Callable[[dict[str, Any]], Summary]
+    # Whether a cell's settings rule out the reason for which a stored result is stale.
+    rules_out: Callable[[Any, str], bool] = lambda settings, reason: False
 
 
-def group_by_draws(grid: Mapping[Cell, Work]) -> list[list[Cell]]:
+def group_cells(keys: Mapping[Cell, Hashable]) -> list[list[Cell]]:
     groups: list[list[Cell]] = []
     filling: dict[Hashable, list[Cell]] = {}
-    for cell, work in grid.items():
-        if work.draws not in filling or len(filling[work.draws]) == _MAX_CELLS_IN_GROUP:
-            filling[work.draws] = []
-            groups.append(filling[work.draws])
-        filling[work.draws].append(cell)
+    for cell, key in keys.items():
+        if key not in filling or len(filling[key]) == _MAX_CELLS_IN_GROUP:
+            filling[key] = []
+            groups.append(filling[key])
+        filling[key].append(cell)
     return groups

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from itvcore._engine.cell import Cell
 from itvcore._engine.goal import Goal
-from itvcore._engine.job import Work, group_by_draws
+from itvcore._engine.job import Work, group_cells
 from itvcore._inputs.scalars import as_count
 
 MAX_SHARDS = 100_000
@@ -38,7 +38,7 @@ def share_of(shard: Shard, grid: Mapping[Cell, Work], goal: Goal) -> dict[Cell, 
     whether the next is needed.
     """
     stay_whole = bool(goal.conditions)
-    groups = [[cell] for cell in grid] if stay_whole else group_by_draws(grid)
+    groups = group_cells({cell: cell if stay_whole else grid[cell].draws for cell in grid})
     costs = [(sum(grid[cell].steps for cell in group), group) for group in groups]
     total = sum(steps for steps, _ in costs)
     loads = [(0, number) for number in range(shard.n_shards)]

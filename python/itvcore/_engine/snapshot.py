@@ -21,10 +21,16 @@ class Snapshot(NamedTuple):
     stopped_by: str | None = None
     # Why it doesn't hold any longer, if its definition has been corrected.
     stale: str = ""
+    # A later numerics version that gives the same bits for this cell, or 0.
+    same_in_version: int = 0
 
     @property
     def n_samples(self) -> int:
         return int(self.summary.n_samples)
+
+    def adds_to(self, version: int) -> bool:
+        """Whether it may be added to results of this numerics version."""
+        return version in (self.numerics_version, 0 if self.stale else self.same_in_version)
 
     def is_reached_by(self, goal: Goal) -> bool:
         """Whether a run towards the goal would pass through here or end here."""
@@ -54,6 +60,7 @@ class Snapshot(NamedTuple):
             dict(record["conditions"]),
             record["stopped_by"],
             str(record["stale"]),
+            int(record["same_in_version"]),
         )
 
 

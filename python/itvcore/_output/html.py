@@ -1,19 +1,12 @@
 """One self-contained HTML page, with no script and nothing to fetch. All text is escaped."""
 
 import base64
-import contextlib
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
-from itvcore._output.files import HTML
 from itvcore._output.outline import Bullets, Code, Figure, Folded, Heading, Part, Table
 from itvcore._output.plotting import to_svg
 from itvcore._output.tables import one_line
-
-if TYPE_CHECKING:
-    import matplotlib.figure
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -78,69 +71,6 @@ def _as_html(part: Part) -> str:
             inside = "\n".join(map(_as_html, parts))
             return f"<details>{_element('summary', title)}\n{inside}\n</details>"
     return _element("p", part)
-
-
-class Page:
-    """Parts are added from top to bottom. Whatever isn't a string is shown as its `str`."""
-
-    def __init__(self, title: str) -> None:
-        self._title = title
-        self._parts: list[str] = []
-        self.heading(title, level=1)
-
-    def add(self, parts: Iterable[Part]) -> None:
-        self._parts += map(_as_html, parts)
-
-    def heading(self, text: str, level: int = 2) -> None:
-        self._parts.append(_element(f"h{level:d}", text))
-
-    def paragraph(self, text: str) -> None:
-        self._parts.append(_element("p", text))
-
-    def preformatted(self, text: str) -> None:
-        """Text whose spaces and lines matter, such as a command."""
-        self.add([Code(text)])
-
-    def table(
-        self, header: Sequence[str], rows: Iterable[Sequence[object]], *, n_left: int = 1
-    ) -> None:
-        """The first `n_left` columns go to the left, the others right. `header` may be empty."""
-        head = f"<thead>{_row('th', header, n_left)}</thead>" if header else ""
-        body = "\n".join(_row("td", row, n_left) for row in rows)
-        self._parts.append(f'<div class="table"><table>{head}<tbody>{body}</tbody></table></div>')
-
-    def facts(self, facts: Mapping[str, object]) -> None:
-        """Names beside their values, such as settings."""
-        self.table((), facts.items(), n_left=2)
-
-    def figure(self, figure: "matplotlib.figure.Figure", caption: str) -> None:
-        image = base64.b64encode(to_svg(figure)).decode()
-        self._parts.append(
-            f'<figure><img alt="{escape(caption)}" src="data:image/svg+xml;base64,{image}">'
-            f"{_element('figcaption', caption)}</figure>"
-        )
-
-    @contextlib.contextmanager
-    def folded(self, summary: str) -> Iterator[None]:
-        """What is added inside this block shows only after a click on `summary`."""
-        self._parts.append(f"<details>{_element('summary', summary)}")
-        yield
-        self._parts.append("</details>")
-
-    def render(self) -> str:
-        lines = [
-            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            _element("title", self._title),
-            f"<style>{_STYLE}</style>\n</head>\n<body>",
-            *self._parts,
-            "</body>\n</html>\n",
-        ]
-        return "\n".join(lines)
-
-    def write(self, path: str | os.PathLike[str]) -> None:
-        HTML.write(path, self.render())
 
 
 def _element(tag: str, content: object, classes: str = "") -> str:

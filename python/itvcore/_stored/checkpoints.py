@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
-from itvcore._stored.estimates import upgrade_summary, why_stale
+from itvcore._stored.estimates import is_same_in_next_version, upgrade_summary, why_stale
 
 Record: TypeAlias = dict[str, Any]
 
@@ -93,6 +93,8 @@ def upgrade_result(old: Any, cell: OldCell, fields: Record, stopped_by: str | No
         "conditions": {name: value for name, value in conditions.items() if value},
         "stopped_by": stopped_by,
         "stale": why_stale(cell.described, summary, stopped_by, cell.custom),
+        "same_in_version": (fields["numerics_version"] + 1)
+        * is_same_in_next_version(cell.described),
     }
 
 

@@ -11,6 +11,12 @@ import numpy as np
 from itvcore._core.montecarlo import Summary
 from itvcore._stored.losses import correction
 
+# Only a sweep, which has the arrays, can tell.
+_MAY_BE_RAISED = (
+    "It was computed when scores below a finite fill were raised silently, and it doesn't show "
+    "whether any of yours were."
+)
+
 
 def upgrade_summary(old: Any, settings: Mapping[str, Any]) -> Summary:
     """From a result line that has its `worst`, or from the remnant of a pickled summary."""
@@ -27,9 +33,23 @@ def upgrade_summary(old: Any, settings: Mapping[str, Any]) -> Summary:
         "row_decides": [all(is_given[:2]), all(is_given)],
     }
     state = {"tolerance": None, **(old if isinstance(old, Mapping) else _as_line(old)), **added}
+    state["scale"] = repr(_scale(settings) or 1.0)
     if state.get("judged"):
         state["judged"] = state["judged"] | added
     return Summary.from_state(state)
+
+
+def _scale(settings: Mapping[str, Any]) -> float | None:
+    """A built-in loss's, if it leaves the bins in units of 1, as they all were."""
+    largest = float(max(settings.get("class_weights") or [1]))
+    return largest if 1 <= largest < 256 else None
+
+
+def is_same_in_next_version(settings: Mapping[str, Any]) -> bool:
+    """Whether the instances and the bins are those of the numerics version that came next."""
+    alphas = re.fullmatch(r"Dirichlet\(\[?(.*?)\]?\)", settings["probs"])
+    draws_gammas = alphas and set(alphas[1].split(", ")) != {"1.0"}
+    return not draws_gammas and _scale(settings) is not None
 
 
 def _as_line(summary: Any) -> dict[str, Any]:
@@ -87,19 +107,31 @@ def why_stale(
     }
     reasons = [correction(name, float(settings["fill"])) for name in names]
     reasons += [f"It was computed when {fault}." for fault, applies in faults.items() if applies]
+    if settings["scores"].startswith("array") and float(settings["fill"]) > -math.inf:
+        reasons.append(_MAY_BE_RAISED)
     return " ".join(dict.fromkeys(filter(None, reasons)))
 
 
+def rules_out(settings: Any, reason: str) -> bool:
+    """Whether a run's own `Settings` show that a result which is stale for this reason holds."""
+    if reason != _MAY_BE_RAISED:
+        return False
+    scores = settings.scores
+    scores = scores - scores[:, :1] if settings.loss.is_binary else scores
+    return bool(scores.min() >= settings.fill + 1)
+
+
 def _may_be_raised(settings: Mapping[str, Any], summary: Summary) -> bool:
-    fill = float(settings["fill"])
-    if (settings["probs"], settings["scores"]) == ("Dirichlet(1.0)", "NoisyLogProbs(1.0)"):
-        # Each score is below fill + 1 with a chance of at most K exp(fill + 1.5).
-        return bool(fill + 1.5 > math.log(0.01 / summary.n_samples / settings["n_classes"] ** 2))
-    if settings["scores"].startswith("array"):
-        # Only the worst instance's row was kept, so it stands for the spread of the others.
-        row = summary.worst["scores"]
-        return bool(row.min() - (fill + 1) < max(10, 3 * np.ptp(row)))
-    return fill > -1e4
+    """Of drawn scores."""
+    fill, noise = (
+        float(settings["fill"]),
+        re.fullmatch(r"NoisyLogProbs\(([^,]*)\)", settings["scores"]),
+    )
+    if noise and settings["probs"] == "Dirichlet(1.0)":
+        # Each score is below fill + 1 with a chance of at most K exp(fill + 1 + noise² / 2).
+        exponent = fill + 1 + min(float(noise[1]), 1e100) ** 2 / 2
+        return bool(exponent > math.log(0.01 / summary.n_samples / settings["n_classes"] ** 2))
+    return fill > -1e4 and not settings["scores"].startswith("array")
 
 
 def _has_heavy_tail(summary: Summary) -> bool:

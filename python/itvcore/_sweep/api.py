@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from itvcore._engine.request import Request
 from itvcore._engine.run.grid import run_grid
 from itvcore._engine.store.loading import load_results, merge_files
 from itvcore._inputs.scalars import Rng
@@ -109,18 +108,18 @@ def sweep(
     """
     goal = EstimateGoal.of(n_samples, stop_after_violations, target_stderr)
     arguments = (loss, n_classes, probs, scores, allowed, fill, class_weights, judge)
-    grid = build_grid(dict(zip(FIELDS, arguments, strict=True)))
+    request, grid = build_grid(dict(zip(FIELDS, arguments, strict=True)), goal)
     results = run_grid(
         JOB,
-        Request(grid.cells, goal, grid.axes, grid.spellings),
-        {cell: work_of(cell, settings) for cell, settings in grid.settings.items()},
+        request,
+        {cell: work_of(cell, settings) for cell, settings in grid.items()},
         rng=rng,
         checkpoint=checkpoint,
         executor=executor,
         shard=shard,
         progress=progress,
     )
-    return Sweep(results, grid.settings)
+    return Sweep(results, grid)
 
 
 def load_sweep(path: AnyPath | Iterable[AnyPath]) -> Sweep:

@@ -3,12 +3,15 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence, Set
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from typing import Any
 
 import numpy as np
 
 from itvcore._engine import cell as engine
+from itvcore._engine.cell import Setting
+from itvcore._engine.goal import Goal
+from itvcore._engine.request import Request
 from itvcore._inputs.scalars import as_fill
 from itvcore._losses.custom import CustomLoss
 from itvcore._losses.parsing import ParsedLoss, as_loss
@@ -26,17 +29,9 @@ class Axis(list[Any]):
     """A list that is never taken for one array."""
 
 
-class Grid(NamedTuple):
-    # In order, with any repeats.
-    cells: list[engine.Cell]
-    settings: dict[engine.Cell, Settings]
-    # The settings that were lists.
-    axes: tuple[str, ...]
-    # Each cell's loss and judge as they were typed.
-    spellings: dict[str, list[str | None]]
-
-
-def build_grid(arguments: Mapping[str, object]) -> Grid:
+def build_grid(
+    arguments: Mapping[str, object], goal: Goal
+) -> tuple[Request, dict[engine.Cell, Settings]]:
     """Every cell, checked, with the last of `FIELDS` running fastest."""
     axes = {name: as_axis(arguments[name], name) for name in FIELDS}
     if math.prod(map(len, axes.values())) > MAX_CELLS:
@@ -52,7 +47,8 @@ def build_grid(arguments: Mapping[str, object]) -> Grid:
     fills = [as_fill(fill) for fill in axes["fill"]]
     sources = list(itertools.product(*(axes[name] for name in ("n_classes", *ARRAY_FIELDS))))
 
-    grid, factory, n_labels = Grid([], {}, listed, {"loss": [], "judge": []}), _CellFactory(), 0
+    request, grid = Request([], goal, listed, {"loss": [], "judge": []}), {}
+    factory, n_labels = _CellFactory(), 0
     for (loss_typed, loss), source, fill, weights, (judge_typed, judge) in itertools.product(
         losses, sources, fills, axes["class_weights"], judges
     ):
@@ -60,19 +56,19 @@ def build_grid(arguments: Mapping[str, object]) -> Grid:
             cell, settings = factory.make(loss, source, fill, weights, judge)
         except (TypeError, ValueError) as error:
             sketch = _describe_cell(loss.name, *source, fill, judge_typed)
-            error.args = (f"{error} (in cell {len(grid.cells)}: {sketch})",)
+            error.args = (f"{error} (in cell {len(request.cells)}: {sketch})",)
             raise
-        grid.cells.append(cell)
-        grid.settings[cell] = settings
-        grid.spellings["loss"].append(loss_typed)
-        grid.spellings["judge"].append(judge_typed)
+        request.cells.append(cell)
+        grid[cell] = settings
+        request.spellings["loss"].append(loss_typed)
+        request.spellings["judge"].append(judge_typed)
         n_labels += settings.n_classes
         if n_labels > MAX_LABELS_IN_ALL:
             raise ValueError(
                 f"n_classes, added over all cells, is past the limit of {MAX_LABELS_IN_ALL:,}: "
                 "split the grid into several sweeps"
             )
-    return grid
+    return request, grid
 
 
 class _CellFactory:
@@ -83,8 +79,7 @@ class _CellFactory:
 
     def __init__(self) -> None:
         self._converted: Converted = {}
-        self._losses: dict[tuple[int, int], engine.Setting] = {}
-        self._parts: dict[int, engine.Setting] = {}
+        self._settings: dict[tuple[int, ...], Setting] = {}
         self._first: dict[tuple[int, int, bool], tuple[Settings, dict[str, Any]]] = {}
 
     def make(
@@ -103,23 +98,19 @@ class _CellFactory:
             settings.check_losses()
         else:
             settings = Settings.of(loss, *source, fill, weights, judge, self._converted)
-            shared = {name: self._part(getattr(settings, name)) for name in ARRAY_FIELDS}
+            shared = {n: self._once(part_setting, getattr(settings, n)) for n in ARRAY_FIELDS}
             if settings.loss.class_weights is not None:
                 shared["class_weights"] = row_setting(list(settings.loss.class_weights))
             self._first[key] = settings, shared
-        n_classes = settings.n_classes
-        own = {"loss": self._loss(loss, n_classes), "judge": judge and self._loss(judge, n_classes)}
-        return engine.Cell({**own, **shared, "n_classes": n_classes, "fill": fill}), settings
+        own = {**shared, "n_classes": settings.n_classes, "fill": fill}
+        for name, each in ("loss", loss), ("judge", judge):
+            own[name] = each and self._once(loss_setting, each, settings.n_classes)
+        return engine.Cell(own), settings
 
-    def _loss(self, loss: ParsedLoss, n_classes: int) -> engine.Setting:
-        if (key := (id(loss), n_classes)) not in self._losses:
-            self._losses[key] = loss_setting(loss, n_classes)
-        return self._losses[key]
-
-    def _part(self, part: Any) -> engine.Setting:
-        if id(part) not in self._parts:
-            self._parts[id(part)] = part_setting(part)
-        return self._parts[id(part)]
+    def _once(self, describe: Callable[..., Setting], value: object, *numbers: int) -> Setting:
+        if (key := (id(value), *numbers)) not in self._settings:
+            self._settings[key] = describe(value, *numbers)
+        return self._settings[key]
 
 
 def as_axis(value: Any, name: str) -> Sequence[Any]:
@@ -152,7 +143,7 @@ def _is_one_array(values: Sequence[Any], name: str) -> bool:
 
 
 def _check_losses(losses: Sequence[object]) -> None:
-    seen: dict[engine.Setting, CustomLoss] = {}
+    seen: dict[Setting, CustomLoss] = {}
     for loss in losses:
         if not isinstance(loss, str | CustomLoss) and not callable(loss):
             raise TypeError(

@@ -16,7 +16,6 @@ class CellRun(Run):
         self,
         cell: Cell,
         work: Work,
-        numerics_version: int,
         goal: Goal,
         samples: range,
         history: Sequence[Snapshot] | None,
@@ -27,7 +26,7 @@ class CellRun(Run):
         """
         super().__init__(within(goal, samples), work.block_size)
         self.cell, self.work, self.start = cell, work, samples.start
-        self.numerics_version = numerics_version
+        self.numerics_version: int = work.settings.numerics_version
         self.result: Snapshot | None = None
         self._keeps_last_block_apart = (
             history is not None and len(samples) * work.steps > _FEW_STEPS
@@ -35,8 +34,11 @@ class CellRun(Run):
         if history:
             valid = [snapshot for snapshot in history if not snapshot.stale]
             self.result = final_snapshot(valid, goal, samples)
-            current = (s for s in valid if s.numerics_version == numerics_version)
-            if not self.result and (last := resume_point(current, goal, samples)):
+            current = (s for s in valid if s.adds_to(self.numerics_version))
+            # What led up to a stale result is in doubt too.
+            if not (self.result or history[-1].stale) and (
+                last := resume_point(current, goal, samples)
+            ):
                 self.total = last.summary
         # `saved` is how many samples the checkpoint has a total of.
         self.issued = self.saved = self.joined

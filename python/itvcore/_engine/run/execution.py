@@ -3,15 +3,15 @@
 import contextlib
 import queue
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeAlias
+from typing import Any
 
-from itvcore._engine.job import Job
+from itvcore._engine.job import Compute, Work
 from itvcore._engine.run.cluster import Cluster
 from itvcore._engine.run.planner import Assignment, Planner
 from itvcore._engine.run.pool import Pool
-from itvcore._engine.run.task import Arrays, Task, compute, pack
+from itvcore._engine.run.task import Task, compute, pack
 from itvcore._runtime import get_num_threads
 
 BATCH_SECONDS = 1.0
@@ -22,38 +22,32 @@ _TASKS_PER_SECOND = 50
 _TASKS_PER_SLOT = 2
 
 
-Connect: TypeAlias = Callable[[Arrays], Pool | Cluster]
-
-
-def connector(executor: object) -> Connect | None:
-    """Checks the argument `executor`."""
-    if executor is None:
-        return None
+def connect(executor: object, grid: Iterable[Work]) -> Pool | Cluster:
+    arrays = {name: getattr(w.settings, field) for w in grid for field, name in w.arrays.items()}
     if isinstance(executor, Executor):
-        return lambda arrays: Pool(executor, arrays)
+        return Pool(executor, arrays)
     distributed = sys.modules.get("distributed")
     if distributed and isinstance(executor, distributed.Client):
         if executor.asynchronous or executor.status != "running":
             raise ValueError("executor is a Dask Client that is closed or asynchronous: open one")
-        return lambda arrays: Cluster(executor, arrays)
+        return Cluster(executor, arrays)
     raise TypeError(
         "executor must be None, a concurrent.futures.Executor or a Dask Client, such as "
         f"Client(cluster) or Client(address), not {executor!r:.60}"
     )
 
 
-def run_here(job: Job, planner: Planner, tick: Callable[[], None]) -> None:
+def run_here(function: Compute, planner: Planner) -> Generator[None, None, None]:
+    """Yields after each batch."""
     while batch := planner.next_batch(BATCH_SECONDS):
-        planner.receive(batch, *compute(job, [each.span for each in batch], get_num_threads()))
-        tick()
+        planner.receive(batch, *compute(function, [each.span for each in batch], get_num_threads()))
+        yield
 
 
-def run_on_workers(job: Job, planner: Planner, tick: Callable[[], None], connect: Connect) -> None:
-    arrays = {
-        name: getattr(run.work.settings, field)
-        for run in planner.runs
-        for field, name in run.work.arrays.items()
-    }
+def run_on_workers(
+    function: Compute, planner: Planner, workers: Pool | Cluster
+) -> Generator[None, None, None]:
+    """Yields after each task, and often while it waits, for saving and for Ctrl-C on Windows."""
     in_flight: dict[Task, tuple[Sequence[Assignment], Any]] = {}
     ended: queue.SimpleQueue[Task] = queue.SimpleQueue()
 
@@ -62,26 +56,25 @@ def run_on_workers(job: Job, planner: Planner, tick: Callable[[], None], connect
         in_flight[task] = batch, future
         future.add_done_callback(lambda _: ended.put(task))
 
-    with contextlib.closing(connect(arrays)) as workers:
-        try:
-            while planner.steps_left:
-                n_slots = workers.n_slots()
-                while len(in_flight) < _TASKS_PER_SLOT * n_slots and (
-                    batch := planner.next_batch(_task_seconds(planner, n_slots))
-                ):
-                    launch(pack(job, batch), batch)
-                if task := _next_or_none(ended):
-                    assigned, future = in_flight.pop(task)
-                    if result := workers.collect(task, future):
-                        planner.receive(assigned, *result)
-                    else:
-                        launch(task, assigned)
-                tick()
-        finally:
-            for _, future in in_flight.values():
-                # A broken connection must not hide the error that ended the run.
-                with contextlib.suppress(Exception):
-                    future.cancel()
+    try:
+        while planner.steps_left:
+            n_slots = workers.n_slots()
+            while len(in_flight) < _TASKS_PER_SLOT * n_slots and (
+                batch := planner.next_batch(_task_seconds(planner, n_slots))
+            ):
+                launch(pack(function, batch), batch)
+            if task := _next_or_none(ended):
+                assigned, future = in_flight.pop(task)
+                if result := workers.collect(task, future):
+                    planner.receive(assigned, *result)
+                else:
+                    launch(task, assigned)
+            yield
+    finally:
+        for _, future in in_flight.values():
+            # A broken connection must not hide the error that ended the run.
+            with contextlib.suppress(Exception):
+                future.cancel()
 
 
 def _task_seconds(planner: Planner, n_slots: int) -> float:
@@ -92,7 +85,6 @@ def _task_seconds(planner: Planner, n_slots: int) -> float:
 
 
 def _next_or_none(ended: "queue.SimpleQueue[Task]") -> Task | None:
-    """It times out soon, so that saving goes on, and Windows handles Ctrl-C."""
     try:
         return ended.get(timeout=0.2)
     except queue.Empty:

@@ -4,7 +4,7 @@ import contextlib
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from itvcore._engine.cell import Cell
@@ -12,7 +12,7 @@ from itvcore._engine.job import Job, Work
 from itvcore._engine.request import Request
 from itvcore._engine.results import Results, collect_results
 from itvcore._engine.run.cell_run import CellRun
-from itvcore._engine.run.execution import Connect, connector, run_here, run_on_workers
+from itvcore._engine.run.execution import connect, run_here, run_on_workers
 from itvcore._engine.run.planner import Planner
 from itvcore._engine.shards import Shard, share_of
 from itvcore._engine.store.checkpoint import Checkpoint
@@ -36,7 +36,7 @@ def run_grid(
 ) -> Results:
     """The keyword arguments are a user's, and are checked here. `sweep` documents them."""
     check_progress(progress)
-    connect, seed = connector(executor), _as_seed(rng)
+    seed = _as_seed(rng)
     if shard is not None:
         own = Shard.of(shard)
         if rng is None:
@@ -47,24 +47,34 @@ def run_grid(
         request = request._replace(shard=own, share=share_of(own, grid, request.goal))
 
     with contextlib.ExitStack() as stack:
-        saved = None
+        workers = saved = None
+        if executor is not None:
+            workers = stack.enter_context(contextlib.closing(connect(executor, grid.values())))
         if checkpoint is not None:
             saved = stack.enter_context(Checkpoint.writing(job, checkpoint))
             seed = saved.seed if rng is None and saved.seed is not None else seed
             saved.begin(seed, request)
+            _clear_doubts(job, grid, saved)
         runs = []
         for cell, samples in request.samples().items():
-            version = job.numerics_version(grid[cell].settings)
             history = saved.histories.get(cell, []) if saved else None
-            runs.append(CellRun(cell, grid[cell], version, request.goal, samples, history))
+            runs.append(CellRun(cell, grid[cell], request.goal, samples, history))
+        planner = Planner(runs, seed, 1 if workers else get_num_threads())
+        if workers:
+            batches = run_on_workers(job.compute, planner, workers)
+        else:
+            batches = run_here(job.compute, planner)
+        steps: Iterator[None] = stack.enter_context(contextlib.closing(batches))
         if saved:
             _warn_of_restarts(runs, saved)
-        planner = Planner(runs, seed, 1 if connect else get_num_threads())
+            steps = _saving_regularly(steps, planner.unsaved, saved)
+            stack.callback(_save, planner.unsaved, saved)
         total = sum(run.goal.n_samples * run.work.steps for run in runs)
-        report = stack.enter_context(
-            progress_bar(progress, total, unit=" steps", initial=total - planner.steps_left)
-        )
-        _compute(job, planner, connect, saved, lambda left: report and report(total - left))
+        bar = progress_bar(progress, total, unit=" steps", initial=total - planner.steps_left)
+        report = stack.enter_context(bar)
+        for _ in steps:
+            if report:
+                report(total - planner.steps_left)
     return collect_results(seed, [request], {run.cell: [run.result] for run in runs if run.result})
 
 
@@ -78,39 +88,36 @@ def _as_seed(rng: Any) -> int:
     return as_seed(None) % 10**15 if rng is None else as_seed(rng)
 
 
-def _compute(
-    job: Job,
-    planner: Planner,
-    connect: Connect | None,
-    saved: Checkpoint | None,
-    show_steps_left: Callable[[int], object],
-) -> None:
+def _clear_doubts(job: Job, grid: Mapping[Cell, Work], saved: Checkpoint) -> None:
+    """A cell's settings may show what its file can't: that its stale results hold after all."""
+    cleared = {}
+    for cell, history in saved.histories.items():
+        reason, *others = {snapshot.stale for snapshot in history} or [""]
+        if reason and not others and cell in grid and job.rules_out(grid[cell].settings, reason):
+            cleared[cell] = [snapshot._replace(stale="") for snapshot in history]
+    saved.save(cleared)
+    saved.histories |= cleared
+
+
+def _saving_regularly(
+    steps: Iterator[None], unsaved: dict[CellRun, None], saved: Checkpoint
+) -> Iterator[None]:
     started_at = saved_at = time.monotonic()
-
-    def save() -> None:
-        nonlocal saved_at
-        saved_at = time.monotonic()
-        if saved and planner.unsaved:
-            saved.save({run.cell: run.unsaved() for run in planner.unsaved})
-        for run in planner.unsaved:
-            run.saved = run.joined
-        planner.unsaved.clear()
-
-    def tick() -> None:
-        show_steps_left(planner.steps_left)
+    for _ in steps:
         # Each cell under way writes a line, so many of them wait longer: up to 1% of the run.
-        now, n_under_way = time.monotonic(), sum(not run.result for run in planner.unsaved)
+        now, n_under_way = time.monotonic(), sum(not run.result for run in unsaved)
         wait = min(n_under_way * SAVE_SECONDS, (now - started_at) / 100)
         if now - saved_at >= max(SAVE_SECONDS, wait):
-            save()
+            saved_at = now
+            _save(unsaved, saved)
+        yield
 
-    try:
-        if connect:
-            run_on_workers(job, planner, tick, connect)
-        else:
-            run_here(job, planner, tick)
-    finally:
-        save()
+
+def _save(unsaved: dict[CellRun, None], saved: Checkpoint) -> None:
+    saved.save({run.cell: run.unsaved() for run in unsaved})
+    for run in unsaved:
+        run.saved = run.joined
+    unsaved.clear()
 
 
 def _warn_of_restarts(runs: Sequence[CellRun], saved: Checkpoint) -> None:
@@ -126,7 +133,7 @@ def _warn_of_restarts(runs: Sequence[CellRun], saved: Checkpoint) -> None:
             causes[f"Their results are stale. {last.stale}"] += 1
         elif not own:
             causes["A function of yours has changed under the same key."] += 1
-        elif last.numerics_version != run.numerics_version:
+        elif not last.adds_to(run.numerics_version):
             causes["They have another numerics version, and can't be extended."] += 1
     for cause, count in causes.items():
         warnings.warn(

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from itvcore._engine.job import Span, Summary, group_by_draws
+from itvcore._engine.job import Span, Summary, group_cells
 from itvcore._engine.run.cell_run import CellRun
 
 # A thread's seconds for a step until a group has been timed. It errs on the slow side.
@@ -31,7 +31,7 @@ class Planner:
         # An ordered set.
         self.unsaved: dict[CellRun, None] = {}
         unfinished = {run.cell: run for run in runs if not run.result}
-        groups = group_by_draws({cell: run.work for cell, run in unfinished.items()})
+        groups = group_cells({c: (r.work.draws, r.work.variant) for c, r in unfinished.items()})
         self._groups = [[unfinished[cell] for cell in group] for group in groups]
         self._n_threads = n_threads
         self._latest_pace = _UNTIMED_PACE / n_threads
@@ -48,7 +48,7 @@ class Planner:
         """Empty if all is done, or if results must come back first."""
         batch: list[Assignment] = []
         n_cells = 0
-        while self._ready and seconds > 0 and n_cells < _MAX_CELLS_IN_BATCH:
+        while self.steps_left and self._ready and seconds > 0 and n_cells < _MAX_CELLS_IN_BATCH:
             if assignment := self._take(self._ready[0], seconds):
                 batch.append(assignment)
                 seconds -= assignment.seconds

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from itvcore._engine.job import Job, Span, Summary
+from itvcore._engine.job import Compute, Span, Summary
 from itvcore._engine.run.planner import Assignment
 
 # A user's large arrays, by the names of their content.
@@ -16,7 +16,7 @@ Arrays: TypeAlias = Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    job: Job
+    compute: Compute
     # Added over the cells.
     numerics_version: int
     # Each with the fields of its settings whose arrays are sent separately, and their names.
@@ -32,12 +32,12 @@ class TaskResult(NamedTuple):
     seconds: float
 
 
-def pack(job: Job, batch: Sequence[Assignment]) -> Task:
+def pack(function: Compute, batch: Sequence[Assignment]) -> Task:
     spans = []
     for assignment in batch:
         names = assignment.runs[0].work.arrays
         spans.append((_with_fields(assignment.span, dict.fromkeys(names)), names))
-    return Task(job, sum(run.numerics_version for each in batch for run in each.runs), spans)
+    return Task(function, sum(run.numerics_version for each in batch for run in each.runs), spans)
 
 
 def run_task(task: Task, arrays: Arrays) -> TaskResult:
@@ -46,22 +46,22 @@ def run_task(task: Task, arrays: Arrays) -> TaskResult:
         _with_fields(span, {field: arrays[name] for field, name in names.items()})
         for span, names in task.spans
     ]
-    versions = (task.job.numerics_version(each) for span in spans for each in span.cells)
+    versions = (each.numerics_version for span in spans for each in span.cells)
     if sum(versions) != task.numerics_version:
         raise ValueError(
             f"the worker {worker_name()} has another numerics version than the sweep: install the "
             "same itvcore on all machines"
         )
-    return compute(task.job, spans, 1)
+    return compute(task.compute, spans, 1)
 
 
 def _with_fields(span: Span, fields: Mapping[str, Any]) -> Span:
     return span._replace(cells=[replace(settings, **fields) for settings in span.cells])
 
 
-def compute(job: Job, spans: Sequence[Span], n_threads: int) -> TaskResult:
+def compute(function: Compute, spans: Sequence[Span], n_threads: int) -> TaskResult:
     started = time.perf_counter()
-    return TaskResult(job.compute(spans, n_threads), time.perf_counter() - started)
+    return TaskResult(function(spans, n_threads), time.perf_counter() - started)
 
 
 def worker_name() -> str:

@@ -10,15 +10,8 @@ from itvcore._engine.job import Job
 from itvcore._engine.request import Request
 from itvcore._engine.shards import Shard
 from itvcore._engine.snapshot import Snapshot
-from itvcore._engine.store.lines import (
-    FORMAT,
-    FORMAT_VERSION,
-    BadCheckpointError,
-    LineFile,
-    Record,
-    as_path,
-)
-from itvcore._engine.store.lock import lease, open_locked
+from itvcore._engine.store.lines import FORMAT_VERSION, BadCheckpointError, LineFile, Record, header
+from itvcore._engine.store.lock import as_path, lease, open_locked
 from itvcore._stored.checkpoints import upgrade_records
 
 # Stands for a list that the cell's previous summary has in the same place.
@@ -32,9 +25,6 @@ class Encoder:
         self._numbers = {cell: number for number, cell in enumerate(cells)}
         # Each cell's last snapshot in the file, where that is known.
         self.previous: dict[Cell, Snapshot] = {}
-
-    def header(self, job: Job, seed: int) -> Record:
-        return {"format": FORMAT, "format_version": FORMAT_VERSION, "job": job.name, "seed": seed}
 
     def request(self, request: Request) -> Record:
         numbers = self._numbers
@@ -50,12 +40,13 @@ class Encoder:
         }
 
     def results(self, cell: Cell, snapshots: Iterable[Snapshot]) -> Iterator[Record]:
+        previous = self.previous.get(cell)
+        before = previous and previous.summary.to_state()
         for snapshot in snapshots:
-            record = snapshot.to_record()
-            if previous := self.previous.get(cell):
-                record["summary"] = _drop_repeats(record["summary"], previous.summary.to_state())
+            record = snapshot.to_record() | {"type": "result", "cell": self._numbers[cell]}
+            before, record["summary"] = record["summary"], _drop_repeats(record["summary"], before)
             self.previous[cell] = snapshot
-            yield {"type": "result", "cell": self._numbers[cell], **record}
+            yield record
 
 
 class Checkpoint:
@@ -70,9 +61,8 @@ class Checkpoint:
         self._format_version = FORMAT_VERSION
         self._cells: list[Cell] = []
         try:
-            with contextlib.closing(file.read()) as records:
-                for record in upgrade_records(records):
-                    self._take(record)
+            for record in upgrade_records(file.read()):
+                self._take(record)
         except BadCheckpointError:
             raise
         except (AttributeError, LookupError, SyntaxError, TypeError, ValueError) as error:
@@ -89,7 +79,7 @@ class Checkpoint:
     def writing(cls, job: Job, path: object) -> Iterator[Self]:
         """Locks the file, and creates it if need be."""
         name = as_path(path)
-        with lease(name), open_locked(name) as file:
+        with lease(name) as is_held, open_locked(name, is_held) as file:
             yield cls(job, LineFile(file))
 
     def _take(self, record: Record) -> None:
@@ -118,7 +108,7 @@ class Checkpoint:
         shard = record["shard"] and Shard.of(record["shard"])
         return Request(
             [self._cells[i] for i in record["cells"]],
-            self._job.read_goal(record["goal"]),
+            self._job.read_goal(**record["goal"]),
             tuple(record["axes"]),
             record["spellings"],
             shard,
@@ -143,11 +133,13 @@ class Checkpoint:
                 "of its own, and join them with merge"
             )
         if last != request:
-            header = [self._encoder.header(self._job, seed)] if self.seed is None else []
-            self._append([*header, self._encoder.request(request)])
+            first = [header(self._job.name, seed)] if self.seed is None else []
+            self._append([*first, self._encoder.request(request)])
 
     def save(self, new: Mapping[Cell, Sequence[Snapshot]]) -> None:
         """If Ctrl-C interrupts this, it may be called again with the same snapshots."""
+        if not new:
+            return
         try:
             self._append(line for cell in new for line in self._encoder.results(cell, new[cell]))
         except BaseException:

@@ -7,8 +7,8 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Generator, Iterable, Iterator
-from typing import IO, Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 from itvcore._engine.store.lock import in_use
 
@@ -18,6 +18,7 @@ FORMAT = "itvcore-checkpoint"
 FORMAT_VERSION = 3
 _HEADER_START = f'{{"format":"{FORMAT}",'.encode()
 _MAX_HEADER_BYTES = 2**16
+_CHECKSUM_BYTES = len(',"checksum":"01234567"}\n')
 # No crash leaves more after the end of a record on its line, so this is never dropped as cut.
 _TEXT_AFTER_RECORD = re.compile(rb'"checksum": ?"\w{8}"\}\s*[^\s\0]')
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
@@ -35,12 +36,8 @@ class _End(NamedTuple):
     lacks_newline: bool = False
 
 
-def as_path(path: object) -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"a checkpoint must be given by its path, not {path!r:.60}")
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise ValueError(f"the checkpoint {os.fspath(path)} must be an ordinary file")
-    return os.fspath(path)
+def header(job: str, seed: int) -> Record:
+    return {"format": FORMAT, "format_version": FORMAT_VERSION, "job": job, "seed": seed}
 
 
 class LineFile:
@@ -52,18 +49,11 @@ class LineFile:
         self._end = _End()
         # As this object left it. None while a write is under way.
         self._size: int | None = os.fstat(file.fileno()).st_size
-        self._has_failed = False
 
-    def read(self) -> Generator[Record, None, None]:
+    def read(self) -> Iterator[Record]:
         """The header and the other records, without a last line that was cut short."""
         self._file.seek(0)
-        reader = io.BufferedReader(self._file)
-        try:
-            yield from self._records(reader)
-        finally:
-            reader.detach()
-
-    def _records(self, reader: IO[bytes]) -> Iterator[Record]:
+        reader = io.BufferedReader(io.FileIO(self._file.fileno(), closefd=False))
         offset = 0
         while raw := reader.readline(-1 if self._end.offset else _MAX_HEADER_BYTES):
             self.line_number += 1
@@ -81,15 +71,22 @@ class LineFile:
                     raise self.damage("it has lost its line ending, which must be LF or CRLF")
                 return
             self._check_version(record)
-            stated = record.pop("checksum", None)
-            checksum = zlib.crc32(_canonical(record).encode(), self._end.checksum)
-            if stated != f"{checksum:08x}":
-                raise self.damage("its checksum is wrong, so it or the line before has changed")
+            checksum = self._checksum(record, line)
             self._end = _End(offset, checksum, not is_whole)
             yield record
             if not is_whole:
                 # A running sweep may add this line's end at any moment.
                 return
+
+    def _checksum(self, record: Record, line: bytes) -> int:
+        """Takes it out of the record. A line as itvcore wrote it needn't be encoded again."""
+        stated = record.pop("checksum", None)
+        checksum = zlib.crc32(line[:-_CHECKSUM_BYTES] + b"}", self._end.checksum)
+        if stated != f"{checksum:08x}":
+            checksum = zlib.crc32(_canonical(record).encode(), self._end.checksum)
+        if stated != f"{checksum:08x}":
+            raise self.damage("its checksum is wrong, so it or the line before has changed")
+        return checksum
 
     def _check_header(self, record: Record | None, line: bytes) -> None:
         if record is None and (len(line) < _MAX_HEADER_BYTES or _TEXT_AFTER_RECORD.search(line)):
@@ -119,8 +116,6 @@ class LineFile:
 
     def append(self, records: Iterable[Record]) -> None:
         """After `read`. The records are on the disk when this returns."""
-        if self._has_failed:
-            return
         offset, checksum, lacks_newline = self._end
         lines, checksum = encode_lines(records, checksum)
         data = memoryview(b"\n" * lacks_newline + lines)
@@ -137,7 +132,6 @@ class LineFile:
                 written += self._file.write(data[written:])
             os.fsync(self._file.fileno())
         except OSError as error:
-            self._has_failed = True
             raise OSError(
                 error.errno,
                 f"can't write to the checkpoint {self.path}: {error.strerror}. What it holds is "

@@ -10,8 +10,8 @@ from itvcore._engine.job import Job
 from itvcore._engine.results import Results, collect_results
 from itvcore._engine.snapshot import Snapshot
 from itvcore._engine.store.checkpoint import Checkpoint, Encoder
-from itvcore._engine.store.lines import LineFile, as_path, encode_lines
-from itvcore._engine.store.lock import lease, open_locked
+from itvcore._engine.store.lines import LineFile, encode_lines, header
+from itvcore._engine.store.lock import as_path, lease, open_locked
 from itvcore._engine.store.merging import MergedParts, join_parts
 from itvcore._output.files import CHECKPOINT, AnyPath, same_file, write_atomically
 
@@ -36,13 +36,13 @@ def merge_files(job: Job, parts: Iterable[AnyPath], out: AnyPath) -> Results:
     CHECKPOINT.check(out)
     # A pipe or a device holds nothing to lose.
     is_stream = os.path.exists(out) and not os.path.isfile(out)
-    with contextlib.nullcontext() if is_stream else lease(os.fspath(out)):
+    with contextlib.nullcontext(False) if is_stream else lease(os.fspath(out)) as is_held:
         merged = join_parts(job, paths)
         if os.path.isfile(out):
-            with open_locked(os.fspath(out)) as file:
+            with open_locked(os.fspath(out), is_held) as file:
                 _check_replaceable(Checkpoint(job, LineFile(file)), merged)
         encoder = Encoder()
-        records = [encoder.header(job, merged.seed), *map(encoder.request, merged.requests)]
+        records = [header(job.name, merged.seed), *map(encoder.request, merged.requests)]
         for cell, history in merged.histories.items():
             records += encoder.results(cell, history)
         write_atomically(out, encode_lines(records, 0)[0].decode())

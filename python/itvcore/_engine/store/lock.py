@@ -19,6 +19,14 @@ _RENEWAL_SECONDS = 0.5
 _locked: "weakref.WeakSet[io.FileIO]" = weakref.WeakSet()
 
 
+def as_path(path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"a checkpoint must be given by its path, not {path!r:.60}")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"the checkpoint {os.fspath(path)} must be an ordinary file")
+    return os.fspath(path)
+
+
 def in_use(path: str) -> ValueError:
     return ValueError(
         f"the checkpoint {path} is in use, as another sweep is writing to it: wait for that one, "
@@ -27,8 +35,11 @@ def in_use(path: str) -> ValueError:
 
 
 @contextlib.contextmanager
-def lease(path: str) -> Iterator[None]:
-    """After a crash, it is free at once on the same machine, and elsewhere when it runs out."""
+def lease(path: str) -> Iterator[bool]:
+    """Yields whether it is held, which it can't be in a folder that isn't writable.
+
+    After a crash, it is free at once on the same machine, and elsewhere when it runs out.
+    """
     from filelock import SoftFileLease, Timeout
 
     target = Path(os.path.realpath(path))
@@ -45,25 +56,36 @@ def lease(path: str) -> Iterator[None]:
 
     held = SoftFileLease(marker, lease_duration=LEASE_SECONDS, heartbeat_interval=_RENEWAL_SECONDS)
     try:
-        acquired = held.acquire(timeout=2 * LEASE_SECONDS, cancel_check=holder_is_alive)
+        held.acquire(timeout=2 * LEASE_SECONDS, cancel_check=holder_is_alive)
     except Timeout:
         raise in_use(path) from None
     except OSError as error:
-        raise OSError(error.errno, f"{error.strerror} (for its lock file)", path) from None
-    with acquired:
-        yield
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise OSError(error.errno, f"{error.strerror} (for its lock file)", path) from None
+    try:
+        yield held.is_locked
+    finally:
+        held.release()
 
 
 @contextlib.contextmanager
-def open_locked(path: str) -> Iterator[io.FileIO]:
-    """For the holder of the lease. The file is created if need be."""
+def open_locked(path: str, has_lease: bool) -> Iterator[io.FileIO]:
+    """The file is created if need be."""
     from filelock import lock_descriptor
 
     with io.FileIO(path, "a+") as file:
+        is_locked = None
         # On Windows the lock would keep readers out.
-        with contextlib.suppress(OSError):
-            if sys.platform != "win32" and not lock_descriptor(file.fileno(), blocking=False):
-                raise in_use(path)
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                is_locked = lock_descriptor(file.fileno(), blocking=False)
+        if is_locked is False:
+            raise in_use(path)
+        if not (is_locked or has_lease):
+            raise PermissionError(
+                f"the checkpoint {path} can't be locked, as its folder isn't writable: copy it to "
+                "one that is, or read it with load_sweep"
+            )
         _locked.add(file)
         yield file
 

@@ -98,19 +98,28 @@ def _check_alike(first: Checkpoint, part: Checkpoint) -> None:
 def _chain(pieces: Sequence[Snapshot], goal: Goal) -> Iterable[Snapshot]:
     """Joins each version's ranges end to start from sample 0 on, so no sample can count twice."""
     for version in sorted({piece.numerics_version for piece in pieces}):
-        own = [piece for piece in pieces if piece.numerics_version == version]
+        own = [piece for piece in pieces if piece.adds_to(version)]
         totals = [piece for piece in own if piece.start == 0]
         reached = {total.n_samples: total for total in totals}
-        for piece in sorted(own, key=lambda snapshot: snapshot.start):
+        for piece in sorted(own, key=lambda snapshot: (snapshot.start, snapshot.stale)):
             stop = piece.start + piece.n_samples
             if (before := reached.get(piece.start)) and stop not in reached:
-                summary, stale = before.summary + piece.summary, before.stale or piece.stale
-                reached[stop] = Snapshot(summary, version, piece.block_size, stale=stale)
+                reached[stop] = _joined(before, piece)
                 totals.append(reached[stop])
         last = final_snapshot(totals, goal, range(goal.n_samples))
         is_extendable = last and last.n_samples % last.block_size == 0
         before = None if is_extendable else resume_point(totals, goal, range(goal.n_samples))
         yield from filter(None, (before, last))
+
+
+def _joined(before: Snapshot, piece: Snapshot) -> Snapshot:
+    return Snapshot(
+        before.summary + piece.summary,
+        max(before.numerics_version, piece.numerics_version),
+        piece.block_size,
+        stale=before.stale or piece.stale,
+        same_in_version=piece.same_in_version,
+    )
 
 
 def _missing_shards(

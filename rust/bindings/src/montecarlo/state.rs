@@ -33,8 +33,9 @@ pub struct State {
     #[pyo3(default)]
     ranges: Option<[[String; 2]; 3]>,
     #[pyo3(default)]
-    groups: Option<Groups>,
-    histogram: Vec<u64>,
+    groups: Option<String>,
+    /// Left out if `gap_counts` has every instance.
+    histogram: Option<Vec<u64>>,
     #[pyo3(default)]
     gap_counts: Option<String>,
     max_gap: String,
@@ -46,15 +47,6 @@ pub struct State {
     /// The position, count, sum and maximum of each bin in use.
     #[pyo3(default)]
     transfer: Option<Vec<Py<PyList>>>,
-}
-
-#[derive(FromPyObject, IntoPyObject)]
-#[pyo3(from_item_all)]
-struct Groups {
-    n_infinite: [u64; N_GROUPS],
-    n_violations: [u64; N_GROUPS],
-    unconstrained: [String; N_GROUPS],
-    constrained: [String; N_GROUPS],
 }
 
 impl State {
@@ -73,6 +65,7 @@ impl State {
             judged = Some(state.into_any().unbind());
             transfer = Some(write_transfer(py, &own.transfer)?);
         }
+        let has_quantiles = summary.has_quantiles();
         Ok(Self {
             version: VERSION,
             scale: write_float(basis.scale),
@@ -86,10 +79,10 @@ impl State {
             n_raised: summary.n_raised,
             sums: std::array::from_fn(sum),
             ranges: (summary.ranges).map(|ranges| ranges.map(|ends| ends.map(write_float))),
-            groups: summary.groups.as_deref().map(Groups::of),
-            histogram: summary.histogram().to_vec(),
-            gap_counts: (summary.has_quantiles())
-                .then(|| BASE64_STANDARD.encode(summary.gaps.to_bytes())),
+            groups: summary.groups.as_deref().map(write_groups),
+            histogram: (!has_quantiles || summary.other_gaps != [0; N_BINS])
+                .then(|| summary.histogram().to_vec()),
+            gap_counts: has_quantiles.then(|| BASE64_STANDARD.encode(summary.gaps.to_bytes())),
             max_gap: write_float(summary.max_gap),
             worst_index: summary.worst_index,
             worst: rows.map(|row| BASE64_STANDARD.encode(row)),
@@ -141,7 +134,7 @@ impl State {
             n_raised: self.n_raised,
             moments,
             ranges,
-            groups: self.groups.as_ref().map(Groups::read).transpose()?,
+            groups: self.groups.as_deref().map(read_groups).transpose()?,
             other_gaps: self.gaps_beside(&gaps)?,
             gaps,
             max_gap: read_float(&self.max_gap)?,
@@ -164,7 +157,8 @@ impl State {
     }
 
     fn gaps_beside(&self, gaps: &GapCounts) -> PyResult<[u64; N_BINS]> {
-        let (all, narrow) = (&self.histogram, gaps.histogram());
+        let narrow = gaps.histogram();
+        let all = self.histogram.as_deref().unwrap_or(&narrow);
         require(
             all.len() == N_BINS
                 && all.iter().map(|&n| u128::from(n)).sum::<u128>() == u128::from(self.n_samples)
@@ -194,31 +188,21 @@ impl State {
     }
 }
 
-impl Groups {
-    fn of(groups: &[Group]) -> Self {
-        Self {
-            n_infinite: std::array::from_fn(|i| groups[i].n_infinite),
-            n_violations: std::array::from_fn(|i| groups[i].n_violations),
-            unconstrained: std::array::from_fn(|i| groups[i].sums[0].to_string()),
-            constrained: std::array::from_fn(|i| groups[i].sums[1].to_string()),
-        }
-    }
+fn write_groups(groups: &[Group]) -> String {
+    let mut bytes = Vec::new();
+    groups.iter().for_each(|group| group.write(&mut bytes));
+    BASE64_STANDARD.encode(bytes)
+}
 
-    fn read(&self) -> PyResult<Vec<Group>> {
-        let mut counts = self.n_infinite.iter().chain(&self.n_violations);
-        require(counts.all(|&n| n <= MAX_SAMPLES), "a group is too large")?;
-        let group = |i: usize| {
-            Ok(Group {
-                n_infinite: self.n_infinite[i],
-                n_violations: self.n_violations[i],
-                sums: [
-                    read_sum(&self.unconstrained[i])?,
-                    read_sum(&self.constrained[i])?,
-                ],
-            })
-        };
-        (0..N_GROUPS).map(group).collect()
-    }
+fn read_groups(text: &str) -> PyResult<Vec<Group>> {
+    let bytes = read_bytes(text)?;
+    let mut rest = &bytes[..];
+    let groups = Vec::from_iter((0..N_GROUPS).map_while(|_| Group::read(&mut rest)));
+    require(
+        groups.len() == N_GROUPS && rest.is_empty(),
+        "its groups can't be read",
+    )?;
+    Ok(groups)
 }
 
 fn write_transfer(py: Python, transfer: &Transfer) -> PyResult<Vec<Py<PyList>>> {

@@ -8,6 +8,7 @@ use num_bigint::{BigInt, Sign};
 use num_rational::BigRational;
 use num_traits::ToPrimitive;
 
+use super::leb128;
 use crate::Error;
 
 /// No sum of floats, or of their products, has a bit this far from the point.
@@ -64,6 +65,47 @@ impl ExactSum {
             0 => f64::NAN,
             _ => rounded_ratio(mantissa, exponent, count.into()),
         }
+    }
+
+    /// Appends a length, an exponent of 256, and the shortest mantissa in two's complement. Equal
+    /// sums give equal bytes, and 0 is its length alone.
+    pub fn write(&self, bytes: &mut Vec<u8>) {
+        let (mut digits, mut carry) = (Vec::with_capacity(4 * self.bins.len() + 16), 0i128);
+        for bin in &self.bins {
+            let low = (carry & 0xffff_ffff) + (bin & 0xffff_ffff);
+            digits.extend_from_slice(&(low as u32).to_le_bytes());
+            carry = (carry >> 32) + (bin >> 32) + (low >> 32);
+        }
+        digits.extend_from_slice(&carry.to_le_bytes());
+        let Some(lowest) = digits.iter().position(|&digit| digit != 0) else {
+            return leb128::write(bytes, 0);
+        };
+        let mut mantissa = &digits[lowest..];
+        while let [.., 0..=0x7f, 0] | [.., 0x80..=0xff, 0xff] = mantissa {
+            mantissa = &mantissa[..mantissa.len() - 1];
+        }
+        let exponent = 4 * self.first_bin + lowest as i32;
+        leb128::write(bytes, mantissa.len() as u64);
+        leb128::write(bytes, (exponent << 1 ^ exponent >> 31) as u64);
+        bytes.extend_from_slice(mantissa);
+    }
+
+    /// Takes what [`Self::write`] wrote off the front.
+    pub fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let small = |bytes: &mut &[u8]| leb128::read(bytes).filter(|&n| n <= MAX_BITS / 4);
+        let (mut sum, length) = (Self::default(), small(bytes)? as usize);
+        if length > 0 {
+            let zigzag = small(bytes)? as i32;
+            let exponent = 8 * (zigzag >> 1 ^ -(zigzag & 1));
+            let mantissa = bytes.split_off(..length)?;
+            for (i, chunk) in mantissa.chunks(4).enumerate() {
+                let is_negative = 4 * (i + 1) >= length && mantissa[length - 1] >= 0x80;
+                let digits = chunk.iter().rev().map(|&byte| i128::from(byte));
+                let value = digits.fold(-i128::from(is_negative), |high, byte| high << 8 | byte);
+                sum.add_integer(value, exponent + 32 * i as i32);
+            }
+        }
+        Some(sum)
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 mod coefficients;
 mod exact;
 mod exp;
+pub mod leb128;
 mod ln;
 mod sincos;
 mod sum;

@@ -2,7 +2,7 @@
 
 use super::block::SHRINK;
 use crate::loss::{Errors, TILE_ROWS, Threshold};
-use crate::math::ExactSum;
+use crate::math::{ExactSum, leb128};
 use crate::simd::{F64, Isa, simd};
 
 pub const N_GROUPS: usize = 32;
@@ -18,6 +18,22 @@ pub struct Group {
 }
 
 impl Group {
+    pub fn write(&self, bytes: &mut Vec<u8>) {
+        leb128::write(bytes, self.n_infinite);
+        leb128::write(bytes, self.n_violations);
+        self.sums.iter().for_each(|sum| sum.write(bytes));
+    }
+
+    /// Takes what [`Self::write`] wrote off the front.
+    pub fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let count = |bytes: &mut &[u8]| leb128::read(bytes).filter(|&n| n <= super::MAX_SAMPLES);
+        Some(Self {
+            n_infinite: count(bytes)?,
+            n_violations: count(bytes)?,
+            sums: [ExactSum::read(bytes)?, ExactSum::read(bytes)?],
+        })
+    }
+
     pub(super) fn merge(&mut self, other: Self) {
         self.n_infinite += other.n_infinite;
         self.n_violations += other.n_violations;

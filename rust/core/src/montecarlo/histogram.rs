@@ -5,7 +5,7 @@
 use fearless_simd::SimdBase;
 
 use crate::loss::Errors;
-use crate::math::power_of_two;
+use crate::math::{leb128, power_of_two};
 use crate::simd::{ExtractToken, F64, Isa, simd};
 use crate::{Error, Result, ensure};
 
@@ -182,25 +182,19 @@ impl GapCounts {
     pub fn to_bytes(&self) -> Vec<u8> {
         let (mut bytes, mut next) = (Vec::new(), 0);
         for (bin, count) in self.used() {
-            let numbers = [0, (bin - next) as u64, count];
-            for &(mut number) in &numbers[if bin > next { 0 } else { 2 }..] {
-                while number >= 0x80 {
-                    bytes.push(number as u8 | 0x80);
-                    number >>= 7;
-                }
-                bytes.push(number as u8);
+            if bin > next {
+                leb128::write(&mut bytes, 0);
+                leb128::write(&mut bytes, (bin - next) as u64);
             }
+            leb128::write(&mut bytes, count);
             next = bin + 1;
         }
         bytes
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+    pub fn from_bytes(mut bytes: &[u8]) -> Result<Self> {
         let malformed = || Error::Invalid("the counts for quantiles are malformed".to_owned());
-        let number = |digits: &[u8]| {
-            (digits.iter().rev()).fold(0u64, |high, digit| high << 7 | u64::from(digit & 0x7f))
-        };
-        let mut numbers = bytes.split_inclusive(|byte| *byte < 0x80).map(number);
+        let mut numbers = std::iter::from_fn(|| leb128::read(&mut bytes));
         let (mut gaps, mut bin, mut total) = (Self::default(), 0usize, 0u64);
         while let Some(count) = numbers.next() {
             if count == 0 {
@@ -213,8 +207,11 @@ impl GapCounts {
                 "{}",
                 malformed()
             );
-            gaps.cover(bin);
-            gaps.counts[bin - gaps.first] = count;
+            if gaps.counts.is_empty() {
+                gaps.first = bin;
+            }
+            gaps.counts.resize(bin - gaps.first, 0);
+            gaps.counts.push(count);
             bin += 1;
         }
         Ok(gaps)

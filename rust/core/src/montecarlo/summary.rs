@@ -43,7 +43,8 @@ pub struct Summary {
     pub n_raised: u64,
     /// Over the instances whose u and c are finite.
     pub moments: [Moments; 3],
-    /// The least and the largest of the same values. A stored summary may lack them.
+    /// The least and the largest of the same values. A stored summary may lack them, and its sum
+    /// with a new one has those of the new instances, and the largest gap of all.
     pub ranges: Option<[[f64; 2]; 3]>,
     /// A stored summary may lack these too.
     pub groups: Option<Vec<Group>>,
@@ -103,9 +104,18 @@ impl Summary {
         for (own, moments) in self.moments.iter_mut().zip(other.moments) {
             own.merge(moments);
         }
-        match other.ranges {
-            Some(ranges) => self.widen(ranges),
-            None => self.ranges = None,
+        let lacks_some = self.ranges.is_some() != other.ranges.is_some();
+        self.ranges = self.ranges.or(other.ranges);
+        other
+            .ranges
+            .into_iter()
+            .for_each(|ranges| self.widen(ranges));
+        let max_gap = self.max_gap.max(other.max_gap);
+        if let Some([_, _, [_, high]]) = &mut self.ranges
+            && lacks_some
+            && max_gap.is_finite()
+        {
+            *high = max_gap + 0.0;
         }
         match (&mut self.groups, other.groups) {
             (Some(own), Some(groups)) => (own.iter_mut().zip(groups)).for_each(|(a, b)| a.merge(b)),
