@@ -49,7 +49,7 @@ class IndexedMask(np.ndarray[Any, Any]):
 
     axes: Sequence[Names | None] = ()
 
-    def __array_wrap__(self, array: Any, *_: Any) -> Any:  # type: ignore[override]
+    def __array_wrap__(self, array: Any, *_: Any) -> Any:
         if array.shape != self.shape or array.dtype != bool:
             return np.asarray(array)[()]
         mask = array.view(IndexedMask)
