@@ -107,7 +107,7 @@ def test_a_tag_that_can_not_occur_must_be_listed_as_unused(tags, scheme, tag):
     with pytest.raises(ValueError, match=f"'{tag}'.* unused"):
         itv.Chain.from_tags(tags, scheme)
     with pytest.raises(ValueError, match=f"'{tag}'.* unused"):
-        reference.Chain.from_tags(tags, scheme or "BMES")
+        reference.Chain.from_tags(tags, scheme)
     chain, place = itv.Chain.from_tags(tags, scheme, unused=[tag]), tags.index(tag)
     scores = np.random.default_rng(0).normal(size=(6, len(tags)))
     scores[:, place] = 50

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._inputs.class_names import match_classes
-from .._inputs.labels import as_labels
-from ._arguments import as_booleans
+from .._audit.inputs import read
+from ._arguments import unpacked
 from ._arithmetic import Floats
 from ._masking import log_prob_allowed, log_softmax, predict
 
@@ -54,11 +53,13 @@ def audit(
     >>> reference.audit([[2.0, 1.0], [0.0, 3.0]], [1, 1], [False, True])["n_fixed"]
     1
     """
-    given, classes = match_classes({"scores": scores}, class_names, labels=labels, allowed=allowed)
-    scores, labels, allowed = given.values()
-    h = _as_logits(np.asarray(scores, np.float64), scores_are)
-    y = as_labels(labels, h.shape[:1], classes, h.shape[1])[0].astype(np.int64)
-    keep = np.broadcast_to(as_booleans(allowed, h.shape[1]), h.shape)
+    given = {"labels": labels, "allowed": allowed}
+    data, _, _ = read({"scores": scores}, scores_are, class_names, None, **given)
+    h, y = np.asarray(data.models["scores"], np.float64), np.asarray(data.labels, np.int64)
+    if data.scores_are[0] == "probs":
+        with np.errstate(divide="ignore", invalid="ignore"):
+            h = np.log(h)
+    keep = np.broadcast_to(unpacked(data.allowed, h.shape[1]), h.shape)
     rows = np.arange(len(h))
     before, after = predict(h, infeasible="reject"), predict(h, keep, infeasible="reject")
     label_allowed = keep[rows, y]
@@ -77,21 +78,6 @@ def audit(
         "allowed_mass": float(np.mean(np.exp(log_prob_allowed(h, keep)))),
         "headroom": _headroom(h, y, loss_before, rng),
     }
-
-
-def _as_logits(scores: Floats, scores_are: str | None) -> Floats:
-    if scores_are is None and np.all(scores >= 0):
-        totals = scores.sum(axis=1)
-        tolerance = min(0.1 * totals.max(), 0.15 * np.ptp(scores))
-        if np.all(abs(totals - 1) <= 0.02):
-            scores_are = "probs"
-        elif len(totals) >= 10 and totals.min() > 0 and np.ptp(totals) <= tolerance:
-            raise ValueError("The rows of scores have one total other than 1: pass scores_are.")
-    if scores_are in (None, "logits"):
-        return scores
-    if scores_are != "probs" or not np.all(scores >= 0):
-        raise ValueError("scores_are must be 'logits', or 'probs' for non-negative scores.")
-    return np.asarray(np.log(scores, out=np.full_like(scores, -np.inf), where=scores > 0))
 
 
 def _headroom(h: Floats, y: NDArray[Any], loss: Floats, seed: int) -> float:

@@ -1,21 +1,17 @@
 """Sequences of tags by the textbook recursions, in logarithms and a sequence at a time."""
 
-import itertools
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from itvcore import _rules
 from itvcore._inputs.constraints import match_sequences, match_transitions
 
 from ._arguments import as_booleans
 from ._arithmetic import Floats, log_sum_exp
 from ._rules import LOWEST_LOG, Integers, impossible, log_softmax
-
-# The letters of a span of one token, and of the first, a middle and the last token of a longer one.
-_LETTERS = {"BIO": "BBII", "IOE2": "EIIE", "BIOES": "SBIE", "BILOU": "UBIL", "BMES": "SBME"}
 
 
 class Chain:
@@ -53,15 +49,15 @@ class Chain:
         )
 
     @classmethod
-    def from_tags(cls, tags: Sequence[str], scheme: str, *, unused: Collection[str] = ()) -> Self:
-        """Make the chain of a tagging scheme for spans.
+    def from_tags(cls, tags: Any, scheme: str | None = None, *, unused: Iterable[str] = ()) -> Self:
+        """Make the chain of a tagging scheme, whose tags are read by `itvcore.Chain.from_tags`.
 
         Parameters
         ----------
-        tags : list of str
+        tags : list of str, or dict
             The tags in the order of the scores, such as "O", "B-PER", "B_PER" or "PER-B".
-        scheme : {"BIO", "IOB1", "IOE1", "IOE2", "BIOES", "BILOU", "BMES"}
-            The tagging scheme.
+        scheme : {"BIO", "IOB1", "IOE1", "IOE2", "BIOES", "BILOU", "BMES"}, optional
+            The tagging scheme. It may be left out if the names settle it.
         unused : list of str
             Tags that are never output.
 
@@ -70,18 +66,9 @@ class Chain:
         Chain
             The chain that permits the scheme's well-formed sequences.
         """
-        # A sequence begins and ends as if between two O.
-        parts = [None if tag in unused else _letter_and_type(tag) for tag in [*tags, "O"]]
-        table = np.array(
-            [[bool(a and b and _follows(scheme, *a, *b)) for b in parts] for a in parts]
-        )
-        is_usable = (table[-1] | table[-1] @ table) & (table[:, -1] | table @ table[:, -1])
-        if stranded := set(itertools.compress(tags, ~is_usable)).difference(unused):
-            raise ValueError(
-                f"no valid {scheme} sequence has {str(min(stranded))!r}: list it in unused"
-            )
-        chain = cls(table[:-1, :-1], start=table[-1, :-1], end=table[:-1, -1])
-        chain._tags = list(tags)
+        read = _rules.Chain.from_tags(tags, scheme, unused=unused)
+        chain = cls(read.transitions, start=read.start, end=read.end)
+        chain._tags = read.tags
         return chain
 
     def log_prob_allowed(
@@ -269,18 +256,3 @@ class Chain:
         for row in log_weights[1:]:
             tags.append(np.argmax(self._transitions[tags[-1]] + row))
         return np.array(tags)
-
-
-def _letter_and_type(tag: str) -> tuple[str, str] | None:
-    found = re.fullmatch("([BEILMOSU])(?:[-_](.+))?|(.+)[-_]([BEILMSU])", tag)
-    return found and (found[1] or found[4], found[2] or found[3] or "")
-
-
-def _follows(scheme: str, a: str, a_type: str, b: str, b_type: str) -> bool:
-    is_same = a_type == b_type and "O" not in (a, b)
-    if scheme in ("IOB1", "IOE1"):
-        # The letter other than I only stands where two spans of one type meet.
-        return {a, b} <= set(scheme[:3]) and (is_same or (a != "E" and b != "B"))
-    single, first, middle, last = tuple(_LETTERS[scheme])
-    is_within = is_same and a in (first, middle) and b in (middle, last)
-    return is_within or (a in ("O", single, last) and b in ("O", single, first))
