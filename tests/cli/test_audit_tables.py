@@ -155,6 +155,7 @@ def test_parquet_columns_of_lists_and_a_comparison(figures):
         ("labels", "dog\n" + "cat\n" * 40, "labels.csv has 41 rows"),
         ("labels", "label\n" + "cat\n" * 39, "labels.csv has 39 rows"),
         ("labels", "a,b\n" + "1,2\n" * 40, "pass labels.csv:COLUMN"),
+        ("labels", "cat,dog\n" + "cat\n" * 39, "pass labels.csv:COLUMN"),
     ],
     ids=itertools.count(),
 )

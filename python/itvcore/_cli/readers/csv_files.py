@@ -29,7 +29,7 @@ def read_csv(text: str, path: str, keys: list[str], has_matrix: bool, scores: Un
     asked = {loose_name(name) for key in keys for name in key.split(",")}
     lines = text.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
     rows = _split(lines, sep := _separator(lines, asked, has_matrix))
-    if not has_matrix and sum(sum(map(bool, row)) > 1 for row in rows) < 2:
+    if not has_matrix and not any(any(row[1:]) for row in rows):
         # An empty line may be an empty cell, unless those are written "".
         has_quotes = '\n""\n' in f"\n{text}\n"
         cells = _parse(text, path, 1, sep=sep, dtype=object, skip_blank_lines=has_quotes)[0]
