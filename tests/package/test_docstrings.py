@@ -21,6 +21,7 @@ PUBLIC = {
 # Users never construct these themselves.
 NOT_CALLED = [f"itvcore.{name}" for name in (*RESULT_CLASSES, "Rules")]
 NOT_CALLED += [f"itvcore.reference.{name}" for name in ("Estimate", "Instance", "Mean")]
+NOT_CALLED += ["itvcore.reference.RelativeError"]
 CALLED = [path for path, value in PUBLIC.items() if callable(value) and path not in NOT_CALLED]
 
 

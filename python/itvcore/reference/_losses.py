@@ -14,7 +14,14 @@ LEAST_PROBABILITY = 1e-100
 
 @dataclass(frozen=True)
 class RelativeError:
-    """The relative errors of each row, without and with its mask."""
+    """The relative errors of each row, without and with its mask.
+
+    Examples
+    --------
+    >>> from itvcore import reference
+    >>> bool(reference.relative_error([1, 0], [0.5, 0.5], [True, False]).violated)
+    False
+    """
 
     unconstrained: Floats
     constrained: Floats
