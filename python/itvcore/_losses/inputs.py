@@ -42,7 +42,9 @@ def loss_inputs(
     loss: ParsedLoss, allowed: object, fill: object, infeasible: object, **arrays: object
 ) -> LossInputs:
     """Check `scores`, `probs` and `labels`, given by keyword, against each other and the mask."""
-    if loss.weight_names is not None or has_names(allowed, *arrays.values()):
+    scores, probs = arrays.get("scores"), arrays.get("probs")
+    # Where only the labels have names, position decides.
+    if loss.weight_names is not None or has_names(allowed, scores, probs):
         weights: Any = loss.weight_array
         weights = weights if loss.weight_names is None else Named(weights, None, loss.weight_names)
         (*matched, allowed, weights), _ = match(
