@@ -1,6 +1,7 @@
 //! `itvcore._core.montecarlo`.
 
 mod jobs;
+mod packed;
 mod state;
 mod summary;
 
@@ -43,7 +44,7 @@ fn summarise(
     let results = execute_long(py, threads, progress.as_ref(), |run| {
         core::summarise(run, &jobs)
     })?;
-    let wrap = |cells: Vec<_>| cells.into_iter().map(Summary).collect();
+    let wrap = |cells: Vec<_>| cells.into_iter().map(Summary::of).collect();
     Ok(results.into_iter().map(wrap).collect())
 }
 

@@ -3,14 +3,14 @@
 use base64::prelude::*;
 use itvcore::math::ExactSum;
 use itvcore::montecarlo::{
-    Basis, GapCounts, Group, Instances, Judged, MAX_SAMPLES, N_BINS, N_GROUPS, Summary, Transfer,
-    TransferBin,
+    Basis, GapCounts, Instances, MAX_SAMPLES, N_BINS, Summary, Transfer, TransferBin,
 };
 use itvcore::stats::Moments;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
+use super::packed::{Packed, read_groups};
 use crate::execute::to_python;
 
 /// Rises only if a key changes its meaning. A new key is optional, and readers skip unknown ones.
@@ -50,7 +50,8 @@ pub struct State {
 }
 
 impl State {
-    pub fn of(py: Python, summary: &Summary) -> PyResult<Self> {
+    pub fn of(py: Python, packed: &Packed) -> PyResult<Self> {
+        let summary = &packed.head;
         let Summary { basis, worst, .. } = summary;
         let sum = |i: usize| {
             let Moments { sum, squares, .. } = &summary.moments[i / 2];
@@ -60,12 +61,13 @@ impl State {
         let flags = worst.allowed.iter().map(|&flag| u8::from(flag)).collect();
         let rows: [Vec<u8>; 3] = [bytes(&worst.scores), bytes(&worst.probs), flags];
         let (mut judged, mut transfer) = (None, None);
-        if let Some(own) = &summary.judged {
-            let state = Self::of(py, &own.summary)?.into_pyobject(py)?;
+        if let Some((own, bins)) = packed.judged.as_deref() {
+            let state = Self::of(py, own)?.into_pyobject(py)?;
             judged = Some(state.into_any().unbind());
-            transfer = Some(write_transfer(py, &own.transfer)?);
+            transfer = Some(write_transfer(py, bins)?);
         }
-        let has_quantiles = summary.has_quantiles();
+        let counts_all = packed.gap_counts.is_some() && summary.n_finite() == summary.n_samples;
+        let base64 = |bytes: &[u8]| BASE64_STANDARD.encode(bytes);
         Ok(Self {
             version: VERSION,
             scale: write_float(basis.scale),
@@ -79,10 +81,9 @@ impl State {
             n_raised: summary.n_raised,
             sums: std::array::from_fn(sum),
             ranges: (summary.ranges).map(|ranges| ranges.map(|ends| ends.map(write_float))),
-            groups: summary.groups.as_deref().map(write_groups),
-            histogram: (!has_quantiles || summary.other_gaps != [0; N_BINS])
-                .then(|| summary.histogram().to_vec()),
-            gap_counts: has_quantiles.then(|| BASE64_STANDARD.encode(summary.gaps.to_bytes())),
+            groups: packed.groups.as_deref().map(base64),
+            histogram: (!counts_all).then(|| summary.histogram().to_vec()),
+            gap_counts: packed.gap_counts.as_deref().map(base64),
             max_gap: write_float(summary.max_gap),
             worst_index: summary.worst_index,
             worst: rows.map(|row| BASE64_STANDARD.encode(row)),
@@ -91,20 +92,18 @@ impl State {
         })
     }
 
-    pub fn summary(self) -> PyResult<Summary> {
+    pub fn summary(self) -> PyResult<Packed> {
         let mut summary = self.without_judge()?;
         if let (Some(judged), Some(transfer)) = (&self.judged, &self.transfer) {
             summary.judged = Some(Box::new(Python::attach(|py| {
-                PyResult::Ok(Judged {
-                    summary: judged.extract::<Self>(py)?.without_judge()?,
-                    transfer: read_transfer(py, transfer)?,
-                })
+                let own = judged.extract::<Self>(py)?.without_judge()?;
+                PyResult::Ok((own, read_transfer(py, transfer)?))
             })?));
         }
         Ok(summary)
     }
 
-    fn without_judge(&self) -> PyResult<Summary> {
+    fn without_judge(&self) -> PyResult<Packed> {
         require(
             self.version == VERSION,
             "its version is unknown: upgrade itvcore",
@@ -127,19 +126,33 @@ impl State {
         }
         let gap_counts = read_bytes(self.gap_counts.as_deref().unwrap_or_default())?;
         let gaps = GapCounts::from_bytes(&gap_counts).map_err(to_python)?;
-        Ok(Summary {
+        let narrow = gaps.histogram();
+        let other_gaps = self.whole_histogram(&narrow)?;
+        let has_quantiles = narrow.iter().sum::<u64>() == n_samples - self.n_infinite;
+        let groups = self.groups.as_deref().map(read_bytes).transpose()?;
+        require(
+            groups.iter().all(|bytes| read_groups(bytes).is_some()),
+            "its groups can't be read",
+        )?;
+        let head = Summary {
             basis: self.basis()?,
             n_samples,
             n_violations: self.n_violations,
             n_raised: self.n_raised,
             moments,
             ranges,
-            groups: self.groups.as_deref().map(read_groups).transpose()?,
-            other_gaps: self.gaps_beside(&gaps)?,
-            gaps,
+            groups: None,
+            other_gaps,
+            gaps: GapCounts::default(),
             max_gap: read_float(&self.max_gap)?,
             worst_index: self.worst_index,
             worst: self.worst()?,
+            judged: None,
+        };
+        Ok(Packed {
+            head,
+            gap_counts: has_quantiles.then(|| gap_counts.into()),
+            groups: groups.map(Vec::into),
             judged: None,
         })
     }
@@ -156,16 +169,15 @@ impl State {
         })
     }
 
-    fn gaps_beside(&self, gaps: &GapCounts) -> PyResult<[u64; N_BINS]> {
-        let narrow = gaps.histogram();
-        let all = self.histogram.as_deref().unwrap_or(&narrow);
+    fn whole_histogram(&self, narrow: &[u64; N_BINS]) -> PyResult<[u64; N_BINS]> {
+        let all = self.histogram.as_deref().unwrap_or(narrow);
         require(
             all.len() == N_BINS
                 && all.iter().map(|&n| u128::from(n)).sum::<u128>() == u128::from(self.n_samples)
-                && all.iter().zip(&narrow).all(|(all, narrow)| all >= narrow),
+                && all.iter().zip(narrow).all(|(all, narrow)| all >= narrow),
             "its histogram doesn't fit its instances",
         )?;
-        Ok(std::array::from_fn(|bin| all[bin] - narrow[bin]))
+        Ok(std::array::from_fn(|bin| all[bin]))
     }
 
     fn worst(&self) -> PyResult<Instances> {
@@ -186,23 +198,6 @@ impl State {
             allowed,
         })
     }
-}
-
-fn write_groups(groups: &[Group]) -> String {
-    let mut bytes = Vec::new();
-    groups.iter().for_each(|group| group.write(&mut bytes));
-    BASE64_STANDARD.encode(bytes)
-}
-
-fn read_groups(text: &str) -> PyResult<Vec<Group>> {
-    let bytes = read_bytes(text)?;
-    let mut rest = &bytes[..];
-    let groups = Vec::from_iter((0..N_GROUPS).map_while(|_| Group::read(&mut rest)));
-    require(
-        groups.len() == N_GROUPS && rest.is_empty(),
-        "its groups can't be read",
-    )?;
-    Ok(groups)
 }
 
 fn write_transfer(py: Python, transfer: &Transfer) -> PyResult<Vec<Py<PyList>>> {

@@ -6,6 +6,7 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
+use super::packed::Packed;
 use super::state::State;
 use super::{InstanceArrays, instance_arrays};
 use crate::execute::to_python;
@@ -14,7 +15,7 @@ type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type Counts<'py> = Bound<'py, PyArray1<i64>>;
 
 #[pyclass(frozen, module = "itvcore._core.montecarlo")]
-pub struct Summary(pub core::Summary);
+pub struct Summary(Packed);
 
 fn figure(number: usize) -> PyResult<Figure> {
     let found = Figure::ALL.get(number).copied();
@@ -50,90 +51,90 @@ impl Summary {
     }
 
     fn __add__(&self, other: &Self) -> PyResult<Self> {
-        let mut total = self.0.clone();
-        total.merge(other.0.clone()).map_err(to_python)?;
-        Ok(Self(total))
+        let mut total = self.0.unpack();
+        total.merge(other.0.unpack()).map_err(to_python)?;
+        Ok(Self::of(total))
     }
 
     #[getter]
     fn n_samples(&self) -> u64 {
-        self.0.n_samples
+        self.0.head.n_samples
     }
 
     #[getter]
     fn n_infinite(&self) -> u64 {
-        self.0.n_samples - self.0.n_finite()
+        self.0.head.n_samples - self.0.head.n_finite()
     }
 
     #[getter]
     fn n_violations(&self) -> u64 {
-        self.0.n_violations
+        self.0.head.n_violations
     }
 
     #[getter]
     fn n_raised(&self) -> u64 {
-        self.0.n_raised
+        self.0.head.n_raised
     }
 
     #[getter]
     fn n_rows(&self) -> u64 {
-        self.0.basis.n_rows
+        self.0.head.basis.n_rows
     }
 
     #[getter]
     fn n_masks(&self) -> u64 {
-        self.0.basis.n_masks
+        self.0.head.basis.n_masks
     }
 
     #[getter]
     fn row_decides(&self) -> [bool; 3] {
-        Figure::ALL.map(|figure| self.0.row_decides(figure))
+        Figure::ALL.map(|figure| self.0.head.row_decides(figure))
     }
 
     #[getter]
     fn tolerance(&self) -> Option<f64> {
-        self.0.basis.tolerance
+        self.0.head.basis.tolerance
     }
 
     #[getter]
     fn unit(&self) -> f64 {
-        self.0.basis.unit()
+        self.0.head.basis.unit()
     }
 
     #[getter]
     fn max_gap(&self) -> f64 {
-        self.0.max_gap
+        self.0.head.max_gap
     }
 
     #[getter]
     fn worst_index(&self) -> u64 {
-        self.0.worst_index
+        self.0.head.worst_index
     }
 
     #[getter]
     fn worst<'py>(&self, py: Python<'py>) -> InstanceArrays<'py> {
-        instance_arrays(py, self.0.worst.clone())
+        instance_arrays(py, self.0.head.worst.clone())
     }
 
     #[getter]
     fn has_quantiles(&self) -> bool {
-        self.0.has_quantiles()
+        self.0.gap_counts.is_some()
     }
 
     /// For `quantiles`.
     #[getter]
-    fn gap_counts(&self) -> Option<Vec<u8>> {
-        self.0.has_quantiles().then(|| self.0.gaps.to_bytes())
+    fn gap_counts(&self) -> Option<&[u8]> {
+        self.0.gap_counts.as_deref()
     }
 
     #[getter]
     fn cautious_stderr(&self) -> f64 {
-        self.0.cautious_stderr()
+        self.0.head.cautious_stderr()
     }
 
     #[getter]
     fn judged(&self) -> Option<Self> {
-        Some(Self(self.0.judged.as_ref()?.summary.clone()))
+        Some(Self(self.0.judged.as_ref()?.0.clone()))
     }
 
     /// The mean and its standard error.
@@ -141,16 +142,16 @@ impl Summary {
     fn mean(&self, number: usize, across_rows: bool) -> PyResult<(f64, f64)> {
         let figure = figure(number)?;
         let stderr = match across_rows {
-            true => self.0.stderr_across_rows(figure),
-            false => self.0.stderr(figure).value,
+            true => self.0.head.stderr_across_rows(figure),
+            false => self.0.head.stderr(figure).value,
         };
-        Ok((self.0.mean(figure), stderr))
+        Ok((self.0.head.mean(figure), stderr))
     }
 
     /// For each figure, why its standard error isn't the sample's own.
     #[getter]
     fn doubts(&self) -> [Option<&'static str>; 3] {
-        Figure::ALL.map(|figure| match self.0.stderr(figure).support {
+        Figure::ALL.map(|figure| match self.0.head.stderr(figure).support {
             Support::Enough => None,
             Support::TooFew => Some("too_few"),
             Support::RareValues => Some("rare_values"),
@@ -159,12 +160,12 @@ impl Summary {
     }
 
     fn violation_interval(&self, z: f64, alpha: f64, across_rows: bool) -> (f64, f64) {
-        self.0.violation_interval(z, alpha, across_rows).into()
+        self.0.head.violation_interval(z, alpha, across_rows).into()
     }
 
     /// The counts and the edges.
     fn histogram<'py>(&self, py: Python<'py>) -> (Counts<'py>, Floats<'py>) {
-        let counts = self.0.histogram().map(|count| count as i64);
+        let counts = self.0.head.histogram().map(|count| count as i64);
         let edges = self.scaled(py, core::histogram_edges());
         (PyArray1::from_slice(py, &counts), edges)
     }
@@ -174,7 +175,7 @@ impl Summary {
         &self,
         py: Python<'py>,
     ) -> Option<(Floats<'py>, Counts<'py>, Floats<'py>, Floats<'py>)> {
-        let bins = &self.0.judged.as_ref()?.transfer.bins;
+        let bins = &self.0.judged.as_ref()?.1.bins;
         let max = |bin: &core::TransferBin| if bin.count > 0 { bin.max } else { f64::NAN };
         Some((
             self.scaled(py, core::transfer_edges()),
@@ -186,6 +187,10 @@ impl Summary {
 }
 
 impl Summary {
+    pub fn of(summary: core::Summary) -> Self {
+        Self(Packed::of(summary))
+    }
+
     fn scaled<'py>(&self, py: Python<'py>, mut edges: Vec<f64>) -> Floats<'py> {
         edges.iter_mut().for_each(|edge| *edge *= self.unit());
         edges.into_pyarray(py)
