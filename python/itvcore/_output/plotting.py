@@ -1,6 +1,7 @@
 """What all plots share. matplotlib loads on first use, and its global settings are left alone."""
 
 import io
+import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +20,9 @@ _MARKERS = "osD^vP"
 
 
 def new_figure(
-    n_rows: int = 1, n_columns: int = 1, *, size: tuple[float, float] = (7, 4), shown: bool = False
+    n_rows: int = 1, n_panels: int = 1, *, size: tuple[float, float] = (7, 4), shown: bool = False
 ) -> "tuple[Figure, list[Axes]]":
-    """A figure of `size` inches, and its axes row by row.
+    """A figure of `size` inches, and its panels row by row. The last row may be shorter.
 
     A `shown` one belongs to pyplot, so that notebooks and `pyplot.show` display it. The others,
     for reports, need neither a display nor closing.
@@ -31,7 +32,8 @@ def new_figure(
     else:
         make = require("matplotlib.figure", "plot").Figure
     figure = make(figsize=size, layout="constrained")
-    axes = list(figure.subplots(n_rows, n_columns, squeeze=False).flat)
+    grid = figure.add_gridspec(n_rows, math.ceil(n_panels / n_rows))
+    axes = [figure.add_subplot(grid[i]) for i in range(n_panels)]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(color="#E3E7EC", linewidth=0.7)

@@ -40,8 +40,8 @@ class CellRun(Run):
                 last := resume_point(current, goal, samples)
             ):
                 self.total = last.summary
-        # `saved` is how many samples the checkpoint has a total of.
-        self.issued = self.saved = self.joined
+        # `_saved` is how many samples the checkpoint has a total of.
+        self.issued = self._saved = self.joined
 
     @property
     def steps_left(self) -> int:
@@ -61,8 +61,14 @@ class CellRun(Run):
     def unsaved(self) -> list[Snapshot]:
         """What a checkpoint lacks, once `receive` has been called since it last saved."""
         needs_total = self.result is None or self.result.n_samples % self.block_size
-        snapshots = [self._snapshot(self.total)] if needs_total and self.joined > self.saved else []
+        is_new = self.joined > self._saved
+        snapshots = [self._snapshot(self.total)] if needs_total and is_new else []
         return [*snapshots, self.result] if self.result else snapshots
+
+    def mark_saved(self) -> None:
+        self._saved = self.joined
+        if self.result:
+            self.total = None
 
     def _snapshot(self, summary: Summary) -> Snapshot:
         place = self.numerics_version, self.block_size, self.start

@@ -47,7 +47,7 @@ def run_here(function: Compute, planner: Planner) -> Generator[None, None, None]
 def run_on_workers(
     function: Compute, planner: Planner, workers: Pool | Cluster
 ) -> Generator[None, None, None]:
-    """Yields after each task, and often while it waits, for saving and for Ctrl-C on Windows."""
+    """Yields between tasks, and often while it waits, for saving and for Ctrl-C on Windows."""
     in_flight: dict[Task, tuple[Sequence[Assignment], Any]] = {}
     ended: queue.SimpleQueue[Task] = queue.SimpleQueue()
 
@@ -63,13 +63,16 @@ def run_on_workers(
                 batch := planner.next_batch(_task_seconds(planner, n_slots))
             ):
                 launch(pack(function, batch), batch)
-            if task := _next_or_none(ended):
-                assigned, future = in_flight.pop(task)
-                if result := workers.collect(task, future):
-                    planner.receive(assigned, *result)
-                else:
-                    launch(task, assigned)
             yield
+            try:
+                task = ended.get(timeout=0.2)
+            except queue.Empty:
+                continue
+            assigned, future = in_flight.pop(task)
+            if result := workers.collect(task, future):
+                planner.receive(assigned, *result)
+            else:
+                launch(task, assigned)
     finally:
         for _, future in in_flight.values():
             # A broken connection must not hide the error that ended the run.
@@ -82,10 +85,3 @@ def _task_seconds(planner: Planner, n_slots: int) -> float:
     share = planner.seconds_left / (2 * _TASKS_PER_SLOT * n_slots)
     longest = max(BATCH_SECONDS, n_slots / _TASKS_PER_SECOND)
     return min(longest, max(_SHORTEST_TASK_SECONDS, share))
-
-
-def _next_or_none(ended: "queue.SimpleQueue[Task]") -> Task | None:
-    try:
-        return ended.get(timeout=0.2)
-    except queue.Empty:
-        return None

@@ -116,7 +116,7 @@ def _saving_regularly(
 def _save(unsaved: dict[CellRun, None], saved: Checkpoint) -> None:
     saved.save({run.cell: run.unsaved() for run in unsaved})
     for run in unsaved:
-        run.saved = run.joined
+        run.mark_saved()
     unsaved.clear()
 
 

@@ -110,7 +110,4 @@ def _panels(
     n_rows = math.ceil(count / max(1, int(11 // width)))
     n_columns = math.ceil(count / n_rows)
     size = (n_columns * width + (2.0 if has_legend else 0.8), n_rows * height)
-    figure, axes = new_figure(n_rows, n_columns, size=size, shown=shown)
-    for spare in axes[count:]:
-        spare.remove()
-    return figure, axes[:count]
+    return new_figure(n_rows, count, size=size, shown=shown)

@@ -90,14 +90,12 @@ def _transfers(records: Records, estimates: Sequence[Estimate]) -> Iterator[Figu
     cells = sorted(judged[:MAX_PANELS])
 
     def draw() -> Any:
-        n_columns = min(len(cells), 3)
-        n_rows = math.ceil(len(cells) / n_columns)
-        figure, axes = new_figure(n_rows, n_columns, size=(1 + 3.4 * n_columns, 3.2 * n_rows))
-        for i, ax in zip(cells, axes, strict=False):
+        n_rows = math.ceil(len(cells) / 3)
+        size = 1 + 3.4 * math.ceil(len(cells) / n_rows), 3.2 * n_rows
+        figure, axes = new_figure(n_rows, len(cells), size=size)
+        for i, ax in zip(cells, axes, strict=True):
             draw_transfer(ax, estimates[i])
             ax.set_title(literal(_title(records, i, ["loss"]), 40), fontsize=10)
-        for spare in axes[len(cells) :]:
-            spare.remove()
         return figure
 
     chosen = f", in the {MAX_PANELS} cells where its mean is largest" * (len(judged) > MAX_PANELS)

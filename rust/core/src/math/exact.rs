@@ -70,6 +70,9 @@ impl ExactSum {
     /// Appends a length, an exponent of 256, and the shortest mantissa in two's complement. Equal
     /// sums give equal bytes, and 0 is its length alone.
     pub fn write(&self, bytes: &mut Vec<u8>) {
+        if self.bins.is_empty() {
+            return leb128::write(bytes, 0);
+        }
         let (mut digits, mut carry) = (Vec::with_capacity(4 * self.bins.len() + 16), 0i128);
         for bin in &self.bins {
             let low = (carry & 0xffff_ffff) + (bin & 0xffff_ffff);
@@ -237,5 +240,34 @@ mod tests {
         let mut sum = ExactSum::default();
         sum.add_product(u32::MAX, a as f64, b as f64, -77);
         assert_eq!(units(&sum), (BigInt::from(a) * b * u32::MAX) << (2200 - 77));
+    }
+
+    #[test]
+    fn bytes_read_back_and_depend_on_the_sum_alone() {
+        let values = [
+            0.0,
+            1.0,
+            -1.0,
+            128.0,
+            -128.0,
+            -129.0,
+            0.1,
+            5e-324,
+            f64::MAX,
+            f64::MIN,
+        ];
+        for (a, b) in values.into_iter().flat_map(|a| values.map(|b| (a, b))) {
+            let [mut sum, mut roundabout] = <[ExactSum; 2]>::default();
+            [a, b].into_iter().for_each(|x| sum.add_scaled(x, 0));
+            [1e-90, b, 1e90, a, -1e90, -1e-90]
+                .into_iter()
+                .for_each(|x| roundabout.add_scaled(x, 0));
+            let [mut bytes, mut others] = <[Vec<u8>; 2]>::default();
+            sum.write(&mut bytes);
+            roundabout.write(&mut others);
+            assert_eq!(bytes, others);
+            let read = ExactSum::read(&mut &bytes[..]).unwrap();
+            assert_eq!(read.to_string(), sum.to_string());
+        }
     }
 }
