@@ -67,7 +67,6 @@ class IndexedMask(np.ndarray[Any, Any]):
         return self.to_numpy()[np.argsort(np.asarray(self.axes[0]))]
 
 
-@functools.lru_cache(maxsize=256)
 def _is_a(kind: type, module: str, *classes: str) -> bool:
     return issubclass(kind, tuple(getattr(sys.modules.get(module), x, ()) for x in classes))
 
