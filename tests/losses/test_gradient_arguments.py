@@ -40,6 +40,7 @@ def test_neighbours_threads_and_storage_do_not_matter(loss, k):
             with threads(count):
                 found = itv.loss_and_grad(*(x[index] for x in arrays), **settings)
             assert_same_pair(found, expected, index)
+    assert_same_pair(itv.loss_and_grad(scores, labels.astype(float), allowed, **settings), expected)
     for layout in LAYOUTS.values():
         assert_same_pair(itv.loss_and_grad(*map(layout, arrays), **settings), expected)
     for mask_format in MASK_FORMATS.values():

@@ -58,6 +58,9 @@ def cross_entropy(
         e -= top
         total = ones @ np.exp(e, out=e)
         np.add(top - own, np.log(total), out=values[rows])
-        np.multiply(e, 1 / total, out=out[rows].T)
+        if n_classes < FEW_LABELS:
+            np.copyto(out[rows], np.multiply(e, 1 / total, out=e).T)
+        else:
+            np.multiply(masked, 1 / total[:, None], out=out[rows])
         out[rows].reshape(-1)[at_labels] -= 1
     return values, out

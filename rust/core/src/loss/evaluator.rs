@@ -4,7 +4,7 @@ use super::inverse::Inverses;
 use super::label_loss::LabelLosses;
 use super::tile::excess;
 use super::{Errors, LossTile};
-use crate::simd::{F64, Isa, simd};
+use crate::simd::{F64, Isa, simd, store_whole};
 use crate::{Error, Result};
 
 /// Probabilities are raised to this where their logarithm must be finite.
@@ -200,7 +200,9 @@ fn gradient<S: Isa>(
     grads: &mut [F64<S>],
 ) -> Result<F64<S>> {
     for (score, allowed) in tile.scores.iter_mut().zip(&tile.allowed) {
-        *score = allowed.select(*score, f64::NEG_INFINITY);
+        let masked = allowed.select(*score, f64::NEG_INFINITY);
+        store_whole();
+        *score = masked;
     }
     let value = match quantity {
         Quantity::Loss => family.loss_and_grad(tile, grads),

@@ -151,7 +151,7 @@ impl<L: BinaryLoss, P: PairTerms, S: Isa> Family<S> for Pairwise<L, P> {
             pull += *grad;
         }
         for (j, grad) in grads.iter_mut().enumerate() {
-            *grad = label.eq(j as f64).select(-pull, *grad);
+            *grad += label.eq(j as f64).keep(-pull);
         }
         self.loss(tile, f64::NEG_INFINITY)
     }

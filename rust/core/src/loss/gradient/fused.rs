@@ -7,7 +7,7 @@ use crate::loss::Loss;
 use crate::loss::label_loss::{LabelLoss, LabelLosses, LabelledRow};
 use crate::mask::{Batch, ScoreTile};
 use crate::math::LongSum;
-use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real, simd};
+use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real, simd, store_whole};
 use crate::tile::{Layout, Tiling};
 
 /// For a loss without class weights.
@@ -59,25 +59,27 @@ struct Rows<T: Real, S: Isa> {
 fn swap_at_labels<T: Real, S: Isa>(
     tile: &mut ScoreTile<T, S>,
     labels: &TileLabels,
-    mut values: Lanes<T, S>,
+    values: Lanes<T, S>,
 ) -> Lanes<T, S> {
-    let cells = Lanes::flatten_mut(&mut tile.values);
     if tile.tiling.layout == Layout::Along {
-        let cell = cells.get_mut(labels[0] as usize);
-        let old = cell.map(|cell| std::mem::replace(cell, values.as_slice()[0]));
-        return match old {
-            Some(old) => tile.tiling.splat(old.widen()),
-            None => values,
-        };
-    }
-    for (lane, value) in values.as_mut_slice().iter_mut().enumerate() {
         // A negative label wraps around to an index past the end.
-        let index = (labels[lane] as usize).wrapping_mul(T::LANES) + lane;
-        if let Some(cell) = cells.get_mut(index) {
-            std::mem::swap(cell, value);
-        }
+        let Some(cell) = Lanes::flatten_mut(&mut tile.values).get_mut(labels[0] as usize) else {
+            return values;
+        };
+        let old = std::mem::replace(cell, values.as_slice()[0]);
+        return tile.tiling.splat(old.widen());
     }
-    values
+    // Whole vectors, as loading one stalls after a store to one of its lanes.
+    let mut distance = Lanes::<T, S>::from_fn(tile.token(), |lane| T::of(labels[lane].into()));
+    let mut old = values;
+    for cell in &mut tile.values {
+        let is_own = distance.eq(0.0);
+        let held = *cell;
+        store_whole();
+        (old, *cell) = (is_own.select(held, old), is_own.select(values, held));
+        distance = distance - 1.0;
+    }
+    old
 }
 
 #[simd]
@@ -86,7 +88,10 @@ fn load<T: Real, S: Isa>(
     job: &Job,
     claim: &Claim,
 ) -> Result<Rows<T, S>> {
-    let (labels, lowest) = (job.read_labels(claim), tile.tiling.splat(f64::NEG_INFINITY));
+    let (labels, lowest) = (
+        job.read_labels::<T>(claim),
+        tile.tiling.splat(f64::NEG_INFINITY),
+    );
     // NaN and both infinities leave their mark on a sum, which is cheaper than a test of each.
     let (mut top, mut sum) = (lowest, tile.tiling.splat(0.0));
     tile.load(
@@ -112,7 +117,9 @@ fn load<T: Real, S: Isa>(
         let suspect = !(sum.lt(f64::INFINITY) & rows.top.gt(f64::NEG_INFINITY));
         let counted = job.counted_rows(claim, &labels, &tile.mask, !is_usual, suspect)?;
         for score in &mut tile.values {
-            *score = counted.select(*score, f64::NEG_INFINITY);
+            let kept = counted.select(*score, f64::NEG_INFINITY);
+            store_whole();
+            *score = kept;
         }
         (rows.own, rows.top) = (counted.keep(rows.own), counted.keep(rows.top));
         rows.counted = counted;
@@ -186,12 +193,12 @@ fn finish<T: Real, S: Isa, const SMOOTHS: bool>(
     }
     let terms = loss.terms(&row);
 
-    let mut weight = tiling.splat(1.0);
-    if !weights.is_empty() {
-        for (weight, &label) in weight.as_mut_slice().iter_mut().zip(&rows.labels) {
-            *weight = T::of(weights[label.max(0) as usize]);
-        }
-    }
+    let weight = match weights {
+        [] => tiling.splat(1.0),
+        _ => Lanes::from_fn(tiling.simd, |lane| {
+            T::of(weights[rows.labels[lane].max(0) as usize])
+        }),
+    };
     let weight = rows.counted.keep(weight);
     job.values.write_lanes(claim, weight.weigh(terms.value));
     swap_at_labels(tile, &rows.labels, terms.own * partition);

@@ -71,7 +71,10 @@ fn load<S: Isa>(
         valid &= !*allowed | score.lt(f64::INFINITY);
         has_candidate |= *allowed & score.gt(f64::NEG_INFINITY);
     }
-    let (labels, suspect) = (job.read_labels(claim), !(valid & tiling.any(has_candidate)));
+    let (labels, suspect) = (
+        job.read_labels::<f64>(claim),
+        !(valid & tiling.any(has_candidate)),
+    );
     let counted = job.counted_rows(claim, &labels, mask, every_row, suspect)?;
     if !counted.all() {
         for (j, score) in tile.scores.iter_mut().enumerate() {

@@ -1,6 +1,6 @@
 //! The arrays of one call, and which of their rows count, are left out, or are errors.
 
-use crate::array::{Target, View};
+use crate::array::{Dtype, Target, View};
 use crate::driver::Claim;
 use crate::loss::Inputs;
 use crate::simd::{ExtractToken, Flags, Isa, Real};
@@ -36,13 +36,33 @@ pub struct Job<'a> {
 impl Job<'_> {
     /// A short tile repeats its last label, and a binary loss's −1 is label 0.
     #[inline(always)]
-    pub fn read_labels(&self, claim: &Claim) -> TileLabels {
+    pub fn read_labels<T: Real>(&self, claim: &Claim) -> TileLabels {
+        let Some(labels) = &self.labels else {
+            return [0; 16];
+        };
+        // Mostly the tile is full of valid `i64`, which need no conversion.
+        if labels.view.dtype() == Dtype::I64
+            && claim.rows().len() == T::LANES
+            && let Some(values) = labels.view.borrow::<i64>(claim)
+        {
+            let ignored = labels.ignore_index.map_or(-1, |index| index as i64);
+            let (mut numbers, mut are_plain) = ([0; 16], true);
+            for (number, &value) in numbers.iter_mut().zip(&values[..T::LANES]) {
+                are_plain &= ((value as u64) < self.inputs.n_labels as u64) & (value != ignored);
+                *number = value as i32;
+            }
+            if are_plain {
+                return numbers;
+            }
+        }
+        self.convert_labels(labels, claim)
+    }
+
+    #[inline(always)]
+    fn convert_labels(&self, labels: &Labels, claim: &Claim) -> TileLabels {
         /// Adding this rounds a number, and leaves it in the lowest bits. A cast isn't vectorised.
         const ROUNDER: f64 = (3u64 << 51) as f64;
         let (mut numbers, mut values, rows) = ([0; 16], [0.0; 16], claim.rows());
-        let Some(labels) = &self.labels else {
-            return numbers;
-        };
         labels.view.read(rows.start, 0, &mut values[..rows.len()]);
         let last = values[rows.len() - 1];
         values[rows.len()..].fill(last);

@@ -12,7 +12,7 @@ use crate::loss::label_loss::LabelLosses;
 use crate::loss::pooling::Pool;
 use crate::loss::tile::{difference, excess};
 use crate::loss::{Errors, Evaluator, Family, LossTile};
-use crate::simd::{F64, Flags64, Isa, simd};
+use crate::simd::{F64, Flags64, Isa, simd, store_whole};
 
 /// If the top allowed score lies no further than this below the top one, u and c share their
 /// exponentials with no loss of accuracy that matters.
@@ -291,7 +291,9 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
                 let has_choice = tile.count(set).gt(1.0);
                 if !has_choice.all() {
                     for grad in grads {
-                        *grad = has_choice.keep(*grad);
+                        let kept = has_choice.keep(*grad);
+                        store_whole();
+                        *grad = kept;
                     }
                 }
                 self.0.masked_risk(rows, &softmax, tile.forbidden().1)
