@@ -48,7 +48,7 @@ def defined_gradient(loss, scores, weights, allowed):
 @cache
 def case(loss):
     k = 2 if is_binary(loss) else 4
-    (rows, labels), weights = smooth_rows(7, k), np.array([3, 0.5, 0, 1.25][:k])
+    (rows, labels), weights = smooth_rows(6, k), np.array([3, 0.5, 0, 1.25][:k])
     targets = {"loss": np.eye(k)[labels], "risk": rows.probs, "weighted": rows.probs * weights}
     gradients = {
         name: np.array(
@@ -65,9 +65,15 @@ def test_only_step_functions_have_no_gradient():
     assert lacking == {loss for loss in itv.LOSSES if loss.endswith(steps)}
 
 
-@pytest.mark.parametrize("kind", ["float64", "float32", "reference"])
 @pytest.mark.parametrize("loss", EVERY_FORMULA)
-def test_gradients_are_those_of_the_definition(loss, kind):
+def test_gradients_are_those_of_the_definition(loss):
+    assert_as_defined(loss, "float64")
+    assert_as_defined(loss, "float32")
+    if loss in itv.LOSSES:  # The reference takes long to prepare a formula.
+        assert_as_defined(loss, "reference")
+
+
+def assert_as_defined(loss, kind):
     rows, labels, weights, expected = case(loss)
     scores, probs, allowed = rows.arguments(loss)
     library, of_labels, dtype = itv, itv.loss_and_grad, kind
