@@ -24,7 +24,7 @@ def smooth_rows(n, k):
     """Finite scores away from kinks, which float32 holds exactly, and an allowed label for each."""
     rng, rows = np.random.default_rng(k), random_rows(n, k)
     scores = (rng.normal(size=(n, k)) * np.resize([0.3, 1, 3], (n, 1))).astype(np.float32)
-    rows.allowed[:2] = True
+    rows.allowed[:2], rows.allowed[2], rows.allowed[3] = True, np.arange(k) > 0, np.arange(k) != 1
     labels = (rng.random((n, k)) * rows.allowed).argmax(axis=1)
     return Rows(scores.astype(float), rows.probs, rows.allowed), labels
 
