@@ -151,6 +151,20 @@ def test_a_stored_cell_with_other_bits_or_bins_starts_over(path, position, text,
     assert figures(s) == figures(itv.sweep(**call, shard=(0, 2)))
 
 
+def test_pieces_that_do_not_join_name_the_shard_that_mends_it(path, tmp_path):
+    records = read_records(FOLDER / "part0.jsonl")
+    for cell in records[1]["new_cells"]:
+        cell[0], cell[2] = cell[0].replace("brier", "cross_entropy"), "Dirichlet(0.3)"
+    write_records(path, records)
+    call = {**SHARDED, "loss": ["cross_entropy", "zero_one"], "probs": "Dirichlet(0.3)"}
+    itv.sweep(**call, shard=(1, 2), checkpoint=tmp_path / "new")
+    with pytest.raises(ValueError, match=r"run the shards of \S*run.jsonl again"):
+        itv.load_sweep([path, tmp_path / "new"])
+    with pytest.warns(UserWarning, match="another numerics version"):
+        itv.sweep(**call, shard=(0, 2), checkpoint=path)
+    assert figures(itv.load_sweep([path, tmp_path / "new"])) == figures(itv.sweep(**call))
+
+
 def test_the_fill_does_not_change_the_split_that_stored_shards_have():
     def split(fill):
         losses = ["cross_entropy", "one_vs_rest:hinge"]

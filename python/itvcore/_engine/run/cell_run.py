@@ -33,8 +33,10 @@ class CellRun(Run):
         )
         if history:
             valid = [snapshot for snapshot in history if not snapshot.stale]
-            self.result = final_snapshot(valid, goal, samples)
-            current = (s for s in valid if s.adds_to(self.numerics_version))
+            current = [s for s in valid if s.adds_to(self.numerics_version)]
+            # A shard's piece is of use only if it joins those of the other shards.
+            is_whole = len(samples) == goal.n_samples
+            self.result = final_snapshot(valid if is_whole else current, goal, samples)
             # What led up to a stale result is in doubt too.
             if not (self.result or history[-1].stale) and (
                 last := resume_point(current, goal, samples)

@@ -134,7 +134,7 @@ def _warn_of_restarts(runs: Sequence[CellRun], saved: Checkpoint) -> None:
         elif not own:
             causes["A function of yours has changed under the same key."] += 1
         elif not last.adds_to(run.numerics_version):
-            causes["They have another numerics version, and can't be extended."] += 1
+            causes["They have another numerics version, and can't be added to."] += 1
     for cause, count in causes.items():
         warnings.warn(
             f"{saved.path} has cells that are computed again from the start ({count:,} of "

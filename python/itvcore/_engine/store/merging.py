@@ -157,6 +157,6 @@ def _missing_shards(
     ]
     raise ValueError(
         f"all shards are finished, but their pieces of {len(cells):,} cells don't join, as "
-        f"different versions of itvcore computed them: move {comma_list(older, 5)} elsewhere, and "
-        "run those shards again"
+        f"different versions of itvcore computed them: run the shards of {comma_list(older, 5)} "
+        "again with the newest, which keeps their other cells"
     )
