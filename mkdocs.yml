@@ -90,6 +90,7 @@ nav:
           - reference/api/auditing.md
           - reference/api/constraints.md
           - reference/api/learning.md
+          - reference/api/result-parts.md
           - reference/api/runtime.md
           - reference/api/plain-numpy.md
       - Formats:

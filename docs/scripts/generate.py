@@ -6,6 +6,7 @@ They are committed, so that they can be read in the repository, and a test keeps
 import argparse
 import inspect
 import pkgutil
+import re
 from pathlib import Path
 
 import itvcore as itv
@@ -67,6 +68,11 @@ API = {
         "[Train in PyTorch](../../how-to/train-in-pytorch.md) show these in use.",
         "learn sklearn torch",
     ),
+    "result-parts": (
+        "Parts of results",
+        "These are the attributes of estimates, audits, comparisons and verifications.",
+        "results",
+    ),
     "runtime": (
         "Threads and SIMD",
         "[Numerics](../numerics.md#threads-and-vector-instructions) has the defaults.",
@@ -83,7 +89,10 @@ API = {
     ),
 }
 # Users don't call these classes, so their constructors aren't shown.
-NOT_CONSTRUCTED = "Audit Comparison Counterexample Estimate LossInfo RelativeError Rules Sweep"
+NOT_CONSTRUCTED = (
+    r"Audit|Comparison|Counterexample|LossInfo|Rules|Sweep|results\.\w+"
+    r"|(reference\.)?(Estimate|Instance|Mean|RelativeError)"
+)
 CONSTANTS = {
     "itvcore.LOSSES": "The names of the built-in losses.",
     "itvcore.learn.LOSSES": "The names of the partial-label losses.",
@@ -163,7 +172,7 @@ def api_page(title, introduction, names):
 
 
 def directive(path):
-    is_constructed = path.removeprefix("itvcore.") not in NOT_CONSTRUCTED.split()
+    is_constructed = not re.fullmatch(rf"itvcore\.({NOT_CONSTRUCTED})", path)
     options = "" if is_constructed else "\n    options: {merge_init_into_class: false}"
     return f"::: {path}{options}"
 

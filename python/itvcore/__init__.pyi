@@ -3,10 +3,10 @@ from . import reference as reference
 from . import results as results
 from . import sklearn as sklearn
 from . import torch as torch
-from ._audit import Audit as Audit
-from ._audit import Comparison as Comparison
-from ._audit import audit as audit
-from ._audit import compare as compare
+from ._audit.one_model import audit as audit
+from ._audit.results import Audit as Audit
+from ._audit.results import Comparison as Comparison
+from ._audit.several_models import compare as compare
 from ._inputs.errors import InfeasibleError as InfeasibleError
 from ._inputs.label_lists import allow as allow
 from ._inputs.label_lists import forbid as forbid
@@ -52,9 +52,9 @@ from ._montecarlo.samplers import Zipf as Zipf
 from ._rules import Chain as Chain
 from ._rules import Rules as Rules
 from ._rules import SumRule as SumRule
-from ._runtime import get_num_threads as get_num_threads
-from ._runtime import set_num_threads as set_num_threads
-from ._runtime import simd_level as simd_level
+from ._runtime.settings import get_num_threads as get_num_threads
+from ._runtime.settings import set_num_threads as set_num_threads
+from ._runtime.settings import simd_level as simd_level
 from ._search.result import Counterexample as Counterexample
 from ._search.run import find_counterexample as find_counterexample
 from ._sweep.api import load_sweep as load_sweep

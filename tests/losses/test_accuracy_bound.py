@@ -20,10 +20,10 @@ def phi(r):
 
 
 def regret(scores, probs, allowed):
-    """Of the first label with the highest allowed score."""
+    """Of the first label with the highest allowed score, and 0 if that is −∞."""
     top = np.where(allowed, scores, -np.inf).max(axis=-1, keepdims=True)
     chosen = (allowed & (scores == top)).argmax(axis=-1)[..., None]
-    kept = probs * allowed
+    kept = probs * allowed * (top > -np.inf)
     return kept.max(axis=-1) - np.take_along_axis(kept, chosen, -1)[..., 0]
 
 
@@ -45,7 +45,7 @@ def test_long_rows_take_the_first_of_the_worst_pairs(k):
         rows.scores, rows.probs, itv.worst_mask(rows.scores, rows.probs), strict=True
     ):
         beats = (scores > scores[:, None]) | ((scores == scores[:, None]) & np.tri(k, k, -1, bool))
-        regrets = beats * (probs[:, None] - probs)
+        regrets = beats * (scores > -np.inf) * (probs[:, None] - probs)
         pair = np.unravel_index(regrets.argmax(), regrets.shape)
         assert np.flatnonzero(found).tolist() == (
             sorted(pair) if regrets.max() > 0 else list(range(k))

@@ -54,7 +54,8 @@ def test_it_has_a_summary_line_and_outside_a_class_an_example(path):
     summary = text.partition("\n\n")[0]
     assert summary.endswith(".")
     assert "\n" not in summary
-    assert ">>>" in text or path.rpartition(".")[0] not in MODULES
+    is_part = path in NOT_CALLED and path.count(".") > 1
+    assert ">>>" in text or is_part or path.rpartition(".")[0] not in MODULES
 
 
 @pytest.mark.parametrize("path", CALLED)

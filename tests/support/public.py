@@ -5,7 +5,8 @@ import inspect
 
 import itvcore as itv
 
-MODULES = ("itvcore", "itvcore.learn", "itvcore.reference", "itvcore.sklearn", "itvcore.torch")
+SUBMODULES = ("learn", "reference", "results", "sklearn", "torch")
+MODULES = ("itvcore", *(f"itvcore.{name}" for name in SUBMODULES))
 RESULT_CLASSES = (
     "Audit",
     "Comparison",
@@ -14,6 +15,8 @@ RESULT_CLASSES = (
     "LossInfo",
     "RelativeError",
     "Sweep",
+    *(f"reference.{name}" for name in ("Estimate", "Instance", "Mean", "RelativeError")),
+    *(f"results.{name}" for name in itv.results.__all__),
 )
 
 

@@ -70,7 +70,7 @@ class Settings:
 
     @property
     def draws_need_loss(self) -> bool:
-        return isinstance(self.scores, Sampler) and self.scores._entry["needs_loss"]
+        return isinstance(self.scores, Sampler) and self.scores.needs_loss
 
     @property
     def shifts_rows(self) -> bool:

@@ -30,6 +30,8 @@ class Sampler(Stored):
     Only its first argument may have a value for each label.
     """
 
+    needs_loss: ClassVar[bool]
+    """Whether the draws depend on the loss."""
     _entry: ClassVar["Entry"]
     # The labels' names, if the first argument came with any. It is no field, so it isn't compared.
     _names = None
@@ -37,6 +39,7 @@ class Sampler(Stored):
     def __init_subclass__(cls) -> None:
         if not hasattr(cls, "_entry"):
             cls._entry, cls.__module__ = _REGISTRY[cls.__name__], "itvcore"
+            cls.needs_loss = cls._entry["needs_loss"]
             SAMPLERS.setdefault(cls._entry["part"], []).append(cls)
 
     def __post_init__(self) -> None:

@@ -135,7 +135,7 @@ def _worst_masks(h: Floats, p: Floats) -> Bools:
     rank, labels = ranks(h), np.arange(h.shape[1])
     allowed, largest = np.ones(h.shape, bool), np.zeros(len(h))
     for i in labels:
-        probs_above = np.where(rank < rank[:, [i]], p, np.inf)
+        probs_above = np.where((rank < rank[:, [i]]) & (h > -np.inf), p, np.inf)
         regret = p[:, i] - probs_above.min(axis=1)
         is_worse = regret > largest
         rival = probs_above[is_worse].argmin(axis=1, keepdims=True)

@@ -79,8 +79,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from itvcore._audit import audit, compare
+    from itvcore._audit.one_model import audit
     from itvcore._audit.report import report
+    from itvcore._audit.several_models import compare
 
     names = options.files or options.scores
     if not names or (options.files and options.scores):

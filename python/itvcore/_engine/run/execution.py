@@ -12,7 +12,7 @@ from itvcore._engine.run.cluster import Cluster
 from itvcore._engine.run.planner import Assignment, Planner
 from itvcore._engine.run.pool import Pool
 from itvcore._engine.run.task import Task, compute, pack
-from itvcore._runtime import get_num_threads
+from itvcore._runtime.settings import get_num_threads
 
 BATCH_SECONDS = 1.0
 _SHORTEST_TASK_SECONDS = 0.05

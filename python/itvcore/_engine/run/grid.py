@@ -18,7 +18,7 @@ from itvcore._engine.shards import Shard, share_of
 from itvcore._engine.store.checkpoint import Checkpoint
 from itvcore._inputs.scalars import Rng, as_seed
 from itvcore._output.progress import check_progress, progress_bar
-from itvcore._runtime import get_num_threads
+from itvcore._runtime.settings import get_num_threads
 
 SAVE_SECONDS = 2.0
 

@@ -56,7 +56,7 @@ impl PartArgument<'_> {
     }
 }
 
-/// `_losses.spec.Loss`, with what tells it from another.
+/// A `ParsedLoss`, with what tells it from another.
 #[derive(FromPyObject)]
 pub struct NamedLoss<'py> {
     core: Bound<'py, Loss>,
@@ -108,7 +108,7 @@ impl<'py> SettingsArgument<'py> {
     }
 }
 
-/// `_montecarlo.jobs.Job`.
+/// A range of instances of cells that share their draws.
 #[derive(FromPyObject)]
 pub struct JobArgument<'py> {
     cells: Vec<SettingsArgument<'py>>,

@@ -1,5 +1,6 @@
 //! The mask that costs most accuracy: the pair with the largest p_i − p_j in which j beats i.
-//! Of equal pairs, the first i is taken, and then the first j.
+//! Of equal pairs, the first i is taken, and then the first j. A score of −∞ beats nothing, as
+//! a mask that allows only such scores is infeasible.
 
 use crate::array::Target;
 use crate::driver::{Claims, Run, Workload};
@@ -79,7 +80,7 @@ fn worst_pairs<S: Isa>(tile: &LossTile<S>) -> Result<[F64<S>; 2]> {
         let (mut rarest, mut winner) = (prob, pairs[1]);
         for (j, (other_score, &other_prob)) in tile.scores.iter().zip(&tile.probs).enumerate() {
             let beats = if j < i {
-                other_score.ge(score)
+                other_score.ge(score) & other_score.gt(f64::NEG_INFINITY)
             } else {
                 other_score.gt(score)
             };
@@ -124,7 +125,8 @@ fn worst_pair_by_sorting<S: Isa>(
         if (prob - rarest.0, -label) > (regret, -pair[0]) {
             (regret, pair) = (prob - rarest.0, [label, rarest.1]);
         }
-        if (prob, label) < rarest {
+        let score = tile.tiling.value(&tile.scores, row, key as usize);
+        if (prob, label) < rarest && score > f64::NEG_INFINITY {
             rarest = (prob, label);
         }
     }
