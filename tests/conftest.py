@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import pytest
 
@@ -18,3 +19,10 @@ def _restore_threads():
     before = itv.get_num_threads()
     yield
     itv.set_num_threads(before)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

@@ -61,6 +61,7 @@ class LabelChange:
 
     @property
     def shown(self) -> str:
+        """The label's name, or else its number."""
         return str(self.label) if self.name is None else self.name
 
 
