@@ -11,12 +11,6 @@ matplotlib.use("Agg")
 pyplot = pytest.importorskip("matplotlib.pyplot")
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    pyplot.close("all")
-
-
 @pytest.fixture(scope="module")
 def s():
     noises = [itv.NoisyLogProbs(noise) for noise in (2, 0.5, 1)]
