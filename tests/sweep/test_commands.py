@@ -65,6 +65,14 @@ def test_tables_json_and_csv_from_both_commands(command, expected):
         assert Path("cells.csv").read_text() == text
 
 
+def test_a_stored_study_keeps_the_meaning_of_a_comma_between_whole_numbers(command, capsys):
+    Path("study.toml").write_text('loss = "zero_one"\nprobs = ["Zipf(1,2)"]\nn_samples = 10')
+    assert main(["sweep", "study.toml", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["cells"][0]["settings"]["probs"] == repr(itv.Zipf(1, 2))
+    assert "read as 'Zipf(1, 2)'" in err
+
+
 def test_flags_override_the_study(command):
     flags = ("--seed", 0, "--n-samples", "1e5", "--stop-after-violations", 1, "--json")
     cells = json.loads(command("sweep", "study.toml", *flags))["cells"]

@@ -10,6 +10,7 @@ from itvcore._cli.readers.array_files import ArrayFiles
 from itvcore._inputs.errors import suggest
 from itvcore._inputs.spellings import letters
 from itvcore._inputs.text_files import read_text
+from itvcore._stored.studies import upgrade_sampler
 from itvcore._sweep.cells import ARRAY_FIELDS, FIELDS
 from itvcore._sweep.grid import Axis
 
@@ -76,6 +77,8 @@ def _value(value: Any, key: str, files: ArrayFiles) -> Any:
     # TOML has no null.
     if key in ("allowed", "class_weights", "judge") and str(value).strip().lower() == "none":
         return None
+    if key in ARRAY_FIELDS and isinstance(value, str):
+        value = upgrade_sampler(value)
     is_array = key in (*ARRAY_FIELDS, "class_weights")
     return files.read(value, key) if is_array else value
 
