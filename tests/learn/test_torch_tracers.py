@@ -41,7 +41,10 @@ def masking(scores, allowed):
 
 def losses(scores, allowed):
     where, tags = allowed[..., 3], allowed | (torch.arange(4) < 2)
-    labels, probs = allowed.long().argmax(-1).where(where, -100), allowed / allowed.sum(-1, True)
+    labels, probs = (
+        allowed.long().argmax(-1).where(where, -100),
+        allowed.double() / allowed.sum(-1, True),
+    )
     return (
         masked_loss(scores, labels, allowed, loss="focal(2)", class_weights=[1, 2, 3, 4])
         + masked_loss(scores.mT, probs.mT, allowed.mT, dim=-2, reduction="none").square().sum()

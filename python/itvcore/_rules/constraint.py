@@ -25,6 +25,10 @@ class Constraint(Stored, abc.ABC):
     @abc.abstractmethod
     def _problem(self, scores: ArrayLike) -> Problem: ...
 
+    def _passed_to(self, function: Any, *arguments: Any) -> Any:
+        """For `torch.compile`, which may take an object as a constant only through a method."""
+        return function(self, *arguments)
+
     def log_prob_allowed(self, scores: ArrayLike) -> Any:
         """Compute ln P, where P is the probability that the model's output obeys the constraint.
 

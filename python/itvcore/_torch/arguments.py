@@ -30,7 +30,7 @@ def labels_last(scores: object, dim: int) -> Tensor:
             "scores must be a dense tensor of float16, bfloat16, float32 or float64, but it is "
             f"{scores.dtype}, {scores.layout}{', nested' * scores.is_nested}: convert it"
         )
-    if isinstance(dim, bool) or not isinstance(dim, int | np.integer):
+    if isinstance(dim, bool) or not isinstance(dim, (int, np.integer)):
         raise TypeError(f"dim must be the number of the labels' axis, not {dim!r:.60}")
     if not scores.ndim:
         raise ValueError(f"scores must have from 2 to {MAX_LABELS} labels, but is one number")

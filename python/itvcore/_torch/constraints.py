@@ -48,8 +48,10 @@ def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: b
         state = numbers.new_zeros(0, dtype=torch.uint8)
     else:
         numbers = torch.full((), scores.shape[-n_axes], dtype=torch.int64, device="cpu")
+        if torch.compiler.is_dynamo_compiling():
+            import itvcore._torch.constants  # noqa: F401
         # Asking for the id makes a compiled graph depend on which constraint it is.
-        state = operators.constant(_stored, constraint, reject, id(constraint))
+        (state,) = constraint._passed_to(_stored, reject, id(constraint))
     if where is None:
         return Operands((scores, numbers, state, kind))
     where = arguments.as_tensor(where, "where", scores)
@@ -65,12 +67,13 @@ def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: b
     return Operands((scores, numbers.to(scores.device).where(counted, 0), state, kind), counted)
 
 
-def _stored(constraint: Constraint, reject: bool, _: int) -> Tensor:
+def _stored(constraint: Constraint, reject: bool, _: int) -> tuple[Tensor]:
     if reject not in (states := _states.setdefault(constraint, {})):
         data = pickle.dumps({**constraint.__getstate__(), "reject": reject})
         states[reject] = np.frombuffer(bytearray(data), np.uint8)
     # A new tensor each time, as a tracer with fake tensors accepts only those that it saw made.
-    return torch.from_numpy(states[reject])
+    # It is in a tuple, as `torch.compile` may give all bare results of a function one name.
+    return (torch.from_numpy(states[reject]),)
 
 
 def new_per_score(scores: Tensor, row_numbers: Tensor, _: Tensor, kind: str, *rest: Any) -> Tensor:

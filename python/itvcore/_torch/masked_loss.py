@@ -96,8 +96,8 @@ def masked_loss(
     if skips(forbidden_label) and target.is_floating_point():
         raise ValueError('forbidden_label="skip" needs labels as the target, not probabilities')
     mask, n_bits = arguments.as_mask(allowed, logits, dim)
-    sizes = zip(mask.shape[-2::-1], rows.shape[-2::-1], strict=False)
-    if mask.ndim > rows.ndim or any(own != 1 and own != wanted for own, wanted in sizes):
+    axes = range(-mask.ndim, -1)
+    if mask.ndim > rows.ndim or [i for i in axes if 1 != mask.shape[i] != rows.shape[i]]:
         raise ValueError(
             f"allowed has rows of shape {tuple(mask.shape[:-1])}, which don't broadcast to those "
             f"of the logits, {tuple(rows.shape[:-1])}"

@@ -96,7 +96,7 @@ def partial_label_loss(
     reject = rejects(infeasible)
     rows, flags = arguments.with_allowed_tags(scores, allowed_tags, allowed, dim)
     losses.check_options(reduction, check_finite)
-    if not isinstance(loss, str | None):
+    if not isinstance(loss, (str, type(None))):
         raise TypeError(f"loss must be a name such as 'nll', not {loss!r:.60}")
 
     if not isinstance(allowed, Constraint):
