@@ -209,3 +209,10 @@ def test_it_works_wherever_a_name_does(tmp_path):
     swept = itv.sweep(loss, n_samples=1000, rng=0, checkpoint=tmp_path / "run")
     for copy in (itv.load_sweep(tmp_path / "run"), pickle.loads(pickle.dumps(swept))):
         assert copy[0].to_dict() == itv.estimate(loss, n_samples=1000, rng=0).to_dict()
+
+
+@pytest.mark.parametrize("module", [itv, itv.reference])
+@pytest.mark.parametrize(("formula", "limit"), [("q*log(q) - log(q)", np.inf), ("q*log(q) - q", 0)])
+def test_a_forbidden_label_costs_the_limit_of_the_formula(module, formula, limit):
+    value = module.loss_values([2, -1, 0.5], 0, [False, True, True], loss=f"softmax:{formula}")
+    assert value == pytest.approx(limit)

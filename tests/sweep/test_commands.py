@@ -69,7 +69,7 @@ def test_a_stored_study_keeps_the_meaning_of_a_comma_between_whole_numbers(comma
     Path("study.toml").write_text('loss = "zero_one"\nprobs = ["Zipf(1,2)"]\nn_samples = 10')
     assert main(["sweep", "study.toml", "--json"]) == 0
     out, err = capsys.readouterr()
-    assert json.loads(out)["cells"][0]["settings"]["probs"] == repr(itv.Zipf(1, 2))
+    assert json.loads(out)["cells"][0]["probs"] == repr(itv.Zipf(1, 2))
     assert "read as 'Zipf(1, 2)'" in err
 
 

@@ -93,7 +93,8 @@ class Bitmask(Stored):
         Parameters
         ----------
         allowed : array-like of bool or sparse matrix of shape (..., K)
-            True, or 1, where a label is allowed.
+            True, or 1, where a label is allowed. A `Bitmask` keeps no names, so put a frame in the
+            order of the scores first.
 
         Returns
         -------

@@ -145,10 +145,11 @@ class Curve(Comparing):
 
     def _values(self, q: Floats, complement: Floats, log: Floats) -> Floats:
         values = self.f(q, complement, log)
-        inside = self.f(
-            np.maximum(q, 1e-300), np.maximum(complement, 1e-300), np.maximum(log, -690)
-        )
-        limits: Floats = np.where(np.isnan(values), inside, values)
+        # Where 0 · ∞ arises, take the limit, which is infinite if f still rises with −ln q.
+        near = np.maximum(q, 1e-300), np.maximum(complement, 1e-300)
+        inside, further = (self.f(*near, np.maximum(log, least)) for least in (-690, -1380))
+        rises = further - inside > 1e-9 * np.abs(inside) + 1e-200
+        limits: Floats = np.where(np.isnan(values), np.where(rises, np.inf, inside), values)
         return limits
 
     def losses_among(self, h: Floats, present: Bools) -> Floats:
