@@ -91,7 +91,7 @@ def test_threads_change_nothing(rule, row_shape):
 
 def digest():
     results = [answers(rule, random_scores((99,), shape)) for rule, shape in CONSTRAINTS.values()]
-    chain, scores = itv.Chain.from_tags(tag_names(2)), random_scores((19,), (40, 5))
+    chain, scores = itv.Chain.from_tags(tag_names(2), "BIO"), random_scores((19,), (40, 5))
     scores[::4, :, 0] += 30
     results.append(chain_answers(chain, scores, [1, 1, 1, 1, 0], lengths=range(0, 38, 2)))
     return hashlib.sha256(b"".join(a.tobytes() for arrays in results for a in arrays)).hexdigest()

@@ -13,6 +13,10 @@ from itvcore._output.json import jsonable
 from itvcore._output.outline import to_text
 from itvcore._stored.pickles import Stored
 
+NO_THEORY = (
+    "Theory says nothing of whether this loss preserves the relative error, or a perfect model "
+    "stays perfect or keeps the best accuracy: try find_counterexample."
+)
 FINITE_FILL = (
     "A finite fill changes the baseline, not what the model predicts: the best model may lower its "
     "scores to the fill, to give the forbidden labels their probability back. Code such as "
@@ -154,10 +158,7 @@ def loss_info(
 def theory_in_words(info: LossInfo) -> str:
     convention = "the exact mask" if info.fill == -math.inf else "a finite fill"
     if info.preserves is info.stays_optimal is info.keeps_accuracy is None:
-        return (
-            "Theory says nothing of whether this loss preserves the relative error, or a perfect "
-            "model stays perfect or keeps the best accuracy: try find_counterexample."
-        )
+        return NO_THEORY
     preserves = {
         True: f"Theory says: under {convention}, it preserves the relative error",
         False: "Theory says that with 3 or more labels this loss does not preserve the relative "

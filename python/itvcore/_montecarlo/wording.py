@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from itvcore._losses.info import FINITE_FILL, loss_info, theory_in_words
+from itvcore._losses.info import FINITE_FILL, NO_THEORY, loss_info, theory_in_words
 from itvcore._montecarlo.figures import Figures
 from itvcore._montecarlo.parts import FIGURES
 from itvcore._output.outline import Part, Table, facts
@@ -80,7 +80,9 @@ def _verdicts(e: Figures) -> Iterator[str]:
         yield f"With this fill, {rise} {FINITE_FILL}"
     else:
         yield f"This loss does not survive masking: {rise}"
-    if "loss" not in e._custom:
+    if "loss" in e._custom:
+        yield NO_THEORY
+    else:
         info = loss_info(settings["loss"], fill, class_weights=settings.get("class_weights"))
         is_unseen = info.preserves is False and not e.n_violations
         hint = " find_counterexample (itvcore check) shows a violation."
