@@ -64,9 +64,10 @@ API = {
     ),
     "learning": (
         "Learning",
+        "[Fit many linear models](../../how-to/mask-scores.md#fit-many-linear-models),\n"
         "[Train on partial labels](../../how-to/train-on-partial-labels.md) and\n"
         "[Train in PyTorch](../../how-to/train-in-pytorch.md) show these in use.",
-        "learn sklearn torch",
+        "fit_linear LinearFit learn sklearn torch",
     ),
     "result-parts": (
         "Parts of results",
@@ -90,7 +91,7 @@ API = {
 }
 # Users don't call these classes, so their constructors aren't shown.
 NOT_CONSTRUCTED = (
-    r"Audit|Comparison|Counterexample|LossInfo|Rules|Sweep|results\.\w+"
+    r"Audit|Comparison|Counterexample|LinearFit|LossInfo|Rules|Sweep|results\.\w+"
     r"|(reference\.)?(Estimate|Instance|Mean|RelativeError)"
 )
 CONSTANTS = {

@@ -6,7 +6,7 @@ A mask, `allowed`, says which of K labels may be output. With it you can:
 - see what it does to a trained model: `audit`, `compare`;
 - see what it does under a training loss: `loss_info`, `relative_error`, `estimate`, `sweep`,
   `find_counterexample`;
-- train on it: `itvcore.learn`, `itvcore.torch`, `itvcore.sklearn`.
+- train on it: `fit_linear`, `itvcore.learn`, `itvcore.torch`, `itvcore.sklearn`.
 
 `Rules`, `SumRule` and `Chain` are constraints on outputs with too many values to list.
 """

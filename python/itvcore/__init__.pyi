@@ -61,6 +61,8 @@ from ._sweep.api import load_sweep as load_sweep
 from ._sweep.api import merge as merge
 from ._sweep.api import sweep as sweep
 from ._sweep.result import Sweep as Sweep
+from ._train.linear import LinearFit as LinearFit
+from ._train.linear import fit_linear as fit_linear
 from ._verify.run import verify as verify
 
 __version__: str

@@ -21,11 +21,15 @@ def test_ctrl_c_stops_a_call_and_the_library_still_works(n_threads):
         import numpy as np, itvcore as itv
         signal.signal(signal.SIGINT, signal.default_int_handler)
         scores = np.broadcast_to(np.zeros(10**6), (10**7, 10**6))
+        # The first model has no rows, so the calling thread is soon left waiting for the second.
+        x, labels = np.random.default_rng(0).random((50_000, 20)), np.arange(50_000) % 40
+        allowed = np.repeat([[[False]], [[True]]], 40, axis=-1)
         on_rows = itv.entropy, itv.predict, itv.sample
         before = itv.estimate("zero_one", n_samples=1e5, rng=0).to_dict()
         for endless in [
             lambda: itv.estimate("zero_one", n_samples=1e12),
             lambda: itv.estimate("pairwise:logistic", n_classes=4096, fill=-50, n_samples=1e12),
+            lambda: itv.fit_linear(x, labels, allowed, loss="margin:hinge", forbidden_label="skip"),
             *(lambda function=function: function(scores) for function in on_rows),
         ]:
             try:
@@ -35,7 +39,7 @@ def test_ctrl_c_stops_a_call_and_the_library_still_works(n_threads):
                 print(itv.estimate("zero_one", n_samples=1e5, rng=0).to_dict() == before)
                 print(not any(f(scores[:2], np.arange(10**6) == 0).any() for f in on_rows))
     """
-    assert output_of(code, ITVCORE_NUM_THREADS=n_threads).split() == ["True"] * 10
+    assert output_of(code, ITVCORE_NUM_THREADS=n_threads).split() == ["True"] * 12
 
 
 @posix_only

@@ -87,6 +87,16 @@ def of_gradients():
     return found
 
 
+def of_fits():
+    rng, found = np.random.default_rng(0), {}
+    x, allowed = rng.random((2, 21, 2)) * [1, 1e3], rng.random((2, 21, 8)) < 0.7
+    labels = rng.integers(8, size=(2, 21))
+    for loss in ("cross_entropy", "brier", "one_vs_rest:hinge"):
+        fit = itv.fit_linear(x, labels, allowed, loss=loss, forbidden_label="skip")
+        found[loss] = digest(fit.weights, fit.intercepts, fit.converged)
+    return found
+
+
 def of_monte_carlo(n_values):
     """Each run and each draw has about `n_values` values."""
     found = {}
@@ -108,5 +118,6 @@ def of_small_calls():
         "learning": of_learning(SMALL_SHAPES),
         "losses": of_losses(),
         "gradients": of_gradients(),
+        "fits": of_fits(),
         "monte_carlo": of_monte_carlo(20_000),
     }

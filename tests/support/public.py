@@ -12,6 +12,7 @@ RESULT_CLASSES = (
     "Comparison",
     "Counterexample",
     "Estimate",
+    "LinearFit",
     "LossInfo",
     "RelativeError",
     "Sweep",

@@ -181,6 +181,7 @@ MAKERS = {
         itv.reference.Chain(np.ones((3, 3), bool)),
     ],
     "public-functions": _public_functions,
+    "linear-fit": lambda: [itv.fit_linear(SCORES, y, ALLOWED) for y in (LABELS, [LABELS] * 2)],
 }
 
 

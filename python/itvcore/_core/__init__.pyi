@@ -1,4 +1,4 @@
-from . import audit, learn, losses, masking, montecarlo, rules, runtime, search
+from . import audit, learn, losses, masking, montecarlo, rules, runtime, search, train
 
 __all__ = [
     "MAX_LABELS",
@@ -11,6 +11,7 @@ __all__ = [
     "rules",
     "runtime",
     "search",
+    "train",
 ]
 
 VERSION: str

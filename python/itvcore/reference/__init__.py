@@ -11,6 +11,7 @@ from ._audit import audit
 from ._chains import Chain
 from ._gradients import risk_and_grad, supervised_loss_and_grad
 from ._learn import descend, loss_and_grad
+from ._linear import fit_linear
 from ._losses import RelativeError, best_risk, best_scores, loss_values, relative_error, risk
 from ._masking import (
     entropy,
@@ -40,6 +41,7 @@ __all__ = [
     "descend",
     "entropy",
     "estimate",
+    "fit_linear",
     "log_prob_allowed",
     "log_softmax",
     "loss_and_grad",

@@ -14,12 +14,13 @@ mod montecarlo;
 mod rules;
 mod runtime;
 mod search;
+mod train;
 
 use pyo3::prelude::*;
 
 type Register = fn(&Bound<PyModule>) -> PyResult<()>;
 
-const AREAS: [(&str, Register); 8] = [
+const AREAS: [(&str, Register); 9] = [
     ("audit", audit::register),
     ("learn", learn::register),
     ("losses", losses::register),
@@ -28,6 +29,7 @@ const AREAS: [(&str, Register); 8] = [
     ("rules", rules::register),
     ("runtime", runtime::register),
     ("search", search::register),
+    ("train", train::register),
 ];
 
 #[pymodule]

@@ -17,5 +17,6 @@ pub mod search;
 pub mod simd;
 pub mod stats;
 pub mod tile;
+pub mod train;
 
 pub use error::{CallbackError, Error, Infeasible, Result};

@@ -44,6 +44,7 @@ pub use formula::Formula;
 pub use gradient::{Labels, gradients};
 pub use inputs::Inputs;
 pub(crate) use inputs::Loader;
+pub(crate) use label_loss::{LabelLoss, LabelledRow};
 pub use properties::{Properties, Theory, Verdict};
 pub use registry::registry;
 pub use tile::{LossTile, TILE_ROWS};

@@ -1,0 +1,1 @@
+"""Training linear models on true labels, with or without masks."""
