@@ -11,6 +11,8 @@ from itvcore import reference
 from support.losses import LOSSES, MULTICLASS_LOSSES, SOLVED, is_binary, random_rows
 from support.losses_search import least_pairwise_hinge_risk, least_risk
 
+pytestmark = pytest.mark.numerics
+
 T, F = True, False
 # (probs, allowed, fill). With a finite fill, none, some or all of the allowed labels sink to it.
 PROBLEMS = [

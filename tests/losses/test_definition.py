@@ -21,6 +21,8 @@ from support.losses import (
 )
 from support.softmax_definition import definition_of
 
+pytestmark = pytest.mark.numerics
+
 ROWS = {
     "two labels": random_rows(19, 2),
     "five labels": random_rows(21, 5),

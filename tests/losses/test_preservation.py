@@ -10,6 +10,8 @@ import itvcore as itv
 from itvcore import reference
 from support.losses import LOSSES, Rows, is_binary
 
+pytestmark = pytest.mark.numerics
+
 FIRST_FORBIDDEN = [False, True, True]
 WITH_VERDICTS = [loss for loss in LOSSES if itv.loss_info(loss).preserves is not None]
 

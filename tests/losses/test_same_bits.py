@@ -7,6 +7,8 @@ import itvcore as itv
 from support.arrays import FLOAT_DTYPES, LAYOUTS, MASK_FORMATS, assert_same_bits, threads
 from support.losses import Rows, extreme_rows, is_binary, random_rows, results
 
+pytestmark = pytest.mark.numerics
+
 ONE_OF_EACH_FAMILY = ["cross_entropy", "one_vs_rest:hinge", "pairwise:sigmoid", "binary:logistic"]
 
 

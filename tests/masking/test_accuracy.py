@@ -7,6 +7,8 @@ from itvcore import reference
 from masking.oracle import INF, SHORT_AND_LONG, check_against_scipy, random_case
 from support.arrays import FLOAT_DTYPES, LAYOUTS, MASK_FORMATS, both_libraries, every_dtype, largest
 
+pytestmark = pytest.mark.numerics
+
 # Either side of each vector width, word size and change of layout.
 EDGES = [2, 3, 4, 5, 7, 8, 9, 10, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 130]
 EDGES += [143, 144, 145, 191, 192, 193, 255, 256, 257, 1000, 1023, 1024, 1025, 4097]

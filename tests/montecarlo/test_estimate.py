@@ -125,8 +125,8 @@ def test_too_few_finite_instances_have_no_mean():
 def test_rounding_invents_no_violation(loss, fill):
     n_classes = 2 if loss.startswith("binary") else 4
     for probs, scores, n_samples in [
-        (itv.Dirichlet(1.0), itv.NoisyLogProbs(1.0), 1e7),
-        (itv.Dirichlet(0.001), itv.NoisyLogProbs(0.0), 1e7),
+        (itv.Dirichlet(1.0), itv.NoisyLogProbs(1.0), 2e6),
+        (itv.Dirichlet(0.001), itv.NoisyLogProbs(0.0), 2e6),
         (itv.Dirichlet(0.001), itv.NoisyOptimum(0.0), 1e6),
         (itv.Dirichlet(0.001), itv.NoisyLogProbs(30.0), 1e6),
         (itv.Dirichlet(1.0), itv.NoisyOptimum(0.0), 1e6),

@@ -9,6 +9,8 @@ from scipy import special, stats
 
 import itvcore as itv
 
+pytestmark = pytest.mark.numerics
+
 N = 100_000
 # About 100 fits are tested, so this leaves a right sampler a 1% chance of failing at a new seed.
 SIGNIFICANCE = 1e-4
