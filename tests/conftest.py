@@ -1,9 +1,15 @@
+import gc
 import signal
 import sys
 
 import pytest
 
 import itvcore as itv
+
+
+def pytest_collection_finish():
+    """Otherwise every full garbage collection would walk torch and all the collected tests."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

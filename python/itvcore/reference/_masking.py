@@ -41,7 +41,8 @@ def mask(
     """
     scores, keep = broadcast(scores, allowed)
     low = as_fill(fill, scores.dtype)
-    check_feasible((keep & ~(scores <= (low or -np.inf))).any(axis=-1), infeasible)
+    with np.errstate(invalid="ignore"):  # NaN passes through.
+        check_feasible((keep & ~(scores <= (low or -np.inf))).any(axis=-1), infeasible)
     return np.where(keep & (keep & (scores != -np.inf)).any(axis=-1, keepdims=True), scores, low)
 
 
