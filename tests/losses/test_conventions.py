@@ -7,6 +7,8 @@ import itvcore as itv
 from support.arrays import assert_same_bits
 from support.losses import MULTICLASS_LOSSES, Rows, is_binary, random_rows, results
 
+pytestmark = pytest.mark.numerics
+
 T, F, INF, LN2 = True, False, np.inf, np.log(2)
 
 

@@ -8,6 +8,8 @@ import itvcore as itv
 from support.arrays import assert_same_bits
 from support.losses import LOSSES, random_rows
 
+pytestmark = pytest.mark.numerics
+
 SMOOTH = ("logistic", "exponential", "squared_hinge")
 UNDOABLE = [
     *("cross_entropy", "brier", "focal", "focal(0.5)", "focal(1)", "label_smoothing", "poly1"),
