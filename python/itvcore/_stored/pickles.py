@@ -5,6 +5,7 @@ of this package. The key is the class's name and the format that the function re
 function returns the state in the next format. A state without a number has format 0.
 """
 
+import functools
 import importlib
 import inspect
 import pkgutil
@@ -14,6 +15,7 @@ from typing import Any, ClassVar, TypeVar
 import itvcore._stored
 
 T = TypeVar("T")
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 class Stored:
@@ -50,10 +52,16 @@ class Stored:
             ) from None
 
 
-def _find_upgrade(cls: type, version: int) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    upgrades: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {}
+@functools.cache
+def _upgrades() -> dict[tuple[str, int], Upgrade]:
+    upgrades: dict[tuple[str, int], Upgrade] = {}
     for module in pkgutil.iter_modules(itvcore._stored.__path__, "itvcore._stored."):
         upgrades |= getattr(importlib.import_module(module.name), "UPGRADES", {})
+    return upgrades
+
+
+def _find_upgrade(cls: type, version: int) -> Upgrade:
+    upgrades = _upgrades()
     for base in cls.__mro__:
         if base.__module__.startswith("itvcore") and (base.__name__, version) in upgrades:
             return upgrades[base.__name__, version]
