@@ -277,3 +277,18 @@ def test_weights_from_the_value_counts_of_a_frame():
 def test_a_hierarchy_from_a_column_of_pyarrow():
     parents = pytest.importorskip("pyarrow").chunked_array([[None, 0, 1]])
     assert itv.Rules.from_hierarchy(parents).predict([-1, -1, 5]).all()
+
+
+@pytest.mark.parametrize("axis", ["index", "columns"])
+def test_a_bitmask_refuses_the_names_that_it_would_drop(axis):
+    frame = pd.DataFrame(ALLOWED, **{axis: NAMES})
+    with pytest.raises(ValueError, match="a Bitmask can't keep"):
+        itv.Bitmask.from_bool(frame)
+    for plain in (np.asarray(frame), pd.DataFrame(ALLOWED)):
+        assert_array_equal(itv.Bitmask.from_bool(plain).to_bool(), ALLOWED)
+
+
+def test_a_copy_of_a_mask_from_lists_keeps_its_index():
+    scores = pd.DataFrame([[0.0, 1.0], [0.0, 1.0]], index=["adult", "minor"])
+    allowed = itv.forbid(pd.Series({"minor": [1], "adult": []}), 2).copy()
+    assert itv.predict(scores, allowed).tolist() == [1, 0]

@@ -44,7 +44,7 @@ class Named:
 class IndexedMask(np.ndarray[Any, Any]):
     """A mask that keeps the index of the column that it was made from.
 
-    So does the result of `~`, `&` or `|`. A slice or a copy has no names, like any array.
+    So does a copy, and the result of `~`, `&` or `|`. A slice has no names, like any array.
     """
 
     axes: Sequence[Names | None] = ()
@@ -55,6 +55,9 @@ class IndexedMask(np.ndarray[Any, Any]):
         mask = array.view(IndexedMask)
         mask.axes = self.axes
         return mask
+
+    def copy(self, order: Any = "C") -> Any:
+        return self.__array_wrap__(self.to_numpy().copy(order))
 
     def __reduce__(self) -> Any:
         return self.to_numpy().__reduce__()

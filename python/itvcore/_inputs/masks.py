@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import Array, as_array, as_numbers, new_array
+from itvcore._inputs.frames import as_permutation, axis_names, first_named, is_counting
 from itvcore._inputs.names import by_number
 from itvcore._inputs.scalars import as_count
 from itvcore._inputs.tensors import is_tensor
@@ -93,8 +94,8 @@ class Bitmask(Stored):
         Parameters
         ----------
         allowed : array-like of bool or sparse matrix of shape (..., K)
-            True, or 1, where a label is allowed. A `Bitmask` keeps no names, so put a frame in the
-            order of the scores first.
+            True, or 1, where a label is allowed. A `Bitmask` keeps no names, so a frame with named
+            rows or columns is refused.
 
         Returns
         -------
@@ -107,6 +108,17 @@ class Bitmask(Stored):
         >>> itv.Bitmask.from_bool([[True, False, True]]).words.tolist()
         [[5]]
         """
+        *rows, columns = axis_names(first_named(allowed)) or [None]
+        has_labels = columns is not None and as_permutation(columns) is None
+        if has_labels or any(names is not None and not is_counting(names) for names in rows):
+            raise ValueError(
+                "allowed has named rows or columns, which a Bitmask can't keep: use it as the mask "
+                "itself, or put it in the order of the scores and pass numpy.asarray(allowed)"
+            )
+        return cls._by_position(allowed)
+
+    @classmethod
+    def _by_position(cls, allowed: ArrayLike) -> Self:
         if is_sparse(allowed):
             mask = SparseMask(allowed, "allowed")
             return cls(mask.words, mask.n_classes)

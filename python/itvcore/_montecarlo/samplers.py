@@ -78,7 +78,7 @@ def part_as_text(part: Sampler | Array | tuple[float, ...] | float) -> str:
 
 
 def as_masks(value: Any) -> Array:
-    return (value if isinstance(value, Bitmask) else Bitmask.from_bool(value)).to_bool()
+    return (value if isinstance(value, Bitmask) else Bitmask._by_position(value)).to_bool()
 
 
 def check_feasible(masks: Array, name: str) -> None:
