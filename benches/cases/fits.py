@@ -1,58 +1,23 @@
-"""Many small linear models under cross-entropy, beside loops of scipy's L-BFGS and vmapped JAX."""
+"""Fitting many small linear models."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-import itvcore as itv
-from itvcore._bench.case import Call, Case, Contender, close, ours_at_every_level
-
-D = K = 10
-# The peers stop once no slope exceeds this for each row. That leaves their weights further from
-# the optimum than itvcore's.
-TOLERANCE = 1e-8
-MEMORY = 8
+from benches.cases._peers import with_peers
+from itvcore._bench.case import Call, Case, Contender
+from itvcore._bench.cases import fits
+from itvcore._bench.cases.fits import MEMORY, TOLERANCE, D, K, problems
 
 
-def problems(n_models: int, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Labels from linear teachers. The first models are the same for any number of them."""
-    x = np.random.default_rng(0).standard_normal((n_models, n_rows, D))
-    logits = 2 * x @ np.random.default_rng(1).standard_normal((n_models, D, K)) / np.sqrt(D)
-    return x, (logits + np.random.default_rng(2).gumbel(size=logits.shape)).argmax(-1)
-
-
-def ours(n_rows: int, n_models: int) -> Call:
-    x, labels = problems(n_models, n_rows)
-    return lambda: itv.fit_linear(x, labels, n_classes=K).weights
-
-
-def with_scipy(n_rows: int, n_models: int) -> Call:
-    from scipy.optimize import minimize
-
-    def fit(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        # With the labels on the first axis, numpy's reductions run along whole rows of memory.
-        rows = np.column_stack([x, np.ones(n_rows)])
-        columns, observed = rows.T.copy(), (np.eye(K)[labels].T @ rows).ravel()
-
-        def objective(w: np.ndarray) -> tuple[float, np.ndarray]:
-            q = w.reshape(K, -1) @ columns
-            top = q.max(0)
-            q -= top
-            total = np.exp(q, out=q).sum(0)
-            q /= total
-            value = (np.log(total) + top).sum() + w @ (w / 2 - observed)
-            return value, (q @ rows).ravel() - observed + w
-
-        options = {"gtol": TOLERANCE * n_rows, "ftol": 0, "maxcor": MEMORY}
-        found = minimize(
-            objective, np.zeros(observed.size), jac=True, method="L-BFGS-B", options=options
-        )
-        return found.x.reshape(K, -1).T[:D]
-
-    x, labels = problems(n_models, n_rows)
-    return lambda: np.array(list(map(fit, x, labels)))
+def cases(quick: bool) -> Iterator[Case]:
+    for n_rows, case in zip(fits.SIZES, fits.cases(quick), strict=True):
+        few = int(case.items) // 8
+        setup = partial(with_jax, n_rows, few)
+        jax = Contender("JAX", setup, role="peer", needs=("jax",), compiles=True, items=few)
+        yield with_peers(case, jax)
 
 
 def with_jax(n_rows: int, n_models: int) -> Call:
@@ -104,32 +69,3 @@ def with_jax(n_rows: int, n_models: int) -> Call:
     fit_all = jax.jit(jax.vmap(fit))
     x, labels = map(jnp.asarray, problems(n_models, n_rows))
     return lambda: np.asarray(fit_all(x, labels))
-
-
-def cases(quick: bool) -> Iterator[Case]:
-    for n_rows, full in ((500, 512), (50, 2048)):
-        n, few = (4, 2) if quick else (full, full // 8)
-        peer: Callable[..., Contender] = partial(Contender, items=few)
-        yield Case(
-            f"fit_linear/{n_rows} rows",
-            f"{n:,} linear models of {n_rows} rows, d = K = 10, under cross-entropy with l2 = 1.",
-            [
-                *ours_at_every_level(partial(ours, n_rows), n),
-                peer(
-                    "scipy L-BFGS",
-                    partial(with_scipy, n_rows, few),
-                    role="baseline",
-                    needs=("scipy",),
-                ),
-                peer(
-                    "JAX",
-                    partial(with_jax, n_rows, few),
-                    role="peer",
-                    needs=("jax",),
-                    compiles=True,
-                ),
-            ],
-            items=n,
-            unit="fit",
-            agree=partial(close, atol=1e-4),
-        )

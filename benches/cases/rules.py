@@ -12,12 +12,14 @@ import numpy as np
 
 import itvcore as itv
 from benches.memory import Size, extra_memory
-from itvcore._bench.case import NUMPY, Case, Contender, Skip, close, ours_at_every_level
+from itvcore._bench.case import NUMPY, THREADS, Case, Contender, Skip, close, ours_at_every_level
 from itvcore._bench.cases import data
 
 PYSDD = "PySDD, row by row"
 LOG_NUMPY = "numpy, in log space"
 CHUNK_ROWS = 4096
+KLAY = "klay", "pysdd"
+KLAY_ROWS = 500
 
 
 def cases(quick: bool) -> Iterator[Case | Size]:
@@ -49,6 +51,7 @@ def _ours(n_rows: int, method: str = "log_prob_allowed", scale: float = 1, **opt
 
 def _log_prob_allowed(n_rows: int) -> Case:
     few = n_rows // 50
+    klay = partial(Contender, role="peer", compiles=True)
 
     def in_numpy(evaluate, n_rows):
         rules, scores = _road_r(n_rows)
@@ -57,12 +60,15 @@ def _log_prob_allowed(n_rows: int) -> Case:
     return Case(
         "rules/log_prob_allowed",
         f"log_prob_allowed on {n_rows:,} rows of ROAD-R in float64. Both numpy versions run "
-        "itvcore's own diagram. The tuned one checks nothing, and overflows at large logits.",
+        "itvcore's own diagram. The tuned one checks nothing, and overflows at large logits. "
+        "KLay runs PySDD's minimised diagram on probabilities, in chunks.",
         [
             *ours_at_every_level(_ours, n_rows),
             Contender(NUMPY, partial(in_numpy, _in_odds, n_rows), role="baseline"),
             Contender(LOG_NUMPY, partial(in_numpy, _in_logs, few), role="baseline", items=few),
             Contender(PYSDD, partial(_pysdd, few), role="peer", needs=("pysdd",), items=few),
+            klay("KLay on torch", partial(_klay_on_torch, n_rows), needs=(*KLAY, "torch")),
+            klay("KLay on JAX", partial(_klay_on_jax, n_rows), needs=(*KLAY, "jax")),
         ],
         items=n_rows,
         unit="row",
@@ -113,11 +119,11 @@ def _in_logs(steps, root: int, scores: np.ndarray) -> np.ndarray:
     return slots[root] - np.logaddexp(0, logits).sum(axis=0)
 
 
-def _pysdd(n_rows: int):
+def _sdd(n_labels: int):
+    """The manager, which must outlive the formula, and the formula."""
     from pysdd.sdd import SddManager
 
-    rules, scores = _road_r(n_rows)
-    manager = SddManager(var_count=rules.n_labels, auto_gc_and_minimize=True)
+    manager = SddManager(var_count=n_labels, auto_gc_and_minimize=True)
     formula = manager.true()
     for line in _road_r_path().read_text().splitlines()[1:]:
         clause = manager.false()
@@ -126,6 +132,12 @@ def _pysdd(n_rows: int):
         formula &= clause
     formula.ref()
     manager.minimize()
+    return manager, formula
+
+
+def _pysdd(n_rows: int):
+    rules, scores = _road_r(n_rows)
+    manager, formula = _sdd(rules.n_labels)
     counter = formula.wmc(log_mode=False)
 
     def call(keep_alive=manager):
@@ -138,6 +150,40 @@ def _pysdd(n_rows: int):
         return np.log(counts)
 
     return call
+
+
+def _klay_circuit(n_labels: int):
+    import klay
+
+    circuit, (_manager, formula) = klay.Circuit(), _sdd(n_labels)
+    circuit.add_sdd(formula)
+    return circuit
+
+
+def _klay_on_torch(n_rows: int):
+    import torch
+
+    torch.set_num_threads(THREADS)
+    rules, scores = _road_r(n_rows)
+    # Its compiled form is for GPUs.
+    module = _klay_circuit(rules.n_labels).to_torch_module("real", compile=False)
+    chunks = torch.from_numpy(scores).split(KLAY_ROWS)
+    return lambda: torch.cat([module(z.sigmoid(), (-z).sigmoid()) for z in chunks]).log()[:, 0]
+
+
+def _klay_on_jax(n_rows: int):
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    rules, scores = _road_r(n_rows)
+    count = _klay_circuit(rules.n_labels).to_jax_function("real")
+
+    def row(z):
+        return jax.numpy.log(count(jax.nn.sigmoid(z), jax.nn.sigmoid(-z))[0])
+
+    every_row = jax.jit(partial(jax.lax.map, row, batch_size=KLAY_ROWS))
+    scores = jax.numpy.asarray(scores)
+    return lambda: np.asarray(every_row(scores))
 
 
 def _methods(n_rows: int) -> Case:

@@ -1,6 +1,7 @@
 """The harness survives its contenders, and measures what it says."""
 
 import importlib
+import subprocess
 import sys
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from benches.cases import MODULES
 from benches.memory import extra_memory, measure_size
+from itvcore._bench import machine
 from itvcore._bench.case import OURS, Case, load
 from itvcore._bench.measure import run
 from itvcore._bench.report import files, tables
@@ -96,6 +98,17 @@ def test_a_size_is_measured_or_skipped():
 def test_a_mapped_file_is_not_counted(tmp_path):
     np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.float64, (10**7,)).flush()
     assert extra_memory(np.load(tmp_path / "a.npy", mmap_mode="r").sum) < 10
+
+
+@on_linux
+def test_other_work_on_our_cpus_is_seen():
+    spin = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
+    with machine.pinned(), subprocess.Popen(spin, stdout=subprocess.PIPE) as rival:
+        rival.stdout.readline()
+        try:
+            assert max(machine.share_taken() for _ in range(3)) > machine.BUSY
+        finally:
+            rival.kill()
 
 
 def test_a_case_is_lost_to_a_peer_but_not_to_a_floor():

@@ -12,7 +12,7 @@ import pytest
 import benches.report
 
 ROOT = Path(__file__).parents[2]
-OURS_AND_NUMPY = "^itvcore(.reference)?$|numpy"
+OURS_AND_NUMPY = "^itvcore(.reference)?$|numpy|scipy"
 
 
 def command(*arguments, entry=("itvcore", "bench"), cwd=ROOT):
@@ -69,6 +69,17 @@ def test_a_report_is_redrawn_from_its_json(folder, tmp_path):
     assert command("--from", folder / "report.json", "--out", tmp_path).returncode == 0
     for name in ("report.html", "tables.md", "headline.svg"):
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()
+
+
+@pytest.mark.parametrize("taken", [0.03, 0.4])
+def test_a_busy_machine_is_named_at_the_top(folder, tmp_path, taken):
+    report = json.loads((folder / "report.json").read_bytes())
+    report["cases"] = [{**report["cases"][0], "cpu_taken": taken}]
+    (tmp_path / "report.json").write_text(json.dumps(report))
+    text = command("--from", tmp_path / "report.json", "--out", tmp_path).stdout
+    page = (tmp_path / "report.html").read_text("utf-8").partition("</h1>")[2]
+    for start in (text, page, (tmp_path / "tables.md").read_text("utf-8")):
+        assert ("The machine was busy" in start[:80]) == (taken == 0.4)
 
 
 @pytest.mark.parametrize(

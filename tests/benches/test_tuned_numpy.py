@@ -7,7 +7,7 @@ import itvcore as itv
 from benches import tuned_losses
 from itvcore._bench import totals
 from itvcore._bench.cases import data
-from itvcore._bench.tuned import learning, masking, montecarlo
+from itvcore._bench.tuned import learning, losses, masking, montecarlo
 
 LOSSES = montecarlo.LOSSES | tuned_losses.LOSSES
 
@@ -53,6 +53,15 @@ def test_cross_entropy_past_one_chunk(shape):
     found = learning.cross_entropy(*arrays, np.empty(shape, np.float32))
     for pair in zip(found, itv.loss_and_grad(*arrays), strict=True):
         np.testing.assert_allclose(*pair, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(50_001, 3), (131, 1_000)])
+def test_relative_errors_past_one_chunk(shape):
+    arrays = data.with_probs(*shape)
+    found, expected = losses.relative_error(*arrays), itv.relative_error(*arrays)
+    # itvcore renormalises the float32 probabilities.
+    np.testing.assert_allclose(found.unconstrained, expected.unconstrained, rtol=1e-6, atol=1e-12)
+    np.testing.assert_allclose(found.constrained, expected.constrained, rtol=1e-6, atol=1e-12)
 
 
 @pytest.mark.parametrize("n_classes", [4, 100])

@@ -1,19 +1,28 @@
 """The CPUs that the benchmarks run on, and the versions that they run."""
 
 import contextlib
+import hashlib
 import importlib.metadata
 import os
 import platform
 import re
+import statistics
 import subprocess
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import itvcore as itv
 from itvcore._bench.case import THREADS
 
-PACKAGES = ("numpy", "numba", "jax", "torch", "xgrammar", "llguidance", "pysdd", "dask")
+PACKAGES = (
+    *("numpy", "scipy", "numba", "jax", "torch", "xgrammar", "llguidance"),
+    *("onnxruntime", "pysdd", "klaycircuits", "dask"),
+)
+# Other work that takes this share of our CPUs makes the machine busy. One rival takes 25% or more.
+BUSY = 0.15
 LOWER_LEVELS = {"avx512": ("avx2", "baseline"), "avx2": ("baseline",)}
 
 
@@ -34,6 +43,29 @@ def pinned() -> Iterator[None]:
             undo.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
             os.sched_setaffinity(0, cpus)
         yield
+
+
+def share_taken() -> float:
+    """The share of the benchmark's CPUs that other work takes now, when we ask for all of them."""
+    # A moment's interruption mustn't count, so a short look is confirmed by a longer one.
+    return _share_taken(0.2) if (share := _share_taken(0.02)) > BUSY else share
+
+
+def _share_taken(seconds: float) -> float:
+    cpus = chosen_cpus()
+    n_threads, block = len(cpus) or min(os.cpu_count() or 1, THREADS), bytes(2**18)
+
+    def spin(thread: int) -> float:
+        if cpus:
+            os.sched_setaffinity(0, [cpus[thread]])
+        start = time.thread_time()
+        while time.perf_counter() < begun + seconds:
+            hashlib.sha256(block)  # It releases the GIL.
+        return (time.thread_time() - start) / (time.perf_counter() - begun)
+
+    with ThreadPoolExecutor(n_threads) as pool:
+        begun = time.perf_counter()
+        return max(1 - statistics.mean(pool.map(spin, range(n_threads))), 0)
 
 
 def describe() -> dict[str, Any]:

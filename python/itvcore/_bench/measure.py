@@ -62,12 +62,11 @@ def run(
                     if isinstance(case, Case) and re.search(only, name):
                         print(name, file=sys.stderr, flush=True)
                         chosen = _chosen(case, contenders, against)
-                        found = _measure(
-                            module, quick, case, chosen, workers, start + compile_until
-                        )
+                        late = start + compile_until
+                        found = _measure(module, quick, case, chosen, workers, late)
                         workers.run_on_all(worker.end_case)
                         facts = {key: getattr(case, key) for key in _CASE_FACTS}
-                        report["cases"].append({**facts, "contenders": found, "area": area})
+                        report["cases"].append({**facts, **found, "area": area})
         except KeyboardInterrupt:
             workers.run_on_all(worker.end_case)
             report["problems"].append("The run was interrupted, so cases are missing.")
@@ -83,8 +82,8 @@ def _chosen(case: Case, pattern: str, against: str | None) -> list[Contender]:
 
 def _measure(
     module: str, quick: bool, case: Case, contenders: list[Contender], workers: Workers, late: float
-) -> list[Record]:
-    """From the time `late` on, no contender is compiled."""
+) -> Record:
+    """The contenders' records, and how busy the machine was. From `late` on, nothing compiles."""
     records: list[Record] = []
     expected: tuple[str, object] | None = None
     for c in contenders:
@@ -102,6 +101,7 @@ def _measure(
                 expected = expected or (c.name, answer)
                 _compare(case, expected, answer)
             record["seconds"] = [seconds] if case.long_runs else []
+    taken = [machine.share_taken()]
     entries = collections.deque(zip(contenders, records, strict=True))
     for _ in range(case.long_runs - 1 if case.long_runs else 1 if quick else ROUNDS):
         for c, record in entries:
@@ -111,10 +111,11 @@ def _measure(
                     record["seconds"] += [timer()] if case.long_runs else _time(timer, record)
         # Each round starts with another contender, so that drift favours none.
         entries.rotate(-1)
+        taken += [] if quick else [machine.share_taken()]
     for record in records:
         if record["status"] == "ok":
             record["seconds_per_item"] = statistics.median(record["seconds"]) / record["items"]
-    return records
+    return {"contenders": records, "cpu_taken": statistics.mean(taken)}
 
 
 def _compare(case: Case, expected: tuple[str, object], answer: object) -> None:

@@ -6,4 +6,5 @@ made, and peers imported, inside `Contender.setup`. The first line of the module
 heading of its part of the report.
 """
 
-MODULES = [f"{__name__}.{name}" for name in ("montecarlo", "masking", "sampling", "learning")]
+_AREAS = "montecarlo", "masking", "sampling", "losses", "learning", "fits"
+MODULES = [f"{__name__}.{name}" for name in _AREAS]

@@ -37,6 +37,12 @@ def labelled(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.nd
     return scores(n_rows, n_classes), np.arange(n_rows) % n_classes, allowed(n_rows, n_classes)
 
 
+def with_probs(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Scores, true probabilities and the mask."""
+    probs = np.random.default_rng(2).dirichlet(np.ones(n_classes), n_rows).astype(np.float32)
+    return scores(n_rows, n_classes), probs, allowed(n_rows, n_classes)
+
+
 def on_batch(n_classes: int, function: Callable[..., Any], n_rows: int) -> Callable[[], Any]:
     """A call of function(scores, allowed). One that takes `out` gets pages that are in memory."""
     values, mask = batch(n_rows, n_classes)

@@ -70,6 +70,14 @@ def predict(scores: ndarray, allowed: ndarray) -> Call:
     return _reusing_output(lambda z, a: jnp.where(a, z, -jnp.inf).argmax(1), scores, allowed)
 
 
+def loss_values(scores: ndarray, labels: ndarray, allowed: ndarray) -> Call:
+    def evaluate(z: Any, y: Any, a: Any) -> Any:
+        own = jnp.take_along_axis(z, y[:, None], 1)[:, 0]
+        return jax.nn.logsumexp(jnp.where(a, z, -jnp.inf), 1) - own
+
+    return _reusing_output(evaluate, scores, labels, allowed)
+
+
 def libra(scores: ndarray, allowed: ndarray) -> Call:
     return _reusing_output(lambda z, a: formulas.libra(jnp, z, a.astype(z.dtype)), scores, allowed)
 

@@ -97,6 +97,15 @@ def predict(scores: ndarray, allowed: ndarray) -> Call:
     return _by_chunks(lambda masked, part: torch.argmax(masked, 1, out=part), z, a, labels.long())
 
 
+def loss_values(scores: ndarray, labels: ndarray, allowed: ndarray) -> Call:
+    def evaluate(masked: Tensor, part: Tensor) -> None:
+        own = y.narrow(0, int(part.storage_offset()), len(part))
+        torch.neg(masked.log_softmax(1).gather(1, own)[:, 0], out=part)
+
+    z, y, a = map(torch.from_numpy, (scores, labels[:, None], allowed))
+    return _by_chunks(evaluate, z, a, torch.empty(len(z)))
+
+
 def sample(scores: ndarray, allowed: ndarray, top_p: float = 1) -> Call:
     """`top_p` sorts each row, as transformers does. `multinomial` is slower than a search."""
     rng = torch.Generator().manual_seed(0)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from itvcore._bench.case import NUMPY, OURS, Record
-from itvcore._bench.report.tables import best_peer, duration, timed, who_ran
+from itvcore._bench.report.tables import best_peer, busy_notice, duration, timed, who_ran
 from itvcore._output.plotting import CALM, COLOURS, MUTED, literal, new_figure
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def headline(report: Record) -> "Figure | None":
                 legend[label] = bar[0]
     _label_rows(ax, [HEADLINES[case["name"]] for case in cases])
     machine = report["machine"]
-    note = "; a quick run" if report["quick"] else ""
+    note = "; a quick run" * report["quick"] + "; a busy machine" * bool(busy_notice(report))
     ax.set_xlabel(f"speed over tuned numpy, on {machine['cpu']}, {machine['simd']}{note}", size=9)
     labels = sorted(legend, key=list(shown).index)
     handles = [legend[label] for label in labels]

@@ -27,7 +27,7 @@ METHOD = (
 _KINDS = {
     "report.json": FileKind("benchmark run", "json", rb'\{\s*"format": \d+,\s*"date"'),
     "report.html": HTML,
-    "tables.md": FileKind("benchmark table", "md", rb"### [^\n]*\n\n\| "),
+    "tables.md": FileKind("benchmark table", "md", rb"\*\*The machine was busy|### [^\n]*\n\n\| "),
     "headline.svg": FileKind("benchmark chart", "svg", rb"<\?xml(?!.*<metadata)"),
 }
 
@@ -49,6 +49,8 @@ def write(report: Record, folder: Path, source: Path | None) -> None:
     if not (source and same_file(source, folder / "report.json")):
         write_atomically(folder / "report.json", dumps(report))
     markdown = "\n".join(itertools.starmap(_as_markdown, tables.overview(report).items()))
+    if notice := tables.busy_notice(report):
+        markdown = f"**{notice}**\n\n{markdown}"
     write_atomically(folder / "tables.md", markdown)
     write_atomically(folder / "report.html", to_html("itvcore benchmarks", _page(report)))
     if _can_plot() and (chart := charts.headline(report)):
@@ -59,7 +61,8 @@ def write(report: Record, folder: Path, source: Path | None) -> None:
 
 def as_text(report: Record, *, details: bool) -> str:
     cases = {case["name"]: tables.details(case) for case in report["cases"] if details}
-    return to_text([*_titled(cases | tables.overview(report)), tables.summary(report)])
+    parts = _titled(cases | tables.overview(report))
+    return to_text([tables.busy_notice(report), *parts, tables.summary(report)])
 
 
 def _titled(shown: dict[str, Table]) -> Iterator[Part]:
@@ -74,7 +77,7 @@ def _as_markdown(title: str, table: Table) -> str:
 
 
 def _page(report: Record) -> Iterator[Part]:
-    yield tables.summary(report)
+    yield from filter(None, (tables.busy_notice(report), tables.summary(report)))
     if not _can_plot():
         yield "There are no charts, as matplotlib is not installed."
     elif chart := charts.headline(report):

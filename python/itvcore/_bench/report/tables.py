@@ -3,6 +3,7 @@
 import statistics
 
 from itvcore._bench.case import NUMPY, OTHER_RELEASE, OURS, OURS_ALONE, REFERENCE, Record
+from itvcore._bench.machine import BUSY
 from itvcore._output.outline import Table
 
 
@@ -39,6 +40,19 @@ def _ratio(slower: Record | None, faster: Record) -> str:
 
 def _time(contender: Record | None) -> str:
     return duration(contender["seconds_per_item"]) if contender else ""
+
+
+def busy_notice(report: Record) -> str:
+    """Empty unless other work took the CPUs during a case."""
+    busy = [case for case in report["cases"] if case.get("cpu_taken", 0) > BUSY]
+    if not busy:
+        return ""
+    names = ", ".join(case["name"] for case in busy[:3]) + (", …" if busy[3:] else "")
+    return (
+        f"The machine was busy during {len(busy)} of {len(report['cases'])} cases ({names}): other "
+        f"work took up to {max(case['cpu_taken'] for case in busy):.0%} of the CPUs. Their ratios "
+        "can be wrong many times over, so run them again on an idle machine before you quote them."
+    )
 
 
 def summary(report: Record) -> str:

@@ -11,11 +11,13 @@ VALUES_PER_CHUNK = 120_000
 FEW_LABELS = 48
 
 
-def row_chunks(shape: tuple[int, int], n_buffers: int) -> Iterator[tuple[slice, ndarray]]:
-    """Slices of the rows, each with float32 buffers of its shape."""
+def row_chunks(
+    shape: tuple[int, int], n_buffers: int, dtype: type = np.float32
+) -> Iterator[tuple[slice, ndarray]]:
+    """Slices of the rows, each with buffers of its shape."""
     n_rows, n_classes = shape
     step = max(VALUES_PER_CHUNK // n_classes, 1)
-    buffers = np.empty((n_buffers, step, n_classes), np.float32)
+    buffers: ndarray = np.empty((n_buffers, step, n_classes), dtype)
     for start in range(0, n_rows, step):
         yield slice(start, start + step), buffers[:, : min(step, n_rows - start)]
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from itvcore._bench.tuned.chunks import FEW_LABELS, row_chunks, transposed, unbuffered
-from itvcore._bench.tuned.masking import checked, limits
+from itvcore._bench.tuned.losses import cross_entropy_chunks
 
 # What an allowed score is lowered by, to leave the softmax over the forbidden ones.
 FAR = np.float32(1e30)
@@ -46,21 +46,11 @@ def libra(scores: ndarray, allowed: ndarray, out: ndarray) -> tuple[ndarray, nda
 def cross_entropy(
     scores: ndarray, labels: ndarray, allowed: ndarray, out: ndarray
 ) -> tuple[ndarray, ndarray]:
-    n_classes = scores.shape[1]
-    values, ones = np.empty(len(scores), np.float32), np.ones(n_classes, np.float32)
-    for rows, (masked, spare) in row_chunks(scores.shape, 2):
-        np.fmin(scores[rows], limits(allowed[rows], masked), out=masked)
-        at_labels = np.arange(0, masked.size, n_classes) + labels[rows]
-        own = checked(masked.take(at_labels))
-        # From here on the labels are the first axis, in memory too if they are few.
-        e = transposed(masked, spare) if n_classes < FEW_LABELS else masked.T
-        top = checked(e.max(0))
-        e -= top
-        total = ones @ np.exp(e, out=e)
-        np.add(top - own, np.log(total), out=values[rows])
-        if n_classes < FEW_LABELS:
+    values = np.empty(len(scores), np.float32)
+    for rows, e, total, at_labels in cross_entropy_chunks(scores, labels, allowed, values):
+        if scores.shape[1] < FEW_LABELS:
             np.copyto(out[rows], np.multiply(e, 1 / total, out=e).T)
         else:
-            np.multiply(masked, 1 / total[:, None], out=out[rows])
+            np.multiply(e.T, 1 / total[:, None], out=out[rows])
         out[rows].reshape(-1)[at_labels] -= 1
     return values, out
