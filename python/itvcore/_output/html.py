@@ -4,34 +4,50 @@ import base64
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from itvcore._output.outline import Bullets, Code, Figure, Folded, Heading, Part, Table
+from itvcore._output.outline import (
+    Beside,
+    Bullets,
+    Code,
+    Figure,
+    Folded,
+    Heading,
+    Marked,
+    Part,
+    Table,
+)
 from itvcore._output.plotting import to_svg
 from itvcore._output.tables import one_line
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1d2430; background: #fff;
-       max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
-h1, h2, h3 { line-height: 1.2; overflow-wrap: anywhere; }
-h2 { margin-top: 2.2rem; padding-bottom: .3rem; border-bottom: 1px solid #d5dae1; }
-p { max-width: 50rem; overflow-wrap: anywhere; }
-pre { background: #f4f6f8; padding: .7rem; overflow-x: auto; }
-.table { overflow: auto; max-height: 85vh; margin: 1rem 0; }
-table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .65rem; text-align: right; vertical-align: top; }
-td { white-space: nowrap; }
-th.left, td.left { text-align: left; }
-td.long { white-space: normal; overflow-wrap: anywhere; min-width: 16rem; }
-thead th { position: sticky; top: 0; background: #e8ecf1; }
+body { font: 15px/1.45 system-ui, sans-serif; color: #1d2430; background: #fff;
+       max-width: 78rem; margin: 1.2rem auto; padding: 0 1.2rem; overflow-wrap: break-word; }
+h1, h2, h3 { line-height: 1.2; break-after: avoid; }
+h1 { font-size: 1.5rem; margin: 0; }
+h2 { font-size: 1.25rem; margin-top: 2rem; padding: .3rem 0; border-bottom: 1px solid #d5dae1; }
+p, ul { max-width: 62rem; margin: .6rem 0; }
+pre { background: #f4f6f8; padding: .7rem; white-space: pre-wrap; }
+.table { margin: .8rem 0; }
+table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
+th, td { padding: .15rem .5rem; text-align: right; vertical-align: top; }
+.left { text-align: left; } .long { overflow-wrap: anywhere; min-width: 7rem; }
+thead th { position: sticky; top: 0; background: #e8ecf1; vertical-align: bottom; }
 tbody tr:nth-child(even) { background: #f6f8fa; }
-figure { margin: 1.5rem 0; }
-img { max-width: 100%; }
-figcaption { color: #566070; font-size: 14px; max-width: 50rem; }
-summary { cursor: pointer; overflow-wrap: anywhere; }
-@media print { .table { max-height: none; overflow: visible; } }
+.good { color: #00543d; background: #dcf2ea; } .bad { color: #8f3400; font-weight: 600; }
+.open { color: #4a5362; font-style: italic; }
+.beside { display: grid; grid-template-columns: 1fr 1fr; gap: 0 1.5rem; align-items: start; }
+.beside > * { min-width: 0; } .beside table { width: 100%; }
+.beside:first-of-type img { max-height: max(76vh, 30rem); }
+figure { margin: .8rem 0; } figure, tr { break-inside: avoid; } img { max-width: 100%; }
+figcaption { color: #566070; font-size: 13px; max-width: 62rem; }
+summary { cursor: pointer; }
+@media (max-width: 64rem) { .beside { display: block; } }
+@media screen and (max-width: 75rem) { .table { overflow-x: auto; } }
+@media print { body { font-size: 10pt; margin: 0; padding: 0; } table { font-size: 7pt; }
+               th, td { padding: .1rem .25rem; } .long { min-width: 4rem; } }
 """
-# Cells with more characters than this may wrap.
-_LONG = 40
+# Cells with a longer word than this may break it.
+_LONG = 20
 
 
 def to_html(title: str, parts: Iterable[Part]) -> str:
@@ -50,8 +66,8 @@ def to_html(title: str, parts: Iterable[Part]) -> str:
 
 def _as_html(part: Part) -> str:
     match part:
-        case Heading(text, level):
-            return _element(f"h{level:d}", text)
+        case Heading(text, level, _, anchor):
+            return _element(f"h{level:d}", text, id=anchor)
         case Table(header, rows, n_left):
             head = f"<thead>{_row('th', header, n_left)}</thead>" if header else ""
             body = "\n".join(_row("td", row, n_left) for row in rows)
@@ -70,12 +86,14 @@ def _as_html(part: Part) -> str:
         case Folded(title, parts):
             inside = "\n".join(map(_as_html, parts))
             return f"<details>{_element('summary', title)}\n{inside}\n</details>"
+        case Beside(parts):
+            return f'<div class="beside">{"".join(map(_as_html, parts))}</div>'
     return _element("p", part)
 
 
-def _element(tag: str, content: object, classes: str = "") -> str:
-    attribute = f' class="{classes}"' if classes else ""
-    return f"<{tag}{attribute}>{_escape(content)}</{tag}>"
+def _element(tag: str, content: object, **attributes: str) -> str:
+    shown = "".join(f' {name}="{_escape(value)}"' for name, value in attributes.items() if value)
+    return f"<{tag}{shown}>{_escape(content)}</{tag}>"
 
 
 def _escape(content: object) -> str:
@@ -83,8 +101,12 @@ def _escape(content: object) -> str:
 
 
 def _row(tag: str, cells: Sequence[object], n_left: int) -> str:
-    def classes(column: int, text: str) -> str:
-        return ("left " * (column < n_left) + "long" * (len(text) > _LONG)).strip()
+    return f"<tr>{''.join(_cell(tag, cell, i < n_left) for i, cell in enumerate(cells))}</tr>"
 
-    texts = enumerate(map(str, cells))
-    return f"<tr>{''.join(_element(tag, text, classes(i, text)) for i, text in texts)}</tr>"
+
+def _cell(tag: str, cell: object, is_left: bool) -> str:
+    text, tone, anchor = cell if isinstance(cell, Marked) else Marked(str(cell))
+    is_long = any(len(word) > _LONG for word in text.split())
+    classes = " ".join(filter(None, ["left" * is_left, "long" * is_long, tone]))
+    content = _element("a", text, href=f"#{anchor}") if anchor else _escape(text)
+    return f'<{tag} class="{classes}">{content}</{tag}>'

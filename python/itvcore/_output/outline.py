@@ -5,7 +5,7 @@ A string is a paragraph. Every text may come from a user, so each renderer makes
 
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from itvcore._output.tables import format_table, one_line
 
@@ -21,6 +21,18 @@ class Heading(NamedTuple):
     text: str
     level: int = 2
     in_text: bool = False
+    anchor: str = ""
+
+
+class Marked(NamedTuple):
+    """A table's cell. A page shows its `tone`, and links it to the heading with that `anchor`."""
+
+    text: str
+    tone: Literal["", "good", "bad", "open"] = ""
+    anchor: str = ""
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Table(NamedTuple):
@@ -55,7 +67,13 @@ class Folded(NamedTuple):
     parts: Iterable["Part"]
 
 
-Part: TypeAlias = str | Heading | Table | Bullets | Code | Figure | Folded
+class Beside(NamedTuple):
+    """A wide page shows these parts two in a row, such as a table and its figure."""
+
+    parts: Iterable["Part"]
+
+
+Part: TypeAlias = str | Heading | Table | Bullets | Code | Figure | Folded | Beside
 
 
 def facts(values: Mapping[str, object]) -> Table:
@@ -77,6 +95,8 @@ def _as_text(part: Part) -> str:
             return "\n".join(_wrap(item, "- ") for item in items)
         case Code(text):
             return "\n".join(f"    {one_line(line)}" for line in text.split("\n"))
+        case Beside(parts):
+            return to_text(parts)
     return ""
 
 

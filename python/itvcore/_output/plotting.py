@@ -1,10 +1,20 @@
-"""What all plots share. matplotlib loads on first use, and its global settings are left alone."""
+"""What all plots share. matplotlib loads on first use, and its global settings are left alone.
+
+A plot takes its panels from `new_panels`, draws, and ends with `add_legend`. Text has the same size
+at every width, so a figure is made at the size at which it will be printed, and never scaled.
+"""
 
 import io
 import math
+import textwrap
 import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from itvcore._inputs.scalars import as_float
 from itvcore._output.tables import one_line
 from itvcore._runtime.extras import require
 
@@ -16,7 +26,14 @@ if TYPE_CHECKING:
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 CALM, ALARM = COLOURS[:2]
 MUTED = "#7A8494"
-_MARKERS = "osD^vP"
+# Their numbers have no common factor, so up to 36 lines differ even without colour.
+_MARKERS, _DASHES = "osD^P*<>p", ("-", "--", ":", "-.")
+# A plot with more shows the first so many, and says so.
+MAX_LINES, MAX_PANELS = 30, 12
+# 8.3 points, unless the user has changed matplotlib's font.size.
+FONT_SIZE = "small"
+# In inches: a wide character of that size, and a figure that takes half of a page's width.
+CHARACTER_WIDTH, HALF_PAGE = 0.074, 6.4
 
 
 def new_figure(
@@ -27,27 +44,153 @@ def new_figure(
     A `shown` one belongs to pyplot, so that notebooks and `pyplot.show` display it. The others,
     for reports, need neither a display nor closing.
     """
-    if shown:
-        make = require("matplotlib.pyplot", "plot").figure
-    else:
-        make = require("matplotlib.figure", "plot").Figure
-    figure = make(figsize=size, layout="constrained")
+    make = require("matplotlib.pyplot" if shown else "matplotlib.figure", "plot")
+    figure = (make.figure if shown else make.Figure)(figsize=size, layout="constrained")
     grid = figure.add_gridspec(n_rows, math.ceil(n_panels / n_rows))
     axes = [figure.add_subplot(grid[i]) for i in range(n_panels)]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(color="#E3E7EC", linewidth=0.7)
         ax.set_axisbelow(True)
+        ax.tick_params(which="both", labelsize=FONT_SIZE)
+        for axis in ax.xaxis, ax.yaxis:
+            axis.label.set_size(FONT_SIZE)
     return figure, axes
 
 
+def new_panels(
+    count: int,
+    width: float | None = None,
+    *,
+    smallest: tuple[float, float] = (2.1, 2.1),
+    ax: "Axes | None" = None,
+    shown: bool = False,
+) -> "tuple[Figure, list[Axes]]":
+    """A figure of `width` inches, in which as many panels stand in a row as have `smallest` room.
+
+    `width` and `ax` are the user's arguments.
+    """
+    if ax is not None:
+        if width is not None:
+            raise ValueError("give ax or width, not both: the figure of ax already has its size")
+        if count > 1:
+            raise ValueError(f"this plot has {count} panels: leave ax out, or choose fewer cells")
+        figure: Any = ax.figure.figure
+        if figure.get_layout_engine() is None and all(x.get_subplotspec() for x in figure.axes):
+            # Without a layout, nothing makes room for the legend.
+            figure.set_layout_engine("tight")
+        return figure, [ax]
+    width = min(max(HALF_PAGE, 3.4 * count), 10.2) if width is None else as_float(width, "width")
+    if not 3 <= width <= 50:
+        raise ValueError(f"width is in inches, from 3 to 50, as 3.3 for a column, not {width:g}")
+    n_rows = math.ceil(count / max(1, int(width / max(smallest[0], min(width, 10) / 3.1))))
+    height = max(smallest[1], min(0.72 * width / math.ceil(count / n_rows), 3.8 / n_rows**0.5))
+    return new_figure(n_rows, count, size=(width, n_rows * height), shown=shown)
+
+
 def series_style(number: int) -> dict[str, Any]:
-    """The colour and the marker of a line, as arguments of `plot`; 42 in a row all differ."""
+    """The arguments of `plot` for one of up to `MAX_LINES` lines."""
+    marker = _MARKERS[number % len(_MARKERS)]
     return {
         "color": COLOURS[number % len(COLOURS)],
-        "marker": _MARKERS[number % len(_MARKERS)],
-        "markersize": 4,
+        "marker": marker,
+        "markersize": 7 if marker == "*" else 4.5,
+        "linestyle": _DASHES[number % len(_DASHES)],
+        "linewidth": 1.2,
     }
+
+
+def add_legend(axes: "Sequence[Axes]", *, given: bool = False) -> None:
+    """One legend below all the panels, and the figure grows by it. `given` axes are the user's."""
+    entries: dict[str, Any] = {}
+    for ax in axes:
+        handles, labels = ax.get_legend_handles_labels()
+        # The handles of error bars come last, but their lines are what a reader looks for first.
+        pairs = sorted(zip(labels, handles, strict=True), key=lambda x: not isinstance(x[1], tuple))
+        entries |= {label: x[0] if isinstance(x, tuple) else x for label, x in pairs}
+    if not entries:
+        return
+    owner: Any = axes[0] if given else axes[0].figure
+    dpi, room = owner.figure.dpi, owner.bbox.width
+    style: dict[str, Any] = {"fontsize": FONT_SIZE, "frameon": False, "loc": "outside lower center"}
+    if given:
+        below = (owner.bbox.y0 - owner.xaxis.get_tightbbox().y0) / dpi
+        style |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 9 * below}
+    labels = [wrap(label, min(room / dpi - 0.5, 2.9)) for label in entries]
+    legend = partial(owner.legend, entries.values(), labels, handlelength=3, labelspacing=0.3)
+    one_column = legend(**style)
+    n_columns = max(1, int(room / (one_column.get_window_extent().width + 0.1 * dpi)))
+    one_column.remove()
+    height = legend(ncols=n_columns, columnspacing=1, **style).get_window_extent().height
+    if not given:
+        owner.set_figheight(owner.get_figheight() + height / dpi)
+
+
+def set_title(ax: "Axes", text: str) -> None:
+    """Wrapped to the panel's width."""
+    ax.set_title(wrap(text, ax.bbox.width / ax.figure.dpi), fontsize=FONT_SIZE)
+
+
+def add_note(figure: "Figure", lines: Sequence[str]) -> None:
+    """Text above all the panels, and the figure grows by it."""
+    text = "\n".join(wrap(line, figure.get_figwidth()) for line in lines)
+    figure.suptitle(text, fontsize=FONT_SIZE)
+    figure.set_figheight(figure.get_figheight() + 0.14 * len(text.splitlines()))
+
+
+def label_ticks(
+    axis: Any, text: Callable[[float], str] = "{:g}".format, at: Sequence[float] | None = None
+) -> None:
+    """Labels the ticks of a numeric axis, but for those that would collide when it is drawn.
+
+    Call it after setting the scale. The ticks are `at` these places, or where matplotlib puts them.
+    """
+    if at is not None:
+        axis.set_ticks(at)
+    axis.set_ticks([], minor=True)
+    axis.set_major_formatter(lambda tick, _: _spaced_labels(axis, text).get(tick, ""))
+
+
+def _spaced_labels(axis: Any, text: Callable[[float], str]) -> dict[float, str]:
+    """The ticks nearest to 0 have priority."""
+    low, high = sorted(axis.get_view_interval())
+    slack = 1e-9 * (high - low) * (axis.get_scale() == "linear")
+    ticks = sorted(
+        (x for x in axis.get_majorticklocs() if low - slack <= x <= high + slack), key=abs
+    )
+    is_across = axis.axis_name == "x"
+    start, end, *places = axis.get_transform().transform(np.array([low, high, *ticks]))
+    length = axis.axes.bbox.size[0 if is_across else 1] / axis.figure.dpi * 72
+    em = axis.get_major_ticks(1)[0].label1.get_size() * (end - start) / length
+    labels, taken = {}, list[tuple[float, float]]()
+    for tick, place in zip(ticks, places, strict=True):
+        label = text(tick if abs(tick) > slack else 0.0)
+        radius = em * (0.35 * len(label) + 0.2 if is_across else 0.6)
+        if all(abs(place - other) >= radius + own for other, own in taken):
+            labels[tick] = label
+            taken.append((place, radius))
+    return labels
+
+
+def log_scale(axis: Any, values: Any, text: Callable[[float], str] = "{:g}".format) -> None:
+    """A log axis for these positive values, with ticks at 1, 2 and 5 if they span few decades."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    if np.nanmax(values) < 30 * np.nanmin(values):
+        axis.get_major_locator().set_params(subs=(1, 2, 5))
+    label_ticks(axis, text)
+
+
+def scale_for_outliers(axis: Any, values: Any) -> None:
+    """Linear, unless a few huge values would flatten the rest: then signed and logarithmic."""
+    sizes = abs(values[np.isfinite(values) & (abs(values) > 1e-9)])
+    if sizes.size and sizes.max() > 100 * np.median(sizes):
+        linear = 10.0 ** math.floor(math.log10(np.median(sizes)))
+        getattr(axis.axes, f"set_{axis.axis_name}scale")("symlog", linthresh=linear)
+    label_ticks(axis)
+
+
+def wrap(text: str, inches: float) -> str:
+    return textwrap.fill(text, max(12, int(inches / CHARACTER_WIDTH)), break_on_hyphens=False)
 
 
 def literal(text: object, width: int = 60) -> str:

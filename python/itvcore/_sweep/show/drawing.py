@@ -103,11 +103,9 @@ def draw_lines(
             places,
             values,
             abs(bounds.T - values),
-            linestyle="-" if scale.is_numeric else "none",
-            linewidth=1.3,
             capsize=2,
             label=literal(layout.caption(by_line, key), 160),
-            **series_style(number),
+            **series_style(number) | ({} if scale.is_numeric else {"linestyle": "none"}),
         )
         for flag, (marker, _) in FLAGS.items():
             if chosen := [i for i, record in enumerate(points) if quantity.has(flag, record)]:
