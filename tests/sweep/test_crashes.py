@@ -11,6 +11,7 @@ import pytest
 import itvcore as itv
 from itvcore._engine.store import lines
 from itvcore._sweep import job
+from support.processes import run_python
 from support.sweeps import figures, read_records, samples_saved, wait_until
 
 GRID = {"loss": ["zero_one", "cross_entropy"], "n_classes": [3, 10], "rng": 5}
@@ -134,6 +135,36 @@ def test_ctrl_c_saves_what_is_done(path, short_batches, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         itv.sweep("zero_one", n_samples=1e12, checkpoint=path)
     assert samples_saved(path) == sum(calls[:2])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there SIGTERM can't be caught")
+def test_sigterm_saves_what_is_done(path):
+    script = """
+import signal, sys
+import itvcore as itv
+from itvcore._engine.run import execution, grid
+execution.BATCH_SECONDS, grid.SAVE_SECONDS = 0.002, 1e9
+compute, calls = execution.compute, []
+def terminated(function, spans, threads):
+    if len(calls) == 2:
+        print(sum(calls))
+        signal.raise_signal(signal.SIGTERM)
+    calls.append(sum(span.stop - span.start for span in spans))
+    return compute(function, spans, threads)
+execution.compute = terminated
+itv.sweep("zero_one", n_samples=1e12, checkpoint=sys.argv[1])
+"""
+    done = run_python("-c", script, path)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, "")
+    assert samples_saved(path) == int(done.stdout) > 0
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, print])
+def test_a_sweep_leaves_the_handler_of_sigterm_as_it_was(path, handler):
+    before = signal.signal(signal.SIGTERM, handler)
+    itv.sweep("zero_one", n_samples=10, checkpoint=path)
+    assert signal.signal(signal.SIGTERM, before) is handler
 
 
 @pytest.mark.usefixtures("short_batches")

@@ -1,6 +1,8 @@
 """The command `itvcore`."""
 
 import argparse
+import contextlib
+import errno
 import importlib
 import io
 import os
@@ -8,7 +10,7 @@ import pkgutil
 import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from itvcore._cli import commands
@@ -57,22 +59,34 @@ def _tell(kind: str, message: object) -> None:
     print(f"itvcore: {kind}: {one_line(message):.2000}", file=sys.stderr)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal's encoding lacks is printed as an escape.
-        sys.stdout.reconfigure(errors="backslashreplace")
+@contextlib.contextmanager
+def _printing_last() -> Iterator[None]:
+    """Holds the output back, so that a closed pipe is told from a failure of the command."""
     try:
-        arguments = _attach_negative_numbers(sys.argv[1:] if argv is None else argv)
-        options = _parser().parse_args(arguments)
-        with warnings.catch_warnings():
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            yield
+    finally:
+        try:
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                # A name that the terminal's encoding lacks is printed as an escape.
+                sys.stdout.reconfigure(errors="backslashreplace")
+            print(output.getvalue(), end="", flush=True)
+        except OSError as error:
+            # Python would flush again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            # A reader such as `head` has all that it wants. Windows reports that as EINVAL.
+            if error.errno not in (errno.EPIPE, errno.EINVAL):
+                raise
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _attach_negative_numbers(sys.argv[1:] if argv is None else argv)
+    try:
+        with _printing_last(), warnings.catch_warnings():
+            options = _parser().parse_args(arguments)
             # Python's own form of a warning would show a line of our source.
             warnings.showwarning = lambda message, *_, **__: _tell(options.warning, message)
             status: int = options.run(options)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has all that it wants. Python would flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
         _tell("error", f"out of memory. {error}" if isinstance(error, MemoryError) else error)
         return BAD_INPUT

@@ -36,7 +36,6 @@ def check_output(options: argparse.Namespace, *inputs: str | os.PathLike[str] | 
 
 
 def write_output(result: "Sweep", source: str, options: argparse.Namespace) -> None:
-    """Files come first, as a reader such as `head` may end the program once it has enough."""
     from itvcore._output.html import to_html
     from itvcore._sweep.show import report
     from itvcore._sweep.show.exports import as_csv

@@ -85,11 +85,15 @@ def as_tensor(value: Any, name: str, scores: Tensor, dtype: type | None = None) 
             raise ValueError(f"{name} is a meta tensor, with no values: make it on {scores.device}")
         return value.detach() if value.requires_grad else value
     if torch.compiler.is_dynamo_compiling():
-        return torch.as_tensor(value, device="cpu")
-    array = as_numbers(value, name, booleans=True)
-    array = array.astype(dtype or _WIDEST.get(array.dtype.kind, np.float64), copy=False)
-    is_regular = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
-    return torch.from_numpy(array if is_regular and array.flags.writeable else array.copy())
+        tensor = torch.as_tensor(value, device="cpu")
+    else:
+        array = as_numbers(value, name, booleans=True)
+        array = array.astype(dtype or _WIDEST.get(array.dtype.kind, np.float64), copy=False)
+        is_regular = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
+        tensor = torch.from_numpy(array if is_regular and array.flags.writeable else array.copy())
+    # Some devices, such as Apple's MPS, have no float64.
+    is_too_wide = tensor.dtype == torch.float64 and not scores.is_cpu
+    return tensor.to(tensors.result_dtype(scores)) if is_too_wide else tensor
 
 
 def as_where(where: object, scores: Tensor, *shapes: torch.Size) -> Tensor:

@@ -14,6 +14,7 @@ from itvcore._engine.results import Results, collect_results
 from itvcore._engine.run.cell_run import CellRun
 from itvcore._engine.run.execution import connect, run_here, run_on_workers
 from itvcore._engine.run.planner import Planner
+from itvcore._engine.run.termination import exit_on_sigterm
 from itvcore._engine.shards import Shard, share_of
 from itvcore._engine.store.checkpoint import Checkpoint
 from itvcore._inputs.scalars import Rng, as_seed
@@ -51,6 +52,7 @@ def run_grid(
         if executor is not None:
             workers = stack.enter_context(contextlib.closing(connect(executor, grid.values())))
         if checkpoint is not None:
+            stack.enter_context(exit_on_sigterm())
             saved = stack.enter_context(Checkpoint.writing(job, checkpoint))
             seed = saved.seed if rng is None and saved.seed is not None else seed
             saved.begin(seed, request)
