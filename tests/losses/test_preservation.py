@@ -80,7 +80,7 @@ def near_optimal_rows(loss, k, n=4000):
 @pytest.mark.parametrize("fill", [-np.inf, -30.0])
 @pytest.mark.parametrize("loss", WITH_VERDICTS)
 def test_which_losses_preserve(library, loss, fill):
-    for k in [2] if is_binary(loss) else [3, 6]:
+    for k in [2] if is_binary(loss) else [4 if loss == "top_k_error(2)" else 3, 6]:
         rows = near_optimal_rows(loss, k).above(fill)
         r = library.relative_error(*rows.arguments(loss), loss=loss, fill=fill)
         assert r.violated.any() != itv.loss_info(loss, fill).preserves, rows[r.gap.argmax()]

@@ -39,3 +39,7 @@ def test_every_verdict_follows_from_the_papers_definition(loss):
 @pytest.mark.parametrize("loss", ["brier", "label_smoothing", "masked_label_smoothing"])
 def test_with_class_weights(loss):
     assert_as_brute_force_finds(loss, THREE_LABELS, [1, 4, 0.5])
+
+
+def test_top_k_error_with_two_more_labels_than_places():
+    assert_as_brute_force_finds("top_k_error(2)", np.array([[0.4, 0.3, 0.1, 0.2]]))

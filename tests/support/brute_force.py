@@ -82,6 +82,7 @@ def terms(name, parameters, h):
             "sparsemax": lambda: _entmax_loss(h, 2.0),
             "entmax": lambda alpha: _entmax_loss(h, alpha),
             "misclassification": lambda: 1 - own[h.argmax(-1)],
+            "top_k_error": lambda k: 1 - own[np.argsort(-h, kind="stable")[:, :k]].sum(1),
         }[name](**parameters)
     )
 

@@ -12,7 +12,7 @@ LOSSES = (
     *itv.LOSSES,
     *(f"{family}:ramp({t})" for family in FAMILIES for t in (0.5, 2)),
     # These take other paths than the defaults do.
-    *("focal(0.5)", "entmax(1.2)", "generalized_cross_entropy(1)"),
+    *("focal(0.5)", "entmax(1.2)", "generalized_cross_entropy(1)", "top_k_error(2)"),
     "softmax:-(1 - q)**2 * log(q)",
 )
 # Their best risks come from a root, which is found to within about 1e-12.

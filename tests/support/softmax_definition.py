@@ -1,4 +1,4 @@
-"""The losses on a softmax or an entmax, and misclassification, in mpmath at 50 digits."""
+"""The losses on a softmax or an entmax, and the errors of ranking, in mpmath at 50 digits."""
 
 import itvcore as itv
 from support.losses_definition import INF, Definition, _dot, _margin, _pooled, _without, mp
@@ -58,6 +58,12 @@ class SoftmaxDefinition(Definition):
         ]
         if self.family == "misclassification":
             return [int(y != keys.index(max(keys))) for y in range(len(keys))]
+        if self.family == "top_k_error":
+            ahead = [sum(x > key for x in keys) + keys[:y].count(key) for y, key in enumerate(keys)]
+            is_listed = [
+                ok and x > -INF and n < self.x for (ok, x), n in zip(keys, ahead, strict=True)
+            ]
+            return [int(not listed) for listed in is_listed]
         if self.family == "entmax":
             return self._entmax_losses([_margin(key, max(keys)) for key in keys])
         points = softmax(keys)
@@ -105,6 +111,11 @@ class SoftmaxDefinition(Definition):
         lost = mp.fsum(q for q, ok in zip(p, allowed, strict=True) if not ok)
         if self.family == "misclassification":
             return lost + mp.fsum(sorted(kept)[:-1])
+        if self.family == "top_k_error":
+            # Under a finite fill, the first forbidden labels take the places that are left.
+            rest = [q for q, ok in zip(p, allowed, strict=True) if not ok]
+            unlisted = (sorted(kept, reverse=True) + rest * (fill > -INF))[int(self.x) :]
+            return mp.fsum(unlisted) + lost * (fill == -INF)
         if all(allowed) or fill > -INF:
             return self._unconstrained(p if all(allowed) else _pooled(p, allowed))
         if self.family == "brier":

@@ -28,8 +28,8 @@ FINITE_FILL = (
 class LossInfo(Stored):
     """A loss's formula and its properties under masking, as `loss_info` returns them.
 
-    Each property is for three or more labels, and is True, False, or None if it is unknown.
-    Printing the object gives them in words.
+    Each property is for three or more labels, or k + 2 for `top_k_error(k)`, and is True, False, or
+    None if it is unknown. Printing the object gives them in words.
 
     Attributes
     ----------
@@ -161,8 +161,8 @@ def theory_in_words(info: LossInfo) -> str:
         return NO_THEORY
     preserves = {
         True: f"Theory says: under {convention}, it preserves the relative error",
-        False: "Theory says that with 3 or more labels this loss does not preserve the relative "
-        f"error under {convention}",
+        False: f"Theory says that with {as_loss(info.name).core.labels_to_violate} or more labels "
+        f"this loss does not preserve the relative error under {convention}",
         None: f"It is unknown whether this loss preserves the relative error under {convention}",
     }
     stays_optimal = {

@@ -110,11 +110,11 @@ def _parse(text: str) -> ParsedLoss:
         return ParsedLoss(f"softmax:{formula}", f"{formula} at q = q_y", {}, core)
     _check_family_has_loss(family, rest)
     entry, values = _look_up(text)
+    core, pairs = entry.loss(values), zip(entry.parameters, values, strict=True)
     # Adding 0 turns −0 into 0.
-    given = {p.name: value + 0.0 for p, value in zip(entry.parameters, values, strict=True)}
+    given = {p.name: int(value) if p.is_whole else value + 0.0 for p, value in pairs}
     is_bare = all(p.hides_default and given[p.name] == p.default for p in entry.parameters)
     name = entry.name if is_bare else f"{entry.name}({', '.join(map(repr, given.values()))})"
-    core = entry.loss(values)
     return ParsedLoss(name, entry.formula, given, core, source=entry.source, entry_name=entry.name)
 
 

@@ -39,7 +39,7 @@ def find_counterexample(
         A name from `LOSSES`, with any parameter as in `"focal(2)"`, or a loss of your own.
     n_classes : int
         The number of labels, up to 1,024, or 32 for a `CustomLoss`. Left at 3, it becomes 2 for a
-        binary loss, or the number of `class_weights` if they are given.
+        binary loss, k + 2 for `top_k_error(k)`, or the number of `class_weights` if they are given.
     fill : float
         The score of forbidden labels. The default, -inf, is the exact mask.
     rng : int, numpy.random.Generator or None
@@ -87,7 +87,8 @@ def search(
         name, most = "n_classes of a CustomLoss", _MAX_CUSTOM_CLASSES
     width = as_count(n_classes, name, 2, most)
     if width == _DEFAULT_N_CLASSES:
-        width = len(parsed.class_weights or range(2 if parsed.is_binary else width))
+        least = 2 if parsed.is_binary else parsed.core.labels_to_violate
+        width = len(parsed.class_weights or range(least))
     plan, seed = Plan(parsed, as_count(width, name, 2, most), fill, budget), as_seed(rng)
     finalist = plan.run(core_seed(seed))
     best = Candidate(*map(np.array, (finalist.scores, finalist.probs, finalist.allowed)))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from .._losses.parsing import as_loss
 from . import _softmax
 from ._binary import BINARY_LOSSES, BinaryLoss
-from ._comparing import CrossEntropy, Margin, Misclassification
+from ._comparing import CrossEntropy, Margin, TopKError
 from ._families import Binary, Family, OneHot, OneVsRest
 from ._pairwise import Pairwise, PairwiseBounded, PairwiseHinge
 
@@ -20,7 +20,8 @@ MULTICLASS_LOSSES: dict[str, Callable[..., Family]] = {
     "poly1": lambda epsilon: _softmax.Curve(lambda q, complement, log: epsilon * complement - log),
     "sparsemax": lambda: _softmax.Entmax(2.0),
     "entmax": _softmax.Entmax,
-    "misclassification": Misclassification,
+    "misclassification": TopKError,
+    "top_k_error": TopKError,
 }
 # By the family, or by the whole name where the best scores differ within it.
 FAMILIES: dict[str, Callable[[BinaryLoss], Family]] = {

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from ._arithmetic import Bools, Floats, difference, first_largest, normalised, total, weigh
+from ._arithmetic import Bools, Floats, difference, first_largest, normalised, ranks, total, weigh
 from ._binary import BinaryLoss
 from ._families import Family
 
@@ -118,18 +118,21 @@ class Margin(Comparing):
         return np.where(leader & ((a >= b) | beats_a_tie)[:, None], lead[:, None], 0.0)
 
 
-class Misclassification(Comparing):
-    """1 unless the true label is the first with the highest score."""
+class TopKError(Comparing):
+    """1 unless the true label is among the first k with the highest scores above −∞."""
+
+    def __init__(self, k: int = 1) -> None:
+        self.k = k
 
     def losses_among(self, h: Floats, present: Bools) -> Floats:
-        top = np.where(present, h, -np.inf).max(axis=1, keepdims=True)
-        return np.where(first_largest(np.where(present & (h == top), 1.0, 0.0)), 0.0, 1.0)
+        h = np.where(present, h, -np.inf)
+        return np.where((ranks(h) < self.k) & (h > -np.inf), 0.0, 1.0)
 
     def forbidden_loss(self, allowed: Bools) -> float:
         return 1.0
 
     def least_above_fill(self, p: Floats, allowed: Bools) -> Floats:
-        return total(p * ~first_largest(np.where(allowed, p, -1)))
+        return total(p * (ranks(np.where(allowed, p, -1)) >= self.k))
 
     def best_scores(self, p: Floats) -> Floats:
-        return np.where(first_largest(p), 1.0, 0.0)
+        return np.where(ranks(p) < self.k, 1.0, 0.0)

@@ -123,6 +123,11 @@ impl Loss {
         self.0.properties.label_cost
     }
 
+    #[getter]
+    fn labels_to_violate(&self) -> usize {
+        self.0.properties.labels_to_violate
+    }
+
     fn revision(&self, fill: f64) -> u32 {
         self.0.revision(fill)
     }

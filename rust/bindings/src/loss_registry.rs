@@ -15,6 +15,7 @@ pub struct Parameter {
     default: f64,
     range: String,
     hides_default: bool,
+    is_whole: bool,
 }
 
 #[pymethods]
@@ -51,6 +52,7 @@ impl Entry {
             default: parameter.default,
             range: parameter.range(),
             hides_default: parameter.hides_default,
+            is_whole: parameter.is_whole,
         };
         self.0.parameters.iter().map(parameter).collect()
     }

@@ -33,6 +33,7 @@ pub struct Parameter {
     pub high: Bound<f64>,
     /// Whether the loss's canonical name leaves the default value out.
     pub hides_default: bool,
+    pub is_whole: bool,
 }
 
 impl Entry {
@@ -108,7 +109,8 @@ impl Entry {
         for (i, parameter) in self.parameters.iter().enumerate() {
             let value = values.get(i).copied().unwrap_or(parameter.default);
             ensure!(
-                (parameter.low, parameter.high).contains(&value),
+                (parameter.low, parameter.high).contains(&value)
+                    && (!parameter.is_whole || value.fract() == 0.0),
                 "the {} of the loss {} must be {}, not {value:?}",
                 parameter.name,
                 self.name,
@@ -128,6 +130,7 @@ impl Parameter {
             low,
             high,
             hides_default: false,
+            is_whole: false,
         }
     }
 
@@ -135,6 +138,9 @@ impl Parameter {
     pub fn range(&self) -> String {
         use Bound::{Excluded, Included};
         match (self.low, self.high) {
+            (Included(low), Included(high)) if self.is_whole => {
+                format!("a whole number from {low} to {high}")
+            }
             (Included(low), Included(high)) => format!("from {low} to {high}"),
             (Included(low), Excluded(high)) => format!("at least {low} and below {high}"),
             (Excluded(low), Included(high)) => format!("above {low} and at most {high}"),

@@ -15,7 +15,7 @@ pub fn entry() -> Entry {
     )
 }
 
-struct Misclassification;
+pub(super) struct Misclassification;
 
 impl Definition for Misclassification {
     fn properties(&self) -> Properties {

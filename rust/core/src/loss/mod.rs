@@ -31,6 +31,7 @@ mod properties;
 mod registry;
 mod softmax;
 mod tile;
+mod top_k_error;
 mod weighted;
 
 pub use arrays::{ErrorTargets, best_risk, best_scores, check, loss_values, relative_error, risk};

@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Properties {
     pub theory: Theory,
+    /// The number of labels from which the theory's counterexamples exist.
+    pub labels_to_violate: usize,
     /// Whether it has a gradient to train with.
     pub differentiable: bool,
     /// If not, the nearest loss that has one.
@@ -36,6 +38,7 @@ impl Default for Properties {
     fn default() -> Self {
         Self {
             theory: Theory::UNKNOWN,
+            labels_to_violate: 3,
             differentiable: false,
             surrogate: "cross_entropy",
             label_cost: 1,
@@ -59,7 +62,7 @@ pub enum Verdict {
     Unknown,
 }
 
-/// What is known to hold for three or more labels.
+/// What is known to hold for [`Properties::labels_to_violate`] or more labels.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Theory {
     /// c ≤ u under the exact mask.

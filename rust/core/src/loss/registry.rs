@@ -6,7 +6,7 @@ use super::binary::{Exponential, Hinge, Logistic, Ramp, Sigmoid, SquaredHinge, Z
 use super::family::Kind::{self, Binary, Margin, OneHot, OneVsRest, Pairwise};
 use super::{
     Entry, brier, cross_entropy, entmax, focal, generalized_cross_entropy, label_smoothing,
-    misclassification, partial, poly1,
+    misclassification, partial, poly1, top_k_error,
 };
 use crate::{Error, Result};
 
@@ -23,6 +23,7 @@ pub fn registry() -> &'static [Entry] {
             entmax::sparsemax(),
             entmax::entry(),
             misclassification::entry(),
+            top_k_error::entry(),
         ];
         let families = [OneVsRest, OneHot, Pairwise, Margin, Binary];
         entries.extend(families.into_iter().flat_map(members));

@@ -22,18 +22,13 @@ pub fn properties(mut properties: Properties, weights: &[f64]) -> Result<Propert
     );
     if weights.iter().any(|&weight| weight != weights[0]) {
         properties.is_symmetric = false;
-        let theory = &mut properties.theory;
+        let (theory, needed) = (&mut properties.theory, properties.labels_to_violate);
         if theory.keeps_accuracy == Verdict::Yes {
             theory.keeps_accuracy = Verdict::No;
         }
-        // A counterexample may need three labels that count.
-        if weights
-            .iter()
-            .filter(|&&weight| weight > 0.0)
-            .take(3)
-            .count()
-            < 3
-        {
+        // A counterexample may need all of its labels to count.
+        let positive = weights.iter().filter(|&&weight| weight > 0.0);
+        if positive.take(needed).count() < needed {
             for verdict in [
                 &mut theory.preserves,
                 &mut theory.stays_optimal,
