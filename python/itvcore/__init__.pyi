@@ -41,6 +41,7 @@ from ._montecarlo.run import estimate as estimate
 from ._montecarlo.samplers import Dirichlet as Dirichlet
 from ._montecarlo.samplers import ForbidTop as ForbidTop
 from ._montecarlo.samplers import KeepsLabel as KeepsLabel
+from ._montecarlo.samplers import NoisyBelief as NoisyBelief
 from ._montecarlo.samplers import NoisyLogProbs as NoisyLogProbs
 from ._montecarlo.samplers import NoisyOptimum as NoisyOptimum
 from ._montecarlo.samplers import NoisySoftmax as NoisySoftmax

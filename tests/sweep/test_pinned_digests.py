@@ -17,7 +17,12 @@ from itvcore._montecarlo.samplers import SAMPLERS
 PINNED = Path(__file__).parents[1] / "fixtures" / "digests.json"
 SAMPLER_CASES = {
     "probs": ["Dirichlet(1)", "Dirichlet(0.001)", "Dirichlet(0.3)", "Dirichlet(7)", "Zipf(1.1)"],
-    "scores": ["NoisyLogProbs(0)", "NoisyLogProbs(300, scale=2)", "NoisyOptimum(0.5)"],
+    "scores": [
+        "NoisyLogProbs(0)",
+        "NoisyLogProbs(300, scale=2)",
+        "NoisyOptimum(0.5)",
+        "NoisyBelief(0.5)",
+    ],
     "allowed": [
         "RandomMask(0.9)",
         "RandomMask(1e-9)",

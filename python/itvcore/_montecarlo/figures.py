@@ -7,11 +7,13 @@ from typing import Any, Self
 from itvcore._core.montecarlo import Summary
 from itvcore._montecarlo.parts import FIGURES, AcrossRows, Gap, Histogram, Instance, Mean, Transfer
 from itvcore._montecarlo.run_settings import Settings
+from itvcore._montecarlo.samplers import SAMPLERS
 from itvcore._output.intervals import normal_quantile
 from itvcore._output.json import jsonable
 
 _QUANTILES = {"gap_q50": 0.5, "gap_q99": 0.99, "gap_q999": 0.999}
 _PLAIN = "n_infinite", "n_raised", "dominated", "n_violations", "violation_rate", "max_gap"
+_FOR_ONE_LOSS = tuple(kind.__name__ for kind in SAMPLERS["scores"] if kind.needs_loss)
 
 
 class Figures:
@@ -204,7 +206,7 @@ class Figures:
         settings.pop("class_weights", None)
         # The judge's own settings would then give other instances.
         is_unlike = len(summary.worst["scores"]) != len(self._summary.worst["scores"])
-        if is_unlike or summary.n_raised or settings["scores"].startswith("NoisyOptimum"):
+        if is_unlike or summary.n_raised or settings["scores"].startswith(_FOR_ONE_LOSS):
             settings["drawn_for"], source = self._settings["loss"], None
         if source and source.judge:
             source = dataclasses.replace(source, loss=source.judge, judge=None)

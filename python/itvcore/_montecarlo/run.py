@@ -70,7 +70,7 @@ def estimate(
         default is 1,000.
     probs : Dirichlet, Zipf, NoisySoftmax, or array-like of shape (K,) or (n, K)
         Where the true probabilities come from.
-    scores : NoisyLogProbs, NoisyOptimum, or array-like of shape (n, K)
+    scores : NoisyLogProbs, NoisyBelief, NoisyOptimum, or array-like of shape (n, K)
         Where the model's scores come from.
     allowed : RandomMask, RandomSubset, ForbidTop, KeepsLabel, Rows, WorstMask, or array-like
         Where the masks come from. An array of booleans has the shape (K,) or (n, K).
@@ -179,7 +179,7 @@ def draw(
         the default is 1,000.
     probs : Dirichlet, Zipf, NoisySoftmax, or array-like of shape (K,) or (n, K)
         Where the true probabilities come from.
-    scores : NoisyLogProbs, NoisyOptimum, or array-like of shape (n, K)
+    scores : NoisyLogProbs, NoisyBelief, NoisyOptimum, or array-like of shape (n, K)
         Where the model's scores come from.
     allowed : RandomMask, RandomSubset, ForbidTop, KeepsLabel, Rows, WorstMask, or array-like
         Where the masks come from. An array of booleans has the shape (K,) or (n, K).

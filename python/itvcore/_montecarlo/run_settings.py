@@ -31,6 +31,8 @@ class Settings:
     allowed: Sampler | Array
     fill: float
     judge: ParsedLoss | None = None
+    # Whether the arrays are the instances of a block, in order, and not rows to pick from.
+    is_block: bool = False
 
     @classmethod
     def of(

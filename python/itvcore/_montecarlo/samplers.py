@@ -223,10 +223,38 @@ class NoisyLogProbs(Sampler):
 
 
 @dataclass(frozen=True, repr=False)
+class NoisyBelief(Sampler):
+    """Sampler for `scores`: a model of the same quality for every loss.
+
+        belief = p * exp(noise * N(0, 1)), divided by its sum
+        h = best_scores(belief, loss=loss)
+
+    With one seed, every loss gets the same beliefs, so use this to compare losses.
+
+    Parameters
+    ----------
+    noise : float
+        The standard deviation of the normal noise added to each log-probability, 0 or more.
+
+    Examples
+    --------
+    >>> import itvcore as itv
+    >>> model = {"scores": itv.NoisyBelief(0.5), "n_samples": 100, "rng": 0}
+    >>> a, b = (itv.draw(loss, **model).scores.argmax(axis=1) for loss in ("brier", "sparsemax"))
+    >>> bool((a == b).all())
+    True
+    """
+
+    noise: float
+
+
+@dataclass(frozen=True, repr=False)
 class NoisyOptimum(Sampler):
     """Sampler for `scores`: a perfect model for the loss, plus noise.
 
         h = best_scores(p, loss=loss) + noise * N(0, 1)
+
+    The noise is in the units of the loss's own scores. To compare losses, use `NoisyBelief`.
 
     Parameters
     ----------

@@ -59,15 +59,17 @@ def _probs(source: Any, scores: Any, shape: tuple[int, int], rng: np.random.Gene
 def _scores(source: Any, p: Floats, settings: Settings, rng: np.random.Generator) -> Floats:
     if isinstance(source, np.ndarray):
         return source.astype(np.float64)
-    noise, family = rng.standard_normal(p.shape), family_of(settings.loss.name)
+    noise, family = source.noise * rng.standard_normal(p.shape), family_of(settings.loss.name)
     if isinstance(source, samplers.NoisyLogProbs):
-        centre = source.scale * np.log(np.maximum(p, LEAST_PROBABILITY))
-    else:
-        weighted = normalised(p * (settings.loss.class_weights or 1))
-        centre = family.best_scores(np.maximum(weighted, LEAST_PROBABILITY))
-        if isinstance(family, Binary):
-            noise[:, 0] = 0  # There is one best score, and so one draw of noise.
-    return np.asarray(centre + source.noise * noise)
+        return np.asarray(source.scale * np.log(np.maximum(p, LEAST_PROBABILITY)) + noise)
+    if isinstance(source, samplers.NoisyBelief):
+        logits = np.log(p, where=p > 0, out=np.full(p.shape, -np.inf)) + noise
+        belief = normalised(np.exp(logits - logits.max(axis=1, keepdims=True)))
+        p, noise[:] = np.maximum(belief, LEAST_PROBABILITY), 0
+    if isinstance(family, Binary):
+        noise[:, 0] = 0  # There is one best score, and so one draw of noise.
+    weighted = normalised(p * (settings.loss.class_weights or 1))
+    return np.asarray(family.best_scores(np.maximum(weighted, LEAST_PROBABILITY)) + noise)
 
 
 def _masks(source: Any, h: Floats, p: Floats, rng: np.random.Generator) -> Bools:

@@ -90,6 +90,7 @@ pub struct SettingsArgument<'py> {
     #[pyo3(from_py_with = read_part)]
     allowed: PartArgument<'py>,
     fill: f64,
+    is_block: bool,
 }
 
 impl<'py> SettingsArgument<'py> {
@@ -104,7 +105,10 @@ impl<'py> SettingsArgument<'py> {
             self.allowed.part(&self.allowed)?,
         ];
         let loss = self.loss.loss();
-        Draws::new(&loss, self.n_classes, parts, self.fill, seed).map_err(to_python)
+        let mut draws =
+            Draws::new(&loss, self.n_classes, parts, self.fill, seed).map_err(to_python)?;
+        draws.is_block = self.is_block;
+        Ok(draws)
     }
 }
 

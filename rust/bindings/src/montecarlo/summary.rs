@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
-use super::packed::Packed;
+use super::packed::{Packed, read_groups};
 use super::state::State;
 use super::{InstanceArrays, instance_arrays};
 use crate::execute::to_python;
@@ -146,6 +146,14 @@ impl Summary {
             false => self.0.head.stderr(figure).value,
         };
         Ok((self.0.head.mean(figure), stderr))
+    }
+
+    /// For u, c, the gap and the violation rate: the mean less `other`'s, its standard error, and
+    /// that across rows. None if either summary lacks its groups.
+    fn minus(&self, other: &Self, is_same: [bool; 2]) -> Option<[(f64, f64, Option<f64>); 4]> {
+        let [a, b] = [self, other].map(|own| read_groups(own.0.groups.as_deref()?));
+        let found = core::differences([(&self.0.head, &a?), (&other.0.head, &b?)], is_same);
+        Some(found.map(|own| (own.mean, own.stderr, own.stderr_across_rows)))
     }
 
     /// For each figure, why its standard error isn't the sample's own.

@@ -70,7 +70,7 @@ impl Summary {
 
     /// The number of independent values that `n` instances are worth, as an estimate for other rows
     /// and masks like the user's. None if the figure draws on at most one of each.
-    fn n_effective(&self, figure: Figure, n: u64) -> Option<f64> {
+    pub(super) fn n_effective(&self, figure: Figure, n: u64) -> Option<f64> {
         let n_masks = self.basis.n_masks * u64::from(figure != Figure::Unconstrained);
         let tables = [self.basis.n_rows, n_masks].into_iter().filter(|&n| n > 1);
         let weight: f64 = tables.map(|n| 1.0 / (n - 1) as f64).sum();

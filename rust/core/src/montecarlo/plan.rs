@@ -24,6 +24,8 @@ pub struct Draws<'a> {
     pub fill: f64,
     pub(super) low_scores: LowScores,
     pub seed: u64,
+    /// Whether the arrays are the instances of a block, in order, and not rows to pick from.
+    pub is_block: bool,
 }
 
 /// Where the probabilities, the scores or the masks come from.
@@ -75,6 +77,7 @@ impl<'a> Draws<'a> {
             fill,
             low_scores,
             seed,
+            is_block: false,
         })
     }
 
@@ -87,7 +90,10 @@ impl<'a> Draws<'a> {
     }
 
     pub(super) fn basis(&self, loss: &Loss) -> Result<Basis> {
-        let n_rows = |spec: &SamplerSpec, name| spec.array(name).map_or(0, View::n_rows) as u64;
+        let n_rows = |spec: &SamplerSpec, name| match spec.array(name) {
+            Some(rows) if !self.is_block => rows.n_rows() as u64,
+            _ => 0,
+        };
         let is_array = |spec| n_rows(spec, "array") > 0;
         let decides_u = is_array(&self.probs)
             && is_array(&self.scores)

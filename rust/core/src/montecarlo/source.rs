@@ -21,6 +21,8 @@ pub struct Source<'a, S: Isa> {
     scratch: Vec<F64<S>>,
     /// For each tile, a bit for each row that was moved above the fill.
     raised: Vec<u64>,
+    /// The next tile's first row, if the arrays are a block.
+    next_row: Option<usize>,
 }
 
 #[simd]
@@ -50,6 +52,7 @@ impl<'a, S: Isa> Source<'a, S> {
             rows: vec![[0; TILE_ROWS]; tiles.len()],
             scratch: vec![F64::splat(simd, 0.0); draws.n_labels.next_multiple_of(2)],
             raised: vec![0; tiles.len()],
+            next_row: draws.is_block.then_some(0),
             tiles,
         })
     }
@@ -59,6 +62,10 @@ impl<'a, S: Isa> Source<'a, S> {
         let (simd, size) = (self.tiles[0].token(), block_size(self.draws.n_labels));
         self.streams = streams(simd, self.draws.seed, index / size);
         let mut n_tiles = (index % size) as usize / TILE_ROWS;
+        if let Some(row) = &mut self.next_row {
+            *row = n_tiles * TILE_ROWS;
+            return Ok(());
+        }
         while n_tiles > 0 {
             n_tiles -= self.fill(simd, n_tiles, true)?;
         }
@@ -101,6 +108,7 @@ impl<'a, S: Isa> Source<'a, S> {
             let batch = Batch {
                 tiles,
                 rows: &mut self.rows[..n_tiles],
+                first_row: self.next_row,
                 scratch: &mut self.scratch,
                 is_skipped,
             };
@@ -113,6 +121,7 @@ impl<'a, S: Isa> Source<'a, S> {
                 complete_binary_probs(tile);
             }
         }
+        self.next_row = self.next_row.map(|row| row + n_tiles * TILE_ROWS);
         Ok(n_tiles)
     }
 }

@@ -1,8 +1,8 @@
-//! Random rows of a real model's arrays, which have passed [`crate::loss::check`].
+//! Rows of the user's arrays, which have passed [`crate::loss::check`].
 
 use super::{Batch, Entry, Kind, Parameter, Sampler, SamplerSpec};
 use crate::array::{Allowed, Bits, View};
-use crate::loss::LossTile;
+use crate::loss::{LossTile, TILE_ROWS};
 use crate::random::Stream;
 use crate::simd::{ExtractToken, Isa, simd};
 use crate::tile::{Tiling, Transfer};
@@ -39,8 +39,13 @@ impl<'a, S: Isa> ProbsArray<'a, S> {
 impl<S: Isa> Sampler<S> for ProbsArray<'_, S> {
     #[simd]
     fn sample(&mut self, stream: &mut Stream<S>, batch: Batch<S>) -> Result<()> {
-        for (tile, rows) in batch.tiles.iter_mut().zip(batch.rows) {
-            *rows = stream.indices(self.probs.n_rows());
+        for (i, (tile, rows)) in batch.tiles.iter_mut().zip(batch.rows).enumerate() {
+            if let Some(first) = batch.first_row {
+                *rows = std::array::from_fn(|lane| first + i * TILE_ROWS + lane);
+                check_rows(rows, self.probs.n_rows())?;
+            } else {
+                *rows = stream.indices(self.probs.n_rows());
+            }
             self.transfer.load_picked(self.probs, rows, &mut tile.probs);
             LossTile::normalise(tile);
         }

@@ -6,6 +6,7 @@ mod arrays;
 mod dirichlet;
 mod forbid_top;
 mod keeps_label;
+mod noisy_belief;
 mod noisy_log_probs;
 mod noisy_optimum;
 mod noisy_softmax;
@@ -39,6 +40,8 @@ pub struct Batch<'b, 'a, S: Isa> {
     pub tiles: &'b mut [LossTile<'a, S>],
     /// For each tile, the rows that were picked from a real model's arrays.
     pub rows: &'b mut [[usize; TILE_ROWS]],
+    /// Where the arrays are one block's instances in order, the row of the first instance here.
+    pub first_row: Option<usize>,
     /// A tile for random numbers, of even length as normals come in pairs.
     pub scratch: &'b mut [F64<S>],
     /// Whether these instances are passed over, so that only the streams need to advance.

@@ -10,7 +10,7 @@ use crate::tile::Tiling;
 pub const ENTRY: Entry = Entry {
     name: "NoisyOptimum",
     part: "scores",
-    help: "a model trained with the loss",
+    help: "the loss's best scores, with noise in its own units",
     parameters: &[NOISE],
     needs_loss: true,
 };

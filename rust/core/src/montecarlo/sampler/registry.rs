@@ -1,8 +1,8 @@
 //! The samplers by name. Python's classes, the commands' help and study files all read this.
 
 use super::{
-    Sampler, SamplerSpec, arrays, dirichlet, forbid_top, keeps_label, noisy_log_probs,
-    noisy_optimum, noisy_softmax, random_mask, random_subset, worst_mask,
+    Sampler, SamplerSpec, arrays, dirichlet, forbid_top, keeps_label, noisy_belief,
+    noisy_log_probs, noisy_optimum, noisy_softmax, random_mask, random_subset, worst_mask,
 };
 use crate::simd::Isa;
 use crate::tile::Tiling;
@@ -79,6 +79,7 @@ registry! {
     dirichlet::ZIPF => dirichlet::Dirichlet::zipf,
     noisy_softmax::ENTRY => noisy_softmax::NoisySoftmax::new,
     noisy_log_probs::ENTRY => noisy_log_probs::NoisyLogProbs::new,
+    noisy_belief::ENTRY => noisy_belief::NoisyBelief::new,
     noisy_optimum::ENTRY => noisy_optimum::NoisyOptimum::new,
     random_mask::ENTRY => random_mask::RandomMask::new,
     random_subset::ENTRY => random_subset::RandomSubset::new,
