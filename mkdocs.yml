@@ -65,6 +65,7 @@ nav:
           - how-to/check-a-loss.md
           - how-to/run-a-sweep.md
           - how-to/run-on-a-cluster.md
+          - how-to/prepare-a-paper.md
           - how-to/verify-the-claims.md
       - Train:
           - how-to/train-on-partial-labels.md

@@ -18,9 +18,9 @@ DOCS = Path(__file__).parents[1]
 IMAGES = DOCS / "images"
 
 
-def run_tutorial():
+def run_page(page):
     """Returns its variables."""
-    text = (DOCS / "tutorial" / "index.md").read_text("utf-8")
+    text = (DOCS / page).read_text("utf-8")
     variables = {}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         exec("".join(re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)), variables)
@@ -61,9 +61,11 @@ def violations():
 
 
 if __name__ == "__main__":
-    tutorial = run_tutorial()
+    tutorial = run_page("tutorial/index.md")
     row = (tutorial[name] for name in ("scores", "probs", "allowed"))
     one_input(*row).savefig(IMAGES / "one-input.png")
     violations().savefig(IMAGES / "violations.png", dpi=90)
+    paper = run_page("how-to/prepare-a-paper.md")
+    paper["s"].plot("n_classes", width=3.3).savefig(IMAGES / "column.png", dpi=130)
     with rc_context({"svg.hashsalt": "itvcore"}):  # So that the file changes only with the picture.
         itv.learn.plot_descent().savefig(IMAGES / "descent.svg", metadata={"Date": None})

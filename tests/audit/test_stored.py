@@ -20,7 +20,7 @@ def test_an_unnumbered_pickle_is_marked_wherever_it_is_shown(folder, name):
     assert "probabilities" not in result.stale
     assert "stale" in str(result)
     assert "stale" in repr(result)
-    assert "Stale" in result.plot().get_supxlabel()
+    assert "Stale" in result.plot().get_suptitle()
 
 
 def test_misread_probabilities_and_uncorrected_verdicts_are_named():

@@ -84,7 +84,7 @@ def test_a_report_has_a_panel_for_each_judged_cell():
     settings = {**JUDGED, "judge": [None, "zero_one", "misclassification"]}
     s = itv.sweep(loss="cross_entropy", **settings)
     figures = [part for part in report.outline(s._results, s) if isinstance(part, Figure)]
-    assert [(ax.get_title(), len(ax.lines)) for ax in figures[-1].draw().axes] == [
-        ("Cell 1: cross_entropy", 2),
-        ("Cell 2: cross_entropy", 3),
+    assert [(ax.get_title().split(), len(ax.lines)) for ax in figures[-1].draw().axes] == [
+        (["Cell", "1:", "cross_entropy,", "judge:", "margin:zero_one"], 2),
+        (["Cell", "2:", "cross_entropy,", "judge:", "misclassification"], 3),
     ]

@@ -170,8 +170,8 @@ def test_the_report_is_one_file_in_which_names_stay_text(command, expected):
     page = Path("report.html").read_text("utf-8")
     assert "<script" not in page
     assert html.escape(name) in page
-    headings = ["Sweep report: R&amp;D.jsonl", "Settings", "Figures", "Cells", "Worst cases"]
-    assert re.findall("<h[12]>(.*?)</h", page) == headings
+    start = re.findall("<(h1|h2|p|table|img)[ >]", page)[:4]
+    assert (start, "R&amp;D.jsonl</h1>" in page) == (["h1", "p", "table", "img"], True)
     assert set(re.findall('(?:src|href)="(.{5})', page)) == {"data:"}
     assert f"Instance {expected[2].worst.index:,} has a gap of {expected[2].max_gap:.6g}" in page
 
@@ -187,6 +187,8 @@ def test_the_study_of_training_losses_writes_its_report(command, tmp_path):
         cell["loss"] for cell in cells if not itv.loss_info(cell["loss"]).preserves
     }
     assert "softmax:(1 - q)**2 - log(q)" in page.read_text("utf-8")
+    worst = re.findall("<h3>Cell [0-9]+: (.*?), [0-9]+ labels", page.read_text("utf-8"))
+    assert len(set(worst)) == 5
 
 
 def test_the_example_gives_the_yes_and_no_of_the_theory(command):

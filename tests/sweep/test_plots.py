@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import itvcore as itv
+from support.figures import assert_legible, tick_labels
 from support.sweeps import model
 
 matplotlib = pytest.importorskip("matplotlib")
@@ -32,6 +33,51 @@ def test_rates_with_their_intervals_in_a_panel_for_each_loss(s):
     assert points == [[e.settings["n_classes"], e.violation_rate] for e in cells]
     np.testing.assert_allclose(intervals, [e.violation_interval() for e in cells], atol=1e-15)
     assert figure.legends[0].get_texts()[2].get_text() == "NoisyLogProbs(1.0)"
+    assert figure.axes[1].get_xlabel() == "number of labels"
+    assert_legible(figure)
+
+
+def test_proven_and_unseen_zeros_differ_on_a_log_axis_in_a_column():
+    s = itv.sweep(
+        ["cross_entropy", "pairwise:hinge", "brier"], n_classes=[3, 20, 21], n_samples=3000, rng=0
+    )
+    figure = s.plot(width=3.3)
+    assert_legible(figure)
+    (ax,) = figure.axes
+    assert (figure.get_figwidth(), ax.get_yscale()) == (3.3, "log")
+    proven, rare = (np.array(drawn(ax, number)[0])[:, 1].tolist() for number in (0, 1))
+    assert rare == [s[3].violation_rate, *(e.violation_interval()[1] for e in s[4:6])]
+    (hollow,) = (x for x in ax.lines if x.get_markerfacecolor() == "white" and len(x.get_ydata()))
+    assert hollow.get_ydata().tolist() == rare[1:]
+    ticks = {label.get_text(): label.get_position()[1] for label in tick_labels(ax.yaxis)}
+    assert proven == [ticks.pop("proven 0")] * 3
+    assert ax.get_ylim()[0] < proven[0] < min(*ticks.values(), *rare)
+
+
+def test_a_loss_is_not_joined_to_another_where_cells_are_no_grid():
+    s = itv.sweep(["binary:hinge", "zero_one"], n_samples=100, rng=0)
+    names = [label.get_text() for label in s.plot().axes[0].get_xticklabels()]
+    assert names == ["binary:hinge, 2 labels", "margin:zero_one, 10 labels"]
+    labels = [line.get_label() for line in s.plot("n_classes").axes[0].containers]
+    assert labels == ["binary:hinge", "margin:zero_one"]
+
+
+@pytest.mark.parametrize("axes", [["n_classes"], ["loss"], ["n_classes", "loss"]])
+def test_many_and_long_names_fit_a_column(axes):
+    formulas = [f"softmax:(1 - q)**2 - log(q) + (1 - q)**3 / 4 + (1 - q)**4 / {n}" for n in (8, 9)]
+    s = itv.sweep([*itv.LOSSES[:10], *formulas], n_classes=2, n_samples=8, rng=0)
+    figure = s.plot(*axes, width=3.3)
+    assert_legible(figure)
+    names = figure.axes[0].get_yticklabels() if "loss" in axes else figure.legends[0].get_texts()
+    assert len({name.get_text() for name in names[:12]}) == 12
+
+
+def test_a_legend_stays_off_the_data_on_given_axes(s):
+    figure, ax = pyplot.subplots(figsize=(3.3, 3))
+    s.plot(ax=ax, scores="NoisyLogProbs(1)")
+    assert_legible(figure)
+    with pytest.raises(ValueError, match="ax or width"):
+        s.plot(ax=ax, width=3.3)
 
 
 def test_the_gap_against_a_samplers_parameter_on_given_axes(s):
@@ -68,7 +114,10 @@ def test_any_axis_even_with_infinite_and_missing_figures(x):
 
 def test_a_picture_says_what_it_leaves_out():
     s = itv.sweep("zero_one", n_classes=[3, 4], fill=range(-40, 0), n_samples=1)
-    assert s.plot("n_classes").get_suptitle() == "Only the first 30 of 40 lines"
+    figure = s.plot("n_classes")
+    assert figure.get_suptitle() == "Only the first 30 of 40 lines"
+    lines = [line for line, *_ in figure.axes[0].containers]
+    assert len({(line.get_marker(), line.get_linestyle()) for line in lines}) == len(lines) == 30
 
 
 @pytest.mark.parametrize(
@@ -78,6 +127,8 @@ def test_a_picture_says_what_it_leaves_out():
         ({"noise": 1}, "no axis 'noise'"),
         ({"x": "loss", "y": "loss"}, "two different axes"),
         ({"value": "gaps"}, "Did you mean 'gap'"),
+        ({"width": 240}, "width is in inches"),
+        ({"width": np.nan}, "width"),
         ({"n_classes": 5}, "no cell has n_classes = 5: choose from 3, 4, 6, 9"),
     ],
 )
@@ -100,6 +151,15 @@ def test_an_estimate_shows_its_histogram_and_its_own_instances(loss, settings):
     means = np.concatenate([calm, violating]).mean(axis=0)
     np.testing.assert_allclose(means, [e.unconstrained.mean, e.constrained.mean])
     assert scatter.lines[0].get_label() == "c = u"
+
+
+@pytest.mark.parametrize("width", [None, 3.3])
+def test_an_estimate_with_heavy_tails_and_a_judge_is_legible(width):
+    settings = {"scores": itv.NoisyOptimum(4), "judge": "misclassification"}
+    e = itv.estimate("one_vs_rest:exponential", **settings, n_samples=300, rng=0)
+    figure = e.plot(width=width)
+    assert_legible(figure)
+    assert figure.get_suptitle().endswith("violation rate: proven 0")
 
 
 def test_samplers_are_read_back_from_their_names_but_arrays_are_not():

@@ -33,6 +33,7 @@ def test_records_hold_the_estimates_figures(s):
     }
     same = ("n_samples", "seed", "n_infinite", "n_violations", "violation_rate", "max_gap")
     assert s.to_records()[3] == {
+        "violation_evidence": "observed",
         **e.settings,
         **means,
         **{name: getattr(e, name) for name in same},
@@ -80,7 +81,32 @@ def test_the_table_has_shared_settings_once_and_a_line_for_each_cell(s):
     lines = [line.split() for line in str(s).splitlines()]
     assert str(s).count("Dirichlet(1.0)") == 1
     assert ["3", "margin:zero_one", "5", str(s[3].n_violations)] in [line[:4] for line in lines]
-    assert "without a violation: 2 of 4" in str(s)
+    assert str(s).startswith("Masking raised the relative error in 2 of 4 cells.")
+
+
+@pytest.mark.parametrize(
+    ("loss", "settings", "evidence"),
+    [
+        ("cross_entropy", {}, "proven"),
+        ("cross_entropy", {"class_weights": [1, 2, 3]}, "proven"),
+        ("cross_entropy", {"fill": -10}, "unobserved"),
+        ("one_vs_rest:hinge", {"fill": -10}, "proven"),
+        ("pairwise:sigmoid", {"class_weights": [1, 2, 3], "fill": -10}, "unobserved"),
+        ("sparsemax", {}, "unobserved"),
+        (itv.CustomLoss(lambda h: -itv.log_softmax(h), "cross_entropy", key="1"), {}, "unobserved"),
+    ],
+)
+def test_a_zero_is_proven_only_where_the_theorem_applies(loss, settings, evidence):
+    # A mask that forbids nothing has no violations under any loss.
+    call = {"n_classes": 3, "allowed": [1, 1, 1], "judge": "zero_one", "n_samples": 20, "rng": 0}
+    s = itv.sweep(loss, **call, **settings)
+    (record,) = s.to_records()
+    assert record["violation_evidence"] == evidence
+    assert record["judged_violation_evidence"] == "unobserved"
+    for text in str(s), str(s[0]):
+        assert ("proven" in text) == (evidence == "proven")
+    # Wilson's limit for 0 of 20 is z² / (20 + z²).
+    assert ("none seen: < 16.1%" in str(s)) == (evidence == "unobserved")
 
 
 def test_a_checkpoint_tells_what_is_unfinished(path):

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import itvcore as itv
 from itvcore._cli import main
 from itvcore._verify import run
 from itvcore._verify.claim import Claim, evidence
+from itvcore._verify.claims import classifiers, learning, shared_label, structured
 from itvcore._verify.preservation import EXACT, not_preserved, preserved
 
 WRONG_CLAIMS = [
@@ -43,6 +45,29 @@ def test_the_other_convention_is_shown_where_it_changes_the_verdict(entries):
         "Proposition 5.2": ["pairwise:logistic"],
         "Theorem 5.3": ["margin:ramp", "margin:sigmoid"],
     }
+
+
+def test_each_claim_names_its_source(entries):
+    def names(source):
+        return [entry.name for entry in entries if entry.source == source]
+
+    paper, slides = classifiers.CLAIMS + structured.CLAIMS, learning.CLAIMS + shared_label.CLAIMS
+    assert names("Nishino et al. (2024)") == [claim.name for claim in paper]
+    assert names("Zombori (2025)") == [claim.name for claim in slides]
+
+
+def test_the_page_counts_each_reading_and_links_each_claim(entries, monkeypatch, tmp_path):
+    monkeypatch.setattr(run, "verify", lambda **_: entries)
+    assert main(["verify", "--out", str(tmp_path / "page.html")]) == 0
+    page = (tmp_path / "page.html").read_text("utf-8")
+    top = re.sub("(<.*?>)+", "|", page.partition("<a ")[0])
+    # Read otherwise, 4.4, 4.6, 5.2, 5.3 and Section 4.3 fail; 5.2 under the exact mask.
+    assert "|Nishino et al. (2024)|9 of 9|0 of 5|7 of 8|4 of 6|" in top
+    assert "Introducing Constraints at Inference Time" in top
+    assert "Learning from Constraints" in top
+    links = re.findall('<a href="#(.*?)">(.*?)</a>', page)
+    assert links == re.findall('<h2 id="(.*?)">(.*?): holds</h2>', page)
+    assert len(dict(links)) == len(entries)
 
 
 def test_the_counterexamples_in_the_evidence_are_real(entries):

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from itvcore._audit.figures import AuditFigures, ComparisonFigures, Interval
-from itvcore._output.plotting import ALARM, CALM, MUTED, literal, new_figure
+from itvcore._output import plotting
+from itvcore._output.plotting import ALARM, CALM, MUTED, literal, wrap
+from itvcore._output.tables import percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +19,7 @@ _PLAIN = {"color": CALM, "marker": "s"}
 _STALE = "Stale: print this stored result to see why, and compute it again."
 
 
-def plot_audit(audit: AuditFigures, *, shown: bool) -> "Figure":
+def plot_audit(audit: AuditFigures, width: float | None = None, *, shown: bool) -> "Figure":
     shares = {
         "accuracy before": audit.accuracy_before,
         "accuracy after": audit.accuracy_after,
@@ -34,37 +36,39 @@ def plot_audit(audit: AuditFigures, *, shown: bool) -> "Figure":
         errors = audit.relative_error["cross_entropy"]
         losses["relative error before (u)"] = errors.unconstrained
         losses["relative error after (c)"] = errors.constrained
-    has_changes = bool(audit.labels_gaining or audit.labels_losing)
-    n_panels = 2 + has_changes
-    figure, axes = new_figure(1, n_panels, size=(4 * n_panels, 3.6), shown=shown)
-    for ax, figures, unit in zip(axes, (shares, losses), ("share", "nats a row"), strict=False):
+    n_labels = len(audit.labels_gaining or []) + len(audit.labels_losing or [])
+    smallest = 3.1, max(2, 0.6 + 0.15 * n_labels)
+    figure, axes = plotting.new_panels(2 + bool(n_labels), width, smallest=smallest, shown=shown)
+    for ax, figures, unit in zip(
+        axes, (shares, losses), ("share of the rows", "nats a row"), strict=False
+    ):
         _dots(ax, {name: x for name, x in figures.items() if x is not None}, _PLAIN)
         ax.axvline(0, color=MUTED, linewidth=0.8)
         ax.set_xlabel(unit)
-    axes[0].xaxis.set_major_formatter(_as_percent)
-    if has_changes:
+    plotting.label_ticks(axes[0].xaxis, percent)
+    if n_labels:
         _label_bars(axes[2], audit)
     if audit.stale:
-        figure.supxlabel(_STALE, color=ALARM)
+        plotting.add_note(figure, [_STALE])
     return figure
 
 
-def plot_comparison(comparison: ComparisonFigures, *, shown: bool) -> "Figure":
+def plot_comparison(
+    comparison: ComparisonFigures, width: float | None = None, *, shown: bool
+) -> "Figure":
     names = comparison.ranking_after
-    figure, axes = new_figure(1, 2, size=(10, 1.6 + 0.5 * len(names)), shown=shown)
+    smallest = 3.1, 0.6 + 0.35 * len(names)
+    figure, axes = plotting.new_panels(2, width, smallest=smallest, shown=shown)
     for ax, metric in zip(axes, ("accuracy", "log_loss"), strict=True):
         for when, style, offset in (("before", _BEFORE, -0.14), ("after", _AFTER, 0.14)):
             figures = {name: getattr(comparison.models[name], f"{metric}_{when}") for name in names}
             _dots(ax, figures, style, offset)
     axes[0].set_xlabel("accuracy")
-    axes[0].xaxis.set_major_formatter(_as_percent)
+    plotting.label_ticks(axes[0].xaxis, percent)
     axes[1].set_xlabel("log loss, nats a row")
-    axes[1].tick_params(labelleft=False)
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False
-    )
+    plotting.add_legend(axes)
     if comparison.stale:
-        figure.supxlabel(_STALE, color=ALARM)
+        plotting.add_note(figure, [_STALE])
     return figure
 
 
@@ -81,7 +85,8 @@ def _dots(
         elif math.isfinite(figure.high - figure.low):
             ax.plot([figure.low, figure.high], [height, height], color=style["color"])
     ax.plot([x.value for x in figures.values()], heights, linestyle="", markersize=5, **style)
-    ax.set_yticks(range(len(figures)), [literal(name, 32) for name in figures])
+    ax.set_yticks(range(len(figures)), [wrap(literal(name, 36), 1.4) for name in figures])
+    plotting.label_ticks(ax.xaxis)
     ax.set_ylim(len(figures) - 0.5, -0.5)
 
 
@@ -90,12 +95,8 @@ def _label_bars(ax: "Axes", audit: AuditFigures) -> None:
     heights = range(len(changes))
     ax.barh(heights, [x.n_fixed for x in changes], color=CALM)
     ax.barh(heights, [-x.n_broken for x in changes], color=ALARM)
-    ax.set_yticks(heights, [literal(x.shown, 24) for x in changes])
+    ax.set_yticks(heights, [literal(x.shown, 18) for x in changes])
     ax.set_ylim(len(changes) - 0.4, -0.6)
-    ax.set(xlabel="rows broken (left) and fixed (right)", ylabel="true label")
+    ax.set(xlabel="rows broken (left)\nand fixed (right)", ylabel="true label")
     ax.locator_params(axis="x", integer=True, nbins=5)
-    ax.xaxis.set_major_formatter(lambda count, _: f"{abs(count):,.0f}")
-
-
-def _as_percent(share: float, _position: float) -> str:
-    return f"{round(100 * share, 6) + 0:g}%"
+    plotting.label_ticks(ax.xaxis, lambda count: f"{abs(count):,.0f}")

@@ -101,17 +101,22 @@ class Audit(AuditFigures, Stored):
             figures["groups"] = {key(group): own for group, own in figures["groups"].items()}
         return figures
 
-    def plot(self) -> "Figure":
+    def plot(self, *, width: float | None = None) -> "Figure":
         """Plot the statistics with their intervals, and the labels that change most.
 
         It needs the extra `itvcore[plot]`.
+
+        Parameters
+        ----------
+        width : float, optional
+            The figure's width in inches, from 3 to 50, such as 3.3 for a paper's column.
 
         Returns
         -------
         matplotlib.figure.Figure
             A figure with two or three panels.
         """
-        return plots.plot_audit(self, shown=True)
+        return plots.plot_audit(self, width, shown=True)
 
     def __str__(self) -> str:
         return to_text(wording.describe_audit(self))
@@ -186,17 +191,22 @@ class Comparison(ComparisonFigures, Stored):
         """
         return dict(jsonable(asdict(self)))
 
-    def plot(self) -> "Figure":
+    def plot(self, *, width: float | None = None) -> "Figure":
         """Plot each model's accuracy and log loss, before and after masking.
 
         It needs the extra `itvcore[plot]`.
+
+        Parameters
+        ----------
+        width : float, optional
+            The figure's width in inches, from 3 to 50, such as 3.3 for a paper's column.
 
         Returns
         -------
         matplotlib.figure.Figure
             A figure with two panels.
         """
-        return plots.plot_comparison(self, shown=True)
+        return plots.plot_comparison(self, width, shown=True)
 
     def __str__(self) -> str:
         return to_text(wording.describe_comparison(self))

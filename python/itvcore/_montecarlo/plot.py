@@ -10,9 +10,11 @@ from itvcore._inputs.arrays import Array
 from itvcore._inputs.scalars import core_seed
 from itvcore._losses.accuracy import accuracy_bound
 from itvcore._losses.functions import relative_error
+from itvcore._montecarlo.evidence import describe_rate, evidence_of
 from itvcore._montecarlo.figures import Figures
 from itvcore._montecarlo.run_settings import Settings
-from itvcore._output.plotting import ALARM, CALM, MUTED, literal, new_figure
+from itvcore._output import plotting
+from itvcore._output.plotting import ALARM, CALM, MUTED, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,24 +22,24 @@ if TYPE_CHECKING:
 
 _MAX_POINTS = 2000
 _MAX_VALUES = 2**22
-# Every so many bins from the middle one carry a tick.
-_TICK_STEPS = (1, 2, 4, 8, 10, 20, 30)
 
 
-def plot_estimate(e: Figures, *, shown: bool) -> "Figure":
+def plot_estimate(e: Figures, width: float | None = None, *, shown: bool) -> "Figure":
     settings, source = e.settings, None if e.stale else e._source
     if source is None and not (e.stale or "loss" in e._custom or "drawn_for" in settings):
         # The text of the user's arrays doesn't read back.
         with contextlib.suppress(ValueError):
             source = Settings.of(**{**settings, "judge": None})
-    n_panels = 1 + bool(source) + bool(e.transfer)
-    figure, axes = new_figure(1, n_panels, size=(2 + 4 * n_panels, 3.8), shown=shown)
-    title = f"{settings['loss']}, K = {settings['n_classes']}, {e.n_samples:,} instances"
-    figure.suptitle("Stale: " * bool(e.stale) + literal(title, 100))
+    figure, axes = plotting.new_panels(1 + bool(source) + bool(e.transfer), width, shown=shown)
+    title = f"{settings['loss']}, {settings['n_classes']} labels, {e.n_samples:,} instances"
+    limit = (e.across_rows.violation_interval if e.across_rows else e.violation_interval())[1]
+    rate = f"violation rate: {describe_rate(evidence_of(e), e.violation_rate, limit)}"
+    plotting.add_note(figure, ["Stale: " * bool(e.stale) + literal(title, 120), rate])
     _histogram(axes[0], *e.gap_histogram)
     if source:
         _scatter(axes[1], source, e.seed, e.n_samples)
     draw_transfer(axes[-1], e)
+    plotting.add_legend(axes)
     return figure
 
 
@@ -56,9 +58,9 @@ def draw_transfer(ax: "Axes", e: Figures) -> None:
         grid = np.geomspace(u[0] / 2, u[-1] * 2, 400)
         bound = accuracy_bound(grid, loss=described["loss"], n_classes=described["n_classes"])
         ax.plot(grid, bound, color="black", linewidth=1, label="bound for every mask")
-    ax.set(xscale="log", xlabel="the loss's u (right edge of each bin)")
-    ax.set_ylabel(literal(f"c of {described['judge']}", 40))
-    ax.legend(fontsize=8)
+    plotting.log_scale(ax.xaxis, u if u.size else [1])
+    ax.set_xlabel("the loss's error without the mask")
+    ax.set_ylabel(plotting.wrap(literal(f"error of {described['judge']} with the mask"), 1.8))
 
 
 def _histogram(ax: "Axes", counts: Array, edges: Array) -> None:
@@ -68,14 +70,14 @@ def _histogram(ax: "Axes", counts: Array, edges: Array) -> None:
     first, last = min(used[0], middle - 3), max(used[-1], middle + 3)
     bins = np.arange(first, last + 1)
     colours = np.where(bins > middle, ALARM, np.where(bins < middle, CALM, MUTED))
-    ax.bar(bins, counts[bins], width=1, color=colours.tolist(), log=True)
-    step = next(step for step in _TICK_STEPS if len(bins) / step <= 8)
-    ticks: dict[float, str] = {middle: "0"}
+    ax.bar(bins - middle, counts[bins], width=1, color=colours.tolist(), log=True)
+    ticks, step = {0.0: "0"}, max(1, len(bins) // 6)
     for distance in range(step, middle, step):
         size = f"{edges[middle + distance + 1]:.1g}"
-        ticks[middle + distance + 0.5], ticks[middle - distance - 0.5] = size, f"-{size}"
-    ax.set_xticks(list(ticks), list(ticks.values()))
-    ax.set(xlim=(first - 1, last + 1), xlabel="gap c − u (signed log scale)", ylabel="instances")
+        ticks[distance + 0.5], ticks[-distance - 0.5] = size, f"-{size}"
+    plotting.label_ticks(ax.xaxis, ticks.__getitem__, list(ticks))
+    ax.set(xlim=(first - middle - 1, last - middle + 1), ylabel="instances")
+    ax.set_xlabel("gap: error with the mask minus\nwithout (signed log scale)")
     ax.set_ylim(0.5, 2 * max(5, counts.max()))
 
 
@@ -86,10 +88,15 @@ def _scatter(ax: "Axes", source: Settings, seed: int, n_samples: int) -> None:
     errors = relative_error(*drawn, loss=loss, fill=source.fill, class_weights=weights)
     u, c = errors.unconstrained, errors.constrained
     finite = np.isfinite(u) & np.isfinite(c)
-    for is_violated, colour, name in (False, CALM, "no violation"), (True, ALARM, "violation"):
-        own = finite & (errors.violated == is_violated)
+    for own, colour, marker, name in (
+        (finite & ~errors.violated, CALM, ".", "no violation"),
+        (finite & errors.violated, ALARM, "x", "violation"),
+    ):
         label = f"{name} ({own.sum():,})"
-        ax.scatter(u[own], c[own], s=7, c=colour, alpha=0.5, lw=0, label=label, rasterized=True)
-    ax.axline((0, 0), slope=1, color="black", linewidth=0.8, label="c = u")
-    ax.set(xlabel="relative error without the mask, u", ylabel="relative error with the mask, c")
-    ax.legend(title=f"first {count:,} instances", fontsize=8, title_fontsize=8, markerscale=2)
+        ax.scatter(u[own], c[own], 12, colour, marker=marker, lw=0.6, label=label, rasterized=True)
+    for axis in ax.xaxis, ax.yaxis:
+        plotting.scale_for_outliers(axis, np.concatenate([u, c]))
+    ends = [0, np.minimum(u[finite].max(initial=0), c[finite].max(initial=0))]
+    ax.plot(ends, ends, color="black", linewidth=0.8, label="c = u")
+    ax.set(xlabel="relative error\nwithout the mask, u", ylabel="relative error\nwith the mask, c")
+    plotting.set_title(ax, f"the first {count:,} instances")

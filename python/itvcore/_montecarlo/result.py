@@ -29,13 +29,18 @@ class Estimate(Figures, Stored):
 
     __module__ = "itvcore"
 
-    def plot(self) -> "Figure":
+    def plot(self, *, width: float | None = None) -> "Figure":
         """Plot the histogram of the gap, and c against u.
 
         The points are the first instances, up to 2,000, drawn again from the seed. They are left
         out if that is impossible, as for your own arrays after `load_sweep`. With a judge, another
         panel shows its c against the loss's u, and `accuracy_bound` if that applies. It needs the
         extra `itvcore[plot]`.
+
+        Parameters
+        ----------
+        width : float, optional
+            The figure's width in inches, from 3 to 50, such as 3.3 for a paper's column.
 
         Returns
         -------
@@ -49,7 +54,7 @@ class Estimate(Figures, Stored):
         >>> len(figure.axes)
         2
         """
-        return plot.plot_estimate(self, shown=True)
+        return plot.plot_estimate(self, width, shown=True)
 
     def _state(self) -> dict[str, Any]:
         """A pickle stays small: it omits the user's arrays and a custom loss's function."""

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from itvcore._losses.info import FINITE_FILL, NO_THEORY, loss_info, theory_in_words
+from itvcore._losses.info import FINITE_FILL, NO_THEORY, theory_in_words
+from itvcore._montecarlo.evidence import PROVEN, UNOBSERVED, evidence_of, theory_of
 from itvcore._montecarlo.figures import Figures
 from itvcore._montecarlo.parts import FIGURES
 from itvcore._output.outline import Part, Table, facts
@@ -43,20 +44,23 @@ def _means(e: Figures, names: tuple[str, ...]) -> Iterator[list[str]]:
 
 def _rate(e: Figures, interval: tuple[float, float]) -> str:
     low, high = map(percent, interval)
+    if not e.n_violations:
+        return f"none seen: the rate is below {high} at 95%"
     return f"{percent(e.violation_rate)}, 95% interval {low} to {high}"
 
 
 def _counts(e: Figures) -> Iterator[tuple[str, str]]:
-    yield "violations", f"{e.n_violations:,} ({_rate(e, e.violation_interval())})"
-    if e.across_rows:
+    is_proven = evidence_of(e) == PROVEN
+    rate = "proven: none is possible" if is_proven else _rate(e, e.violation_interval())
+    yield "violations", f"{e.n_violations:,} ({rate})"
+    if e.across_rows and not is_proven:
         yield "violations across rows", _rate(e, e.across_rows.violation_interval)
     yield "largest gap", f"{e.max_gap:.6g} (instance {e.worst.index})"
     if quantiles := e._quantiles():
         points = (f"{100 * float(level):g}%: {gap:.3g}" for level, gap in quantiles.items())
         yield "quantiles of the gap", ", ".join(points)
     if judged := e.judged:
-        count, share = judged.n_violations, percent(judged.violation_rate)
-        yield "the judge's violations", f"{count:,} ({share})"
+        yield "the judge's violations", dict(_counts(judged))["violations"]
     if e.n_infinite:
         yield "infinite", f"{e.n_infinite:,} instances, left out of the means"
     for name, own in ("raised", e), ("raised for the judge", judged):
@@ -69,24 +73,22 @@ def _counts(e: Figures) -> Iterator[tuple[str, str]]:
 
 
 def _verdicts(e: Figures) -> Iterator[str]:
-    settings, fill = e.settings, float(e.settings["fill"])
     rise = (
         f"the mask raised the relative error in {100 * e.violation_rate:.3g}% of the instances, "
         f"by up to {e.max_gap:.3g}."
     )
-    if not e.n_violations:
+    if evidence_of(e) == UNOBSERVED:
         yield "No violation was found, which holds for these samplers only and is no proof."
-    elif math.isfinite(fill):
+    elif e.n_violations and math.isfinite(float(e.settings["fill"])):
         yield f"With this fill, {rise} {FINITE_FILL}"
-    else:
+    elif e.n_violations:
         yield f"This loss does not survive masking: {rise}"
-    if "loss" in e._custom:
-        yield NO_THEORY
-    else:
-        info = loss_info(settings["loss"], fill, class_weights=settings.get("class_weights"))
+    if info := theory_of(e):
         is_unseen = info.preserves is False and not e.n_violations
         hint = " find_counterexample (itvcore check) shows a violation."
         yield theory_in_words(info) + hint * is_unseen
+    else:
+        yield NO_THEORY
 
 
 def _caveats(e: Figures) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterable, Sequence
 from html import escape
+from importlib.resources import files
 
 from itvcore._output.outline import (
     Beside,
@@ -19,44 +20,18 @@ from itvcore._output.plotting import to_svg
 from itvcore._output.tables import one_line
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1d2430; background: #fff;
-       max-width: 78rem; margin: 1.2rem auto; padding: 0 1.2rem; overflow-wrap: break-word; }
-h1, h2, h3 { line-height: 1.2; break-after: avoid; }
-h1 { font-size: 1.5rem; margin: 0; }
-h2 { font-size: 1.25rem; margin-top: 2rem; padding: .3rem 0; border-bottom: 1px solid #d5dae1; }
-p, ul { max-width: 62rem; margin: .6rem 0; }
-pre { background: #f4f6f8; padding: .7rem; white-space: pre-wrap; }
-.table { margin: .8rem 0; }
-table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
-th, td { padding: .15rem .5rem; text-align: right; vertical-align: top; }
-.left { text-align: left; } .long { overflow-wrap: anywhere; min-width: 7rem; }
-thead th { position: sticky; top: 0; background: #e8ecf1; vertical-align: bottom; }
-tbody tr:nth-child(even) { background: #f6f8fa; }
-.good { color: #00543d; background: #dcf2ea; } .bad { color: #8f3400; font-weight: 600; }
-.open { color: #4a5362; font-style: italic; }
-.beside { display: grid; grid-template-columns: 1fr 1fr; gap: 0 1.5rem; align-items: start; }
-.beside > * { min-width: 0; } .beside table { width: 100%; }
-.beside:first-of-type img { max-height: max(76vh, 30rem); }
-figure { margin: .8rem 0; } figure, tr { break-inside: avoid; } img { max-width: 100%; }
-figcaption { color: #566070; font-size: 13px; max-width: 62rem; }
-summary { cursor: pointer; }
-@media (max-width: 64rem) { .beside { display: block; } }
-@media screen and (max-width: 75rem) { .table { overflow-x: auto; } }
-@media print { body { font-size: 10pt; margin: 0; padding: 0; } table { font-size: 7pt; }
-               th, td { padding: .1rem .25rem; } .long { min-width: 4rem; } }
-"""
 # Cells with a longer word than this may break it.
-_LONG = 20
+_LONG = 30
 
 
 def to_html(title: str, parts: Iterable[Part]) -> str:
+    style = files(__package__).joinpath("page.css").read_text("utf-8")
     lines = [
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         _element("title", title),
-        f"<style>{_STYLE}</style>\n</head>\n<body>",
+        f"<style>\n{style}</style>\n</head>\n<body>",
         _element("h1", title),
         *map(_as_html, parts),
         "</body>\n</html>\n",

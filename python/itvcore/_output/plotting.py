@@ -9,7 +9,6 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,12 +79,19 @@ def new_panels(
             # Without a layout, nothing makes room for the legend.
             figure.set_layout_engine("tight")
         return figure, [ax]
-    width = min(max(HALF_PAGE, 3.4 * count), 10.2) if width is None else as_float(width, "width")
-    if not 3 <= width <= 50:
-        raise ValueError(f"width is in inches, from 3 to 50, as 3.3 for a column, not {width:g}")
+    width = figure_width(count, width)
     n_rows = math.ceil(count / max(1, int(width / max(smallest[0], min(width, 10) / 3.1))))
     height = max(smallest[1], min(0.72 * width / math.ceil(count / n_rows), 3.8 / n_rows**0.5))
     return new_figure(n_rows, count, size=(width, n_rows * height), shown=shown)
+
+
+def figure_width(n_panels: int, width: float | None) -> float:
+    inches = (
+        min(max(HALF_PAGE, 3.4 * n_panels), 10.2) if width is None else as_float(width, "width")
+    )
+    if not 3 <= inches <= 50:
+        raise ValueError(f"width is in inches, from 3 to 50, as 3.3 for a column, not {inches:g}")
+    return inches
 
 
 def series_style(number: int) -> dict[str, Any]:
@@ -102,26 +108,27 @@ def series_style(number: int) -> dict[str, Any]:
 
 def add_legend(axes: "Sequence[Axes]", *, given: bool = False) -> None:
     """One legend below all the panels, and the figure grows by it. `given` axes are the user's."""
-    entries: dict[str, Any] = {}
-    for ax in axes:
-        handles, labels = ax.get_legend_handles_labels()
-        # The handles of error bars come last, but their lines are what a reader looks for first.
-        pairs = sorted(zip(labels, handles, strict=True), key=lambda x: not isinstance(x[1], tuple))
-        entries |= {label: x[0] if isinstance(x, tuple) else x for label, x in pairs}
+    pairs = [pair for ax in axes for pair in zip(*ax.get_legend_handles_labels(), strict=True)]
+    # Lines with error bars come before the keys that explain them, and are shown without the bars.
+    entries = {label: handle[0] for handle, label in pairs if isinstance(handle, tuple)}
+    entries |= {label: handle for handle, label in pairs if not isinstance(handle, tuple)}
     if not entries:
         return
     owner: Any = axes[0] if given else axes[0].figure
-    dpi, room = owner.figure.dpi, owner.bbox.width
-    style: dict[str, Any] = {"fontsize": FONT_SIZE, "frameon": False, "loc": "outside lower center"}
+    dpi, box = owner.figure.dpi, owner.get_tightbbox() if given else owner.bbox
+    style: dict[str, Any] = {"loc": "outside lower center", "borderaxespad": 0.2}
     if given:
-        below = (owner.bbox.y0 - owner.xaxis.get_tightbbox().y0) / dpi
-        style |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 9 * below}
-    labels = [wrap(label, min(room / dpi - 0.5, 2.9)) for label in entries]
-    legend = partial(owner.legend, entries.values(), labels, handlelength=3, labelspacing=0.3)
-    one_column = legend(**style)
-    n_columns = max(1, int(room / (one_column.get_window_extent().width + 0.1 * dpi)))
-    one_column.remove()
-    height = legend(ncols=n_columns, columnspacing=1, **style).get_window_extent().height
+        offset_copy = require("matplotlib.transforms", "plot").offset_copy
+        below = offset_copy(owner.transAxes, owner.figure, y=(box.y0 - owner.bbox.y0) / dpi)
+        style |= {"loc": "upper right", "bbox_to_anchor": (1, 0), "bbox_transform": below}
+    style |= {"fontsize": FONT_SIZE, "frameon": False, "labelspacing": 0.3, "columnspacing": 1}
+    labels = [wrap(label, min(box.width / dpi - 0.5, 2.6)) for label in entries]
+    for n_columns in range(min(len(labels), math.ceil(box.width / dpi / 1.3)), 0, -1):
+        legend = owner.legend(entries.values(), labels, ncols=n_columns, handlelength=2.8, **style)
+        width, height = legend.get_window_extent().size
+        if width <= box.width * (0.9 if given else 0.98) or n_columns == 1:
+            break
+        legend.remove()
     if not given:
         owner.set_figheight(owner.get_figheight() + height / dpi)
 
@@ -154,17 +161,15 @@ def label_ticks(
 def _spaced_labels(axis: Any, text: Callable[[float], str]) -> dict[float, str]:
     """The ticks nearest to 0 have priority."""
     low, high = sorted(axis.get_view_interval())
-    slack = 1e-9 * (high - low) * (axis.get_scale() == "linear")
-    ticks = sorted(
-        (x for x in axis.get_majorticklocs() if low - slack <= x <= high + slack), key=abs
-    )
+    rounding = 1e-9 * (high - low) * (axis.get_scale() == "linear")
+    ticks = sorted((x for x in axis.get_majorticklocs() if low <= x <= high), key=abs)
     is_across = axis.axis_name == "x"
     start, end, *places = axis.get_transform().transform(np.array([low, high, *ticks]))
     length = axis.axes.bbox.size[0 if is_across else 1] / axis.figure.dpi * 72
     em = axis.get_major_ticks(1)[0].label1.get_size() * (end - start) / length
     labels, taken = {}, list[tuple[float, float]]()
     for tick, place in zip(ticks, places, strict=True):
-        label = text(tick if abs(tick) > slack else 0.0)
+        label = text(tick if abs(tick) > rounding else 0.0)
         radius = em * (0.35 * len(label) + 0.2 if is_across else 0.6)
         if all(abs(place - other) >= radius + own for other, own in taken):
             labels[tick] = label
@@ -190,7 +195,10 @@ def scale_for_outliers(axis: Any, values: Any) -> None:
 
 
 def wrap(text: str, inches: float) -> str:
-    return textwrap.fill(text, max(12, int(inches / CHARACTER_WIDTH)), break_on_hyphens=False)
+    """A word that is longer stays whole, up to the length of the longest built-in loss's name."""
+    longest = max(map(len, text.split()), default=0)
+    width = max(int(inches / CHARACTER_WIDTH), min(longest, 25), 12)
+    return textwrap.fill(text, width, break_on_hyphens=False)
 
 
 def literal(text: object, width: int = 60) -> str:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 
 def format_table(rows: Iterable[Sequence[object]], *, n_left: int = 1) -> str:
@@ -26,6 +27,11 @@ def shorten(text: str, width: int) -> str:
 
 def percent(share: float) -> str:
     return f"{100 * share:.4g}%"
+
+
+def short_percent(share: float) -> str:
+    """Three digits and no exponent, for a table of rates or a tick."""
+    return f"{Decimal(f'{100 * share:.3g}'):f}%"
 
 
 def one_line(text: object) -> str:

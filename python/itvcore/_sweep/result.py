@@ -192,11 +192,13 @@ class Sweep(Stored, Sequence[Estimate]):
         *,
         value: str = "violation_rate",
         ax: "Axes | None" = None,
+        width: float | None = None,
         **only: Any,
     ) -> "Figure":
         """Plot a result against one axis of the grid, or as a heat map over two.
 
-        The remaining axes become lines and panels. It needs the extra `itvcore[plot]`.
+        The remaining axes become lines and panels. A rate at which no violation was seen is drawn
+        as its upper limit, unless it is proven to be 0. It needs the extra `itvcore[plot]`.
 
         Parameters
         ----------
@@ -208,7 +210,11 @@ class Sweep(Stored, Sequence[Estimate]):
         value : str
             A numeric key of `to_records`, such as "gap_q99". "gap" is short for "gap_mean".
         ax : matplotlib.axes.Axes, optional
-            Where to draw, if the plot has only one panel.
+            Where to draw, if the plot has only one panel. A figure that has no layout engine gets
+            the tight one, to make room for the legend.
+        width : float, optional
+            The figure's width in inches, from 3 to 50, such as 3.3 for a paper's column. The text
+            keeps its size, and the height follows from what is shown.
         **only : Any
             Show only the cells with these settings or parameters, each a value or a list.
 
@@ -227,7 +233,7 @@ class Sweep(Stored, Sequence[Estimate]):
         from itvcore._sweep.show.layout import select
         from itvcore._sweep.show.plot import plot
 
-        return plot(select(self._records(), only), x, y, value, ax=ax, shown=True)
+        return plot(select(self._records(), only), x, y, value, ax=ax, width=width, shown=True)
 
     def _records(self) -> Records:
         return records_of(self._results, self)
@@ -258,4 +264,4 @@ class Sweep(Stored, Sequence[Estimate]):
         return f"<Sweep of {len(self):,} cells{shard}{notes}, seed {self.seed}>"
 
     def __str__(self) -> str:
-        return to_text(summary.outline(self._results, self._records()))
+        return to_text(summary.outline(self._results, self._records(), self))

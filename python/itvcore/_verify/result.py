@@ -1,12 +1,21 @@
 """What `verify` returns, and its summary."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from itvcore._output.json import jsonable
-from itvcore._output.outline import Bullets, Heading, Part, Table, to_text
+from itvcore._output.outline import Bullets, Heading, Marked, Part, Table, to_text
 from itvcore._stored.pickles import Stored
+
+_PAPER, _SLIDES, _OURS = "Nishino et al. (2024)", "Zombori (2025)", "itvcore"
+_SOURCES = (
+    "Masaaki Nishino, Kengo Nakamura and Norihito Yasuda (2024). Understanding the Impact of "
+    "Introducing Constraints at Inference Time on Generalization Error. ICML, PMLR 235.",
+    "Zsolt Zombori (2025). Learning from Constraints. Slides.",
+    'itvcore itself, for the claims that start with "Ours".',
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +115,18 @@ class Entry(Verdict):
     other_readings: tuple[Verdict, ...]
     note: str
 
+    @property
+    def source(self) -> str:
+        """Who makes the claim: "Nishino et al. (2024)", "Zombori (2025)" or "itvcore"."""
+        if self.name.startswith(("Theorem", "Proposition", "Section")):
+            return _PAPER
+        return _OURS if self.name.startswith("Ours") else _SLIDES
+
     def to_dict(self) -> dict[str, Any]:
         """Convert the claim, its verdicts and their evidence to a dict for strict JSON."""
         claim = {"name": self.name, "statement": self.statement, **super().to_dict()}
         others = [verdict.to_dict() for verdict in self.other_readings]
-        return claim | {"other_readings": others, "note": self.note}
+        return claim | {"other_readings": others, "note": self.note, "source": self.source}
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.word}>"
@@ -149,15 +165,47 @@ class Verification(Stored, list[Entry]):
 
 
 def overview(entries: Verification) -> Iterator[Part]:
-    rows = [(e.name, e.word, ", ".join(v.word for v in e.other_readings)) for e in entries]
-    yield Table(("claim", "as we read it", "read otherwise"), rows, n_left=3)
     yield (
-        f"{sum(entry.holds for entry in entries)} of {len(entries)} claims hold (n_samples = "
-        f"{entries.n_samples:,}, seed = {entries.seed}). A counterexample settles a claim. Finding "
-        "none, in any number of instances, is evidence and no proof."
+        f"{sum(entry.holds for entry in entries)} of {len(entries)} claims hold as we read them "
+        f"(n_samples = {entries.n_samples:,}, seed = {entries.seed}). A counterexample settles a "
+        "claim. Finding none, in any number of instances, is evidence and no proof."
     )
+    groups = {x: [e for e in entries if e.source == x] for x in (_PAPER, _SLIDES, _OURS)}
+    tallies = [[name, *_tallies(own)] for name, own in (groups | {"all": entries}).items()]
+    readings = "as we read them", "read otherwise", "under the exact mask", "under a finite fill"
+    yield Table(("claims that hold", *readings), tallies)
+    yield from ("The sources are:", Bullets(_SOURCES))
+    rows = [
+        (Marked(e.name, anchor=_anchor(e)), e.source, _marked([e]), _marked(e.other_readings))
+        for e in entries
+    ]
+    yield Table(("claim", "source", "as we read it", "read otherwise"), rows, n_left=4)
     if entries.stale:
         yield "The entries that are marked as stale are wrong today. Run verify again."
+
+
+def _tallies(entries: Sequence[Entry]) -> Iterator[str]:
+    """Each is out of the claims that have such a reading. Of two under one mask, ours counts."""
+    yield _tally([[e] for e in entries])
+    yield _tally([e.other_readings for e in entries])
+    for mask in "exact mask", "finite fill":
+        yield _tally(
+            [[v for v in (e, *e.other_readings) if mask in v.convention][:1] for e in entries]
+        )
+
+
+def _tally(claims: Iterable[Sequence[Verdict]]) -> str:
+    holds = [all(verdict.holds for verdict in verdicts) for verdicts in claims if verdicts]
+    return f"{sum(holds)} of {len(holds)}" if holds else "-"
+
+
+def _marked(verdicts: Sequence[Verdict]) -> Marked | str:
+    words = ", ".join(verdict.word for verdict in verdicts)
+    return words and Marked(words, "good" if all(verdict.holds for verdict in verdicts) else "bad")
+
+
+def _anchor(entry: Entry) -> str:
+    return re.sub(r"\W+", "-", entry.name.lower()).strip("-")
 
 
 def details(entries: Verification) -> Iterator[Part]:
@@ -171,8 +219,8 @@ def details(entries: Verification) -> Iterator[Part]:
 
 
 def _entry_outline(entry: Entry) -> Iterator[Part]:
-    yield Heading(f"{entry.name}: {entry.word}", in_text=True)
-    yield entry.statement
+    yield Heading(f"{entry.name}: {entry.word}", in_text=True, anchor=_anchor(entry))
+    yield f"{entry.statement} Source: {entry.source}."
     for verdict in (entry, *entry.other_readings):
         lead = "As we read it" if verdict is entry else "Read otherwise"
         yield Heading(f"{lead} ({verdict.convention}): {verdict.word}", level=3, in_text=True)

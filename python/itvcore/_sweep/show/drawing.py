@@ -2,199 +2,188 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itvcore._output.intervals import normal_quantile
-from itvcore._output.plotting import literal, series_style
-from itvcore._output.tables import percent
+from itvcore._montecarlo.evidence import OBSERVED, PROVEN, UNOBSERVED
+from itvcore._output import plotting
+from itvcore._output.plotting import label_ticks, literal, wrap
+from itvcore._output.tables import short_percent
 from itvcore._runtime.extras import require
-from itvcore._sweep.show import layout
 from itvcore._sweep.show.layout import Scale
+from itvcore._sweep.show.quantity import Quantity
 from itvcore._sweep.show.records import Records, groups
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
-MAX_TICKS = 30
 # What a point can't show by itself: the marker that is drawn over it, and the words for that.
 FLAGS = {
     "stale": ("x", "× Stale: computed under a definition that has since been corrected."),
     "unbounded": ("o", "○ No interval: the standard error is infinite."),
 }
 _FLAG_STYLE: dict[str, Any] = {"color": "black", "linestyle": "", "ms": 9, "fillstyle": "none"}
-
-_LABELS = {
-    "violation_rate": "violation rate",
-    "unconstrained_mean": "mean u",
-    "constrained_mean": "mean c",
-    "gap_mean": "mean gap c − u",
-    "max_gap": "largest gap",
-    "gap_q50": "median gap",
-    "gap_q99": "99% point of the gap",
-    "gap_q999": "99.9% point of the gap",
-}
-
-
-class Quantity(NamedTuple):
-    """A numeric column of the records."""
-
-    key: str
-
-    @property
-    def label(self) -> str:
-        name = self.key.removeprefix("judged_")
-        return "the judge's " * (name != self.key) + _LABELS.get(name, name)
-
-    @property
-    def is_rate(self) -> bool:
-        return self.key.endswith("violation_rate")
-
-    def has(self, flag: str, record: Mapping[str, Any]) -> bool:
-        if flag == "stale":
-            return bool(record["stale"])
-        low, high = self.interval(record)
-        return high - low == math.inf
-
-    def interval(self, record: Mapping[str, Any]) -> tuple[float, float]:
-        """Across a real model's rows where the record has that, as it is the wider."""
-
-        def widest(column: str) -> Any:
-            across_rows = record.get(f"{column}_across_rows")
-            return record[column] if across_rows is None else across_rows
-
-        stem, _, kind = self.key.rpartition("_")
-        if self.is_rate:
-            return widest(f"{stem}_low"), widest(f"{stem}_high")
-        if kind != "mean":
-            return math.nan, math.nan
-        radius = normal_quantile(0.95) * widest(f"{stem}_stderr")
-        return record[self.key] - radius, record[self.key] + radius
-
-
-def quantities(records: Records) -> dict[str, Quantity]:
-    """By their columns' names, and the means by their short names too."""
-    keys = [key for key in records[0] if any(isinstance(r[key], int | float) for r in records)]
-    return {name: Quantity(key) for key in keys for name in (key, key.removesuffix("_mean"))}
+_PROVEN_STYLE: dict[str, Any] = {"color": "#BFE5D5", "label": "proven 0"}
+# Rates get a log scale if the largest is this many times the smallest.
+_WIDE_RANGE = 20
 
 
 def draw_lines(
     ax: "Axes",
     records: Records,
-    x: str,
+    lines: Mapping[str, Records],
     scale: Scale,
     quantity: Quantity,
-    by_line: Sequence[str],
-    lines: Sequence[tuple[Any, ...]],
+    *,
+    is_turned: bool,
 ) -> None:
-    grouped = groups(records, by_line)
-    for number, key in enumerate(lines):
-        points = sorted(grouped.get(key, []), key=lambda record: scale.positions[record[x]])
-        if not points:
+    """`records` are those of all panels. `is_turned` puts the scale down the side."""
+    value_axis = ax.xaxis if is_turned else ax.yaxis
+    _lay_along(ax.yaxis if is_turned else ax.xaxis, scale)
+    value_axis.set_label_text(wrap(quantity.label, 2))
+    zero = _rate_axis(value_axis, records, quantity) if quantity.is_rate else 0
+    own = [record for line in lines.values() for record in line]
+    crowds = groups(own, [scale.name, *[quantity.evidence_key] * scale.is_numeric])
+    for number, (label, records_of_line) in enumerate(lines.items()):
+        if not records_of_line:
             continue
-        # Names have no order, so their points aren't joined, and stand side by side.
-        shift = 0 if scale.is_numeric else 0.6 * ((number + 0.5) / len(lines) - 0.5)
-        values = _finite([record[quantity.key] for record in points])
-        bounds = _finite([quantity.interval(record) for record in points])
-        places = np.array([scale.positions[record[x]] + shift for record in points])
-        ax.errorbar(
-            places,
-            values,
-            abs(bounds.T - values),
-            capsize=2,
-            label=literal(layout.caption(by_line, key), 160),
-            **series_style(number) | ({} if scale.is_numeric else {"linestyle": "none"}),
-        )
+        line = sorted(records_of_line, key=lambda record: scale.positions[record[scale.name]])
+        evidence = np.array([quantity.evidence(record) for record in line])
+        is_limit = evidence == UNOBSERVED
+        values = np.where(evidence == PROVEN, zero, _finite([*map(quantity.height, line)]))
+        errors = abs(_finite([*map(quantity.interval, line)]).T - values)
+        errors = np.where(evidence == OBSERVED, errors, is_limit * 0.4 * values)
+        places = np.array([_place(record, crowds, scale, quantity) for record in line])
+        points = np.array([places, values])[:: -1 if is_turned else 1]
+        # Names have no order, so their points aren't joined.
+        style = plotting.series_style(number) | ({} if scale.is_numeric else {"linestyle": ""})
+        names = ("xerr", "xuplims") if is_turned else ("yerr", "uplims")
+        bars: dict[str, Any] = dict(zip(names, (errors, is_limit), strict=True))
+        ax.errorbar(points[0], points[1], label=label, **bars, **style)
+        if is_limit.any():
+            ax.plot(*points[:, is_limit], **style | {"linestyle": "", "mfc": "white", "zorder": 3})
         for flag, (marker, _) in FLAGS.items():
-            if chosen := [i for i, record in enumerate(points) if quantity.has(flag, record)]:
-                ax.plot(places[chosen], values[chosen], marker=marker, **_FLAG_STYLE)
+            if chosen := [i for i, record in enumerate(line) if quantity.has(flag, record)]:
+                ax.plot(*points[:, chosen], marker=marker, **_FLAG_STYLE)
+    shown = set(map(quantity.evidence, records))
+    if UNOBSERVED in shown:
+        ax.plot([], [], "o", color="black", mfc="white", ms=4.5, label="95% upper limit")
+    if PROVEN in shown:
+        band = ax.axvline if is_turned else ax.axhline
+        band(zero, linewidth=9, zorder=1, solid_capstyle="butt", **_PROVEN_STYLE)
+    if not quantity.is_rate:
+        plotting.scale_for_outliers(value_axis, _finite([*map(quantity.height, own)]))
+
+
+def _place(
+    record: Mapping[str, Any], crowds: Mapping[Any, Records], scale: Scale, quantity: Quantity
+) -> float:
+    """Points stand side by side at a name, and where they are zeros that would hide each other."""
+    value = record[scale.name]
+    position = scale.positions[value]
+    if scale.is_numeric and quantity.evidence(record) == OBSERVED:
+        return position
+    crowd = crowds[(value, *[quantity.evidence(record)] * scale.is_numeric)]
+    offset = (crowd.index(record) + 0.5) / len(crowd) - 0.5
+    if not scale.is_numeric:
+        return position + 0.7 * offset
+    ticks = np.array(list(scale.positions.values()), float)
+    gaps = np.diff(np.log(ticks) if scale.is_log else ticks)
+    room = min(0.03 * len(crowd) * gaps.sum(), 0.8 * gaps.min(initial=math.inf))
+    return float(position * np.exp(offset * room) if scale.is_log else position + offset * room)
+
+
+def _lay_along(axis: Any, scale: Scale, *, is_even: bool = False) -> None:
+    """`is_even` spaces numbers evenly, as names always are."""
     positions = list(scale.positions.values())
-    if scale.is_numeric and positions[-1] >= 20 * positions[0] > 0:
-        ax.set_xscale("log")
-    if not scale.is_numeric or len(positions) <= 8:
-        _ticks(ax.xaxis, positions, scale)
-    ax.set(xlabel=literal(scale.label), ylabel=quantity.label)
-    if quantity.is_rate:
-        ax.yaxis.set_major_formatter(_percent_ticks())
+    if not scale.is_numeric:
+        ends = -0.5, len(positions) - 0.5
+        axis.set_ticks(positions, scale.ticks)
+        axis.axes.set(**{"xlim": ends} if axis.axis_name == "x" else {"ylim": ends[::-1]})
+    elif is_even:
+        label_ticks(axis, lambda place: scale.ticks[int(place)], range(len(positions)))
     else:
-        _log_scale_for_outliers(ax, abs(_finite([record[quantity.key] for record in records])))
+        if scale.is_log:
+            plotting.log_scale(axis, positions)
+        label_ticks(axis, at=positions if len(positions) <= 12 else None)
+    axis.set_label_text(wrap(literal(scale.label), 2))
 
 
-def _log_scale_for_outliers(ax: "Axes", sizes: Any) -> None:
-    """An exponential loss's gap would otherwise flatten all the others."""
-    sizes = sizes[sizes > 1e-9]
-    if sizes.size and sizes.max() > 100 * np.median(sizes):
-        ax.set_yscale("symlog", linthresh=10 ** math.floor(math.log10(np.median(sizes))))
-
-
-def draw_legend(owner: Any, axes: "Sequence[Axes]") -> None:
-    entries: dict[str, Any] = {}
-    for ax in axes:
-        handles, labels = ax.get_legend_handles_labels()
-        entries.update(zip(labels, handles, strict=True))
-    place = "best" if owner in axes else "outside right center"
-    n_columns = math.ceil(len(entries) / 15)
-    owner.legend(entries.values(), entries, loc=place, ncols=n_columns, fontsize=8, frameon=False)
+def _rate_axis(axis: Any, records: Records, quantity: Quantity) -> float:
+    """Returns the place of a proven 0, which on a log scale is a row of its own below the rest."""
+    unproven = [record for record in records if quantity.evidence(record) != PROVEN]
+    heights = [quantity.height(record) for record in unproven] or [1]
+    lows, highs = np.reshape([*map(quantity.interval, unproven)] or [1, 1], (-1, 2)).T
+    zero, top, ticks = 0.0, highs.max(), None if unproven else [0.0]
+    limits = -0.06 * top, 1.05 * top
+    if max(heights) >= _WIDE_RANGE * min(heights):
+        plotting.log_scale(axis, heights)
+        bottom = min(lows[lows > 0].min(initial=1), 0.5 * min(heights))
+        margin = (top / bottom) ** 0.05
+        steps = (1, 3) if top < 200 * bottom else (1,)
+        ticks = [x for n in range(-20, 1) for step in steps if bottom <= (x := step * 10.0**n) <= 1]
+        if len(unproven) < len(records):
+            zero = bottom = bottom / margin**2
+            ticks.append(zero)
+        limits = bottom / margin, top * margin
+    at_zero = "proven 0" if len(unproven) < len(records) else "0%"
+    label_ticks(axis, lambda rate: at_zero if rate == zero else short_percent(rate), ticks)
+    axis.axes.set(**{f"{axis.axis_name}lim": limits})
+    return zero
 
 
 def draw_heat_maps(
-    figure: "Figure",
-    panels: "Sequence[tuple[Axes, Records]]",
-    names: Sequence[str],
-    scales: Sequence[Scale],
-    quantity: Quantity,
+    panels: "Mapping[Axes, Records]", scales: Sequence[Scale], quantity: Quantity, room: float
 ) -> None:
+    """`room` is the width of a cell in inches."""
     columns, rows = ({value: i for i, value in enumerate(s.positions)} for s in scales)
-    grids = np.full((len(panels), len(rows), len(columns)), np.nan)
-    for grid, (_, records) in zip(grids, panels, strict=True):
+    values = _finite([record[quantity.key] for own in panels.values() for record in own])
+    colours = _colours(abs(values[abs(values) > 0]), quantity.is_rate)
+    for ax, records in panels.items():
+        grid = np.full((len(rows), len(columns)), np.nan)
         for record in records:
-            grid[rows[record[names[1]]], columns[record[names[0]]]] = record[quantity.key]
-    top = float(abs(grids[np.isfinite(grids)]).max(initial=0)) or 1.0
-    is_rate = quantity.is_rate
-    colours, low = (_rate_colours(), math.ulp(top)) if is_rate else ("RdBu_r", -top)
-    origin: Any = "lower" if scales[1].is_numeric else "upper"
-    for grid, (ax, records) in zip(grids, panels, strict=True):
-        image = ax.imshow(grid, colours, vmin=low, vmax=top, origin=origin, aspect="auto")
+            y, x = rows[record[scales[1].name]], columns[record[scales[0].name]]
+            grid[y, x] = value = record[quantity.key]
+            if quantity.evidence(record) == PROVEN:
+                ax.fill_between([x - 0.5, x + 0.5], y - 0.5, y + 0.5, **_PROVEN_STYLE, lw=0)
+            if room >= 0.55:
+                is_dark = math.isfinite(value) and colours["norm"](abs(value)) > 0.7
+                style = {"color": "white" if is_dark else "black", "fontsize": "x-small"}
+                ax.text(x, y, quantity.text(record), style, ha="center", va="center")
+            if record["stale"]:
+                ax.plot(x + 0.4, y, marker=FLAGS["stale"][0], **_FLAG_STYLE)
+        if UNOBSERVED in map(quantity.evidence, records):
+            ax.plot([], [], "ks", mfc="white", label="none seen")
+        image = ax.imshow(grid, aspect="auto", origin="lower", **colours)
         ax.grid(False)
-        for record in (record for record in records if record["stale"]):
-            corner = columns[record[names[0]]] + 0.35, rows[record[names[1]]] + 0.3
-            ax.plot(*corner, marker=FLAGS["stale"][0], **_FLAG_STYLE)
         for axis, scale in zip((ax.xaxis, ax.yaxis), scales, strict=True):
-            _ticks(axis, range(len(scale.ticks)), scale)
-            axis.set_label_text(literal(scale.label))
-        if len(columns) <= 8 and len(rows) <= MAX_TICKS:
-            for row, column in np.argwhere(~np.isnan(grid)):
-                number = grid[row, column]
-                text = f"{100 * number:.3g}%" if is_rate else f"{number:.2g}"
-                colour = "white" if 0.6 * top < abs(number) < math.inf else "black"
-                ax.text(column, row, text, ha="center", va="center", fontsize=7, color=colour)
-    axes = [ax for ax, _ in panels]
-    figure.colorbar(
-        image, ax=axes, label=quantity.label, format=_percent_ticks() if is_rate else None
-    )
+            _lay_along(axis, scale, is_even=True)
+        ax.tick_params(
+            "x", labelrotation=90 * (not scales[0].is_numeric and scales[0].widest > room)
+        )
+    owners = list(panels) if len(panels) > 1 else ax
+    bar = ax.figure.colorbar(image, ax=owners, location="bottom", aspect=40, pad=0.02).ax
+    bar.set_xlabel(quantity.label, fontsize=plotting.FONT_SIZE)
+    bar.tick_params(labelsize=plotting.FONT_SIZE)
+    label_ticks(bar.xaxis, short_percent if quantity.is_rate else "{:g}".format)
 
 
-def _rate_colours() -> Any:
+def _colours(sizes: Any, is_rate: bool) -> dict[str, Any]:
     """White is kept for no violation at all, so that the rarest one shows."""
     matplotlib = require("matplotlib", "plot")
+    low, top = (sizes.min(), sizes.max()) if sizes.size else (1, 1)
+    if not is_rate:
+        colours = matplotlib.colormaps["RdBu_r"].with_extremes(bad="#E3E7EC")
+        return {"cmap": colours, "norm": matplotlib.colors.Normalize(-top, top)}
+    norm = matplotlib.colors.Normalize(math.ulp(top), top)
+    if top >= _WIDE_RANGE * low:
+        norm = matplotlib.colors.SymLogNorm(low / 2, vmin=low / 2, vmax=top)
     oranges = matplotlib.colormaps["Oranges"](np.linspace(0.2, 1, 256))
-    return matplotlib.colors.ListedColormap(oranges).with_extremes(under="white", bad="#E3E7EC")
-
-
-def _ticks(axis: Any, positions: Sequence[float], scale: Scale) -> None:
-    step = math.ceil(len(positions) / (10 if scale.is_numeric else MAX_TICKS))
-    is_slanted = axis.axis_name == "x" and not scale.is_numeric
-    style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
-    axis.set_ticks(positions[::step], [literal(tick, 36) for tick in scale.ticks[::step]], **style)
-    axis.set_ticks([], minor=True)
+    colours = matplotlib.colors.ListedColormap(oranges).with_extremes(under="white", bad="#E3E7EC")
+    return {"cmap": colours, "norm": norm}
 
 
 def _finite(values: Sequence[Any]) -> Any:
     """matplotlib skips NaN silently, but not infinity."""
     return np.where(np.isfinite(values), values, np.nan)
-
-
-def _percent_ticks() -> Any:
-    return require("matplotlib.ticker", "plot").FuncFormatter(lambda rate, _: percent(rate))

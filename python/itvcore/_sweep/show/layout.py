@@ -9,6 +9,7 @@ from itvcore._engine.cell import Setting
 from itvcore._inputs.errors import suggest
 from itvcore._losses.parsing import as_loss
 from itvcore._montecarlo.arguments import as_part
+from itvcore._output.plotting import CHARACTER_WIDTH
 from itvcore._sweep import cells
 from itvcore._sweep.grid import as_axis
 from itvcore._sweep.show.records import (
@@ -16,19 +17,48 @@ from itvcore._sweep.show.records import (
     axes_of,
     format_setting,
     free_axes,
+    groups,
     parameter_columns,
     values_of,
     varying,
 )
 
+_WORDS = {
+    "n_classes": "number of labels",
+    "probs": "true probabilities",
+    "allowed": "mask",
+    "fill": "score of forbidden labels",
+    "class_weights": "class weights",
+    "alpha": "concentration α",
+    "p_allow": "chance to be allowed",
+    "n_allowed": "number of allowed labels",
+}
+
 
 class Scale(NamedTuple):
-    """An axis of the grid, laid along an axis of a plot."""
+    """An axis of the grid, laid along an axis of a plot.
 
+    `followers` are the other settings that each name fixes, and that its tick states.
+    """
+
+    name: str
     label: str
     positions: dict[Any, float]
     ticks: list[str]
     is_numeric: bool
+    followers: Sequence[str] = ()
+
+    @property
+    def is_log(self) -> bool:
+        return (
+            self.is_numeric
+            and max(self.positions.values()) >= 10 * min(self.positions.values()) > 0
+        )
+
+    @property
+    def widest(self) -> float:
+        """The inches that the widest tick takes."""
+        return CHARACTER_WIDTH * max(len(line) for tick in self.ticks for line in tick.split("\n"))
 
 
 def check_axis(records: Records, name: object) -> None:
@@ -99,12 +129,20 @@ def axes_by_preference(records: Records) -> list[str]:
 
 def scale_of(records: Records, name: str) -> Scale:
     values = values_of(records, name)
-    label, numbers = _parameter(values) or (name, values)
+    label, numbers = _parameter(values) or (_in_words(records, name), values)
     if all(isinstance(number, int | float) and np.isfinite(number) for number in numbers):
         positions = dict(sorted(zip(values, numbers, strict=True), key=lambda pair: pair[1]))
-        return Scale(label, positions, [f"{number:g}" for number in positions.values()], True)
-    ticks = [format_setting(name, value) for value in values]
-    return Scale(name, {value: i for i, value in enumerate(values)}, ticks, False)
+        return Scale(name, label, positions, [f"{x:g}" for x in positions.values()], True)
+    others = [other for other in varying(records, axes_of(records)) if other != name]
+    followers = [other for other in others if len(groups(records, [name, other])) == len(values)]
+    ticks = [caption([name, *followers], key) for key in groups(records, [name, *followers])]
+    return Scale(name, label, {value: i for i, value in enumerate(values)}, ticks, False, followers)
+
+
+def _in_words(records: Records, name: str) -> str:
+    owner = parameter_columns(records).get(name)
+    words = [name.removeprefix(f"{owner}_"), owner] if owner else [name]
+    return " of the ".join(_WORDS.get(word, word.replace("_", " ")) for word in words)
 
 
 def _parameter(values: Sequence[Any]) -> tuple[str, list[Any]] | None:
@@ -114,17 +152,19 @@ def _parameter(values: Sequence[Any]) -> tuple[str, list[Any]] | None:
     kinds = {getattr(value, "name", None) for value in values}
     if len(kinds) > 1 or len(set(map(frozenset, found))) > 1 or len(differing) != 1:
         return None
-    return f"{differing[0]} of {kinds.pop()}", [each[differing[0]] for each in found]
+    (key,) = differing
+    return f"{_WORDS.get(key, key)} of {kinds.pop()}", [each[key] for each in found]
 
 
 def caption(names: Sequence[str], values: Sequence[Any]) -> str:
     """Losses and samplers name themselves, and the other settings need their names."""
-    parts = []
-    for name, value in zip(names, values, strict=True):
+
+    def words(name: str, value: Any) -> str:
         text = format_setting(name, value)
-        parts.append(
-            text
-            if name == "loss" or (name != "judge" and text[:1].isupper())
-            else f"{name} = {text}"
-        )
-    return ", ".join(parts)
+        if name == "loss" or (name != "judge" and text[:1].isupper()):
+            return text
+        if name == "fill":
+            return "exact mask" if value == -np.inf else f"fill {text}"
+        return f"{text} labels" if name == "n_classes" else f"{_WORDS.get(name, name)}: {text}"
+
+    return ", ".join(map(words, names, values))

@@ -5,9 +5,10 @@ from typing import Any, TypeAlias
 
 from itvcore._engine.results import Results
 from itvcore._engine.shards import list_numbers
+from itvcore._montecarlo.evidence import evidence_of
 from itvcore._montecarlo.result import Estimate
 from itvcore._output.tables import shorten
-from itvcore._sweep.cells import FIELDS, label, numeric_parameters
+from itvcore._sweep.cells import FIELDS, LOSS_FIELDS, label, numeric_parameters
 
 Records: TypeAlias = Sequence[Mapping[str, Any]]
 # What the figures come from.
@@ -36,11 +37,14 @@ def records_of(results: Results, estimates: Sequence[Estimate]) -> Records:
             | own
         )
         run = (estimate.n_samples, results.seed, result.snapshot.numerics_version)
+        judged = estimate.judged
         figures.append(
             dict(zip(RUN_COLUMNS, run, strict=True))
             | {"finished": result.finished, "stopped_early": estimate.stopped_early}
             | status
             | estimate._record()
+            | {"violation_evidence": evidence_of(estimate)}
+            | ({"judged_violation_evidence": evidence_of(judged)} if judged else {})
         )
     used = dict.fromkeys(name for part in (*settings, *figures) for name in part)
     blank = dict.fromkeys(name for name in FIELDS if name in used) | used
@@ -52,7 +56,7 @@ def format_setting(name: str, value: Any) -> str:
     if name == "n_samples":
         return f"{value:,}"
     text = "none" if value is None else str(label(value, 8)).removesuffix(".0" * (name == "fill"))
-    return shorten(text, 48)
+    return shorten(text, 80 if name in LOSS_FIELDS else 48)
 
 
 def axes_of(records: Records) -> list[str]:

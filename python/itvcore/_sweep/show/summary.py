@@ -1,26 +1,85 @@
-"""A sweep's table, and what its reader must know."""
+"""A sweep's verdicts and its table, and what its reader must know."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 from itvcore._engine.results import Results
 from itvcore._engine.shards import describe_missing
-from itvcore._losses.info import loss_info, theory_in_words
-from itvcore._output.outline import Part, Table, facts
+from itvcore._losses.info import NO_THEORY, theory_in_words
+from itvcore._montecarlo.evidence import OBSERVED, PROVEN, UNOBSERVED, theory_of
+from itvcore._montecarlo.result import Estimate
+from itvcore._output.outline import Marked, Part, Table, facts
 from itvcore._output.tables import comma_list, percent
-from itvcore._sweep.cells import CUSTOM
+from itvcore._sweep.show.quantity import RATE
 from itvcore._sweep.show.records import RUN_COLUMNS, Records, axes_of, format_setting, varying
 
+_JUDGES_ERROR = "judged_constrained_mean"
+# For each kind of evidence, from the worst news down: a page's tone, and the verdict.
+_VERDICTS: dict[str, tuple[Literal["good", "bad", "open"], str]] = {
+    OBSERVED: ("bad", "violated: {up_to}{rate}"),
+    UNOBSERVED: ("open", "none seen: {rate}"),
+    PROVEN: ("good", "proven: never"),
+}
 
-def outline(results: Results, records: Records) -> Iterator[Part]:
-    names = [*axes_of(records), *RUN_COLUMNS] if records else []
+
+def outline(results: Results, records: Records, estimates: Sequence[Estimate]) -> Iterator[Part]:
+    if not records:
+        yield from ("No cell has results yet.", *status(results))
+        return
+    yield from (headline(records), *status(results), verdict_table(records))
+    names = [*axes_of(records), *RUN_COLUMNS]
     differing = varying(records, names)
     yield facts({n: format_setting(n, records[0][n]) for n in names if n not in differing})
-    yield figures_table(records) if records else "No cell has results yet."
-    yield from status(results)
-    yield from remarks(records)
+    yield from (figures_table(records), *remarks(records), *theory(records, estimates))
+
+
+def headline(records: Records) -> str:
+    counts = Counter(map(RATE.evidence, records))
+    return (
+        f"Masking raised the relative error in {counts[OBSERVED]:,} of {len(records):,} cells."
+        + f" In {counts[PROVEN]:,} it provably never does." * bool(counts[PROVEN])
+        + f" In {counts[UNOBSERVED]:,} that was not seen, which is no proof."
+        * bool(counts[UNOBSERVED])
+    )
+
+
+def verdict_table(records: Records) -> Table:
+    """A row for each loss, and a column for each way to mask, as the proofs depend on it."""
+    losses: dict[Any, dict[str, list[Any]]] = {}
+    for record in records:
+        way = "exact mask" if record["fill"] == -math.inf else "finite fill"
+        row = losses.setdefault((record["loss"], record.get("class_weights")), {})
+        row.setdefault(way, []).append(record)
+    ways = sorted({way for row in losses.values() for way in row})
+    rows, has_judge = [], _JUDGES_ERROR in records[0]
+    for row in losses.values():
+        cells = [record for own in row.values() for record in own]
+        verdicts = [_verdict(row[way]) if way in row else "" for way in ways]
+        violating = f"{sum(bool(record['n_violations']) for record in cells):,} of {len(cells):,}"
+        # A loss that preserves its own error can still lose accuracy, which a judge shows.
+        judged = [x for record in cells if (x := record.get(_JUDGES_ERROR)) is not None]
+        worst = f"up to {max(judged):.2g}" if judged else ""
+        rows.append([_loss_name(cells[0]), *verdicts, violating, *[worst] * has_judge])
+    header = ["loss", *ways, "cells violated", *["judge's mean c"] * has_judge]
+    return Table(header, rows, 1 + len(ways))
+
+
+def _verdict(records: Records) -> Marked:
+    evidence = next(kind for kind in _VERDICTS if kind in map(RATE.evidence, records))
+    worst = max((r for r in records if RATE.evidence(r) == evidence), key=RATE.height)
+    tone, words = _VERDICTS[evidence]
+    stale = " (stale)" * any(record["stale"] for record in records)
+    return Marked(
+        words.format(up_to="up to " * (len(records) > 1), rate=RATE.text(worst)) + stale, tone
+    )
+
+
+def _loss_name(record: Mapping[str, Any]) -> str:
+    weights = record.get("class_weights")
+    weighted = f" with the weights {format_setting('class_weights', weights)}" * bool(weights)
+    return format_setting("loss", record["loss"]) + weighted
 
 
 def figures_table(records: Records) -> Table:
@@ -38,15 +97,16 @@ def figures_table(records: Records) -> Table:
     return Table(header, [[row[name] for name in header] for row in rows], 1 + len(axes))
 
 
-def _figures(record: Mapping[str, Any]) -> dict[str, str]:
+def _figures(record: Mapping[str, Any]) -> dict[str, object]:
     """The figures that a cell lacks are empty."""
 
     def number(column: str, digits: int) -> str:
         return "" if record.get(column) is None else f"{record[column]:.{digits}g}"
 
     def interval(suffix: str) -> str:
-        ends = [record.get(f"violation_{end}{suffix}") for end in ("low", "high")]
-        return " to ".join(percent(end) for end in ends if end is not None)
+        ends: list[Any] = [record.get(f"violation_{end}{suffix}") for end in ("low", "high")]
+        is_shown = None not in ends and RATE.evidence(record) != PROVEN
+        return " to ".join(map(percent, ends)) if is_shown else ""
 
     notes = {
         "stale": record["stale"],
@@ -56,9 +116,10 @@ def _figures(record: Mapping[str, Any]) -> dict[str, str]:
         f"{record['n_raised']:,} raised": record["n_raised"],
         "dominated": record["dominated"],
     }
+    rate = percent(record["violation_rate"]) if record["n_violations"] else RATE.text(record)
     return {
         "violations": f"{record['n_violations']:,}",
-        "rate": percent(record["violation_rate"]),
+        "rate": Marked(rate, _VERDICTS[RATE.evidence(record)][0]),
         "95% interval": interval(""),
         "across rows": interval("_across_rows"),
         "mean gap": number("gap_mean", 4),
@@ -88,10 +149,11 @@ def status(results: Results) -> Iterator[str]:
 
 
 def remarks(records: Records) -> Iterator[str]:
-    if n_clean := sum(not record["n_violations"] for record in records):
+    if UNOBSERVED in map(RATE.evidence, records):
         yield (
-            f"Cells without a violation: {n_clean:,} of {len(records):,}. That holds for these "
-            "samplers only and is no proof: find_counterexample (itvcore check) looks harder."
+            'A rate after "<" is the upper end of a 95% interval. It holds for these samplers only '
+            "and is no proof: estimate_rare measures smaller rates, and find_counterexample "
+            "(itvcore check) looks harder."
         )
     sentences = {
         "n_infinite": "The means leave out instances whose relative error is infinite.",
@@ -101,26 +163,12 @@ def remarks(records: Records) -> Iterator[str]:
         "other rows like them, take the interval and the error across rows.",
     }
     yield from (text for name, text in sentences.items() if any(r.get(name) for r in records))
-    yield from _verdicts(records)
 
 
-def _verdicts(records: Records) -> Iterator[str]:
+def theory(records: Records, estimates: Sequence[Estimate]) -> Iterator[str]:
     """What theory says of each loss, with those of which it says the same taken together."""
-    cases = {
-        (r["loss"], r.get("class_weights"), r["fill"] == -math.inf): r["fill"] for r in records
-    }
     losses: dict[str, dict[str, None]] = {}
-    for (loss, weights, _), fill in cases.items():
-        words = "Theory says nothing of a loss of your own: try find_counterexample."
-        if loss.name != CUSTOM:
-            values = weights and weights.parameters["values"]
-            try:
-                words = theory_in_words(loss_info(loss.text, fill, class_weights=values))
-            except ValueError:
-                # A later release's checkpoint may have a loss that this one doesn't know.
-                continue
-        name = format_setting("loss", loss)
-        if weights:
-            name += f" with the weights {format_setting('class_weights', weights)}"
-        losses.setdefault(words, {})[name] = None
+    for record, info in zip(records, map(theory_of, estimates), strict=True):
+        words = theory_in_words(info) if info else NO_THEORY
+        losses.setdefault(words, {})[_loss_name(record)] = None
     yield from (f"{comma_list(list(names))}. {words}" for words, names in losses.items())
