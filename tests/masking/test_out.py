@@ -198,6 +198,19 @@ def test_mask_has_written_nothing_when_it_raises(shape, form):
     assert_same_bits(scores, before)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n_labels", [2, 3, 10, 16, 19, 32])
+def test_mask_in_place_finds_a_short_row_at_the_fill_wherever_it_is(n_labels, dtype):
+    scores, allowed = random_case(9, (70, n_labels), dtype)
+    for row in range(len(scores)):
+        spoilt = scores.copy()
+        spoilt[row, allowed[row]] = -50
+        before = spoilt.copy()
+        with pytest.raises(itv.InfeasibleError, match=f"row {row},"):
+            itv.mask(spoilt, allowed, fill=-50, out=spoilt)
+        assert_same_bits(spoilt, before)
+
+
 @pytest.mark.parametrize("function", [itv.softmax, itv.log_softmax, itv.learn.loss_and_grad])
 @pytest.mark.parametrize("shape", [(5000, 10), (50, 1000), (1, 1000)], ids=str)
 @pytest.mark.parametrize("fault", ["empty", "impossible", "nan", "two"])

@@ -1,5 +1,6 @@
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.batch import CoreBatch
+from itvcore._inputs.masks import LabelLists
 
 __all__ = [
     "entropy",
@@ -7,7 +8,9 @@ __all__ = [
     "log_softmax",
     "mask",
     "mask_binary",
+    "pack",
     "predict",
+    "read_csr",
     "sample",
     "softmax",
     "top_k",
@@ -15,6 +18,10 @@ __all__ = [
 ]
 
 def usual_shape(scores: object, allowed: object) -> tuple[int, ...] | None: ...
+def read_csr(
+    name: str, shape: tuple[int, int], indices: Array, data: Array, starts: Array, labels: Array
+) -> None: ...
+def pack(lists: LabelLists, out: Array) -> None: ...
 def mask(batch: CoreBatch, fill: float, out: Array) -> None: ...
 def mask_binary(batch: CoreBatch, fill: float, out: Array) -> None: ...
 def softmax(batch: CoreBatch, out: Array) -> None: ...

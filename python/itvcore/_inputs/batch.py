@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 from itvcore._core import masking
 from itvcore._inputs.arrays import Array, Shape, as_numbers, as_rows, broadcast
 from itvcore._inputs.frames import has_names
-from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
+from itvcore._inputs.masks import Bitmask, LabelLists, PackedWords, sparse_as_bitmask
 from itvcore._inputs.names import match
 from itvcore._inputs.out import as_out
 from itvcore._inputs.scalars import rejects
 
 Allowed: TypeAlias = ArrayLike | Bitmask | None
-# Flags, or packed words with their number of labels; None allows all.
-CoreMask: TypeAlias = Array | tuple[Array, int] | None
+# An array holds flags, and None allows all.
+CoreMask: TypeAlias = Array | PackedWords | LabelLists | None
 CoreBatch: TypeAlias = tuple[Array, CoreMask, bool]
 
 _PLAIN_MASKS = {np.ndarray, Bitmask, type(None)}
@@ -28,8 +28,8 @@ def as_allowed(allowed: object, n_classes: int) -> tuple[CoreMask, Shape]:
     if type(allowed) not in _PLAIN_MASKS:
         allowed = sparse_as_bitmask(allowed)
     if isinstance(allowed, Bitmask):
-        words = allowed._words_for(n_classes)
-        return (words, allowed.n_classes), words.shape[:-1]
+        mask = allowed._for_core(n_classes)
+        return mask, mask[0].shape[:-1]
     flags = as_numbers(allowed, "allowed", booleans=True)
     shape = flags.shape
     if not shape or shape[-1] != n_classes:

@@ -26,9 +26,9 @@ def allow(labels: Iterable[Any], n_classes: int) -> Any:
     Returns
     -------
     ndarray of bool of shape (K,) or (n_rows, K), or Bitmask
-        True where a label is allowed. A sparse matrix gives a `Bitmask` that stores only the
-        entries until it is used. The mask of a pandas column of lists, or of a frame, keeps its
-        index, by which its rows are matched to those of the scores.
+        True where a label is allowed. A sparse matrix gives a `Bitmask` that stores only a
+        copy of the entries, which suits a large K. The mask of a pandas column of lists, or of a
+        frame, keeps its index, by which its rows are matched to those of the scores.
 
     Raises
     ------
@@ -59,9 +59,9 @@ def forbid(labels: Iterable[Any], n_classes: int) -> Any:
     Returns
     -------
     ndarray of bool of shape (K,) or (n_rows, K), or Bitmask
-        True where a label is allowed. A sparse matrix gives a `Bitmask` that stores only the
-        entries until it is used. The mask of a pandas column of lists, or of a frame, keeps its
-        index, by which its rows are matched to those of the scores.
+        True where a label is allowed. A sparse matrix gives a `Bitmask` that stores only a
+        copy of the entries, which suits a large K. The mask of a pandas column of lists, or of a
+        frame, keeps its index, by which its rows are matched to those of the scores.
 
     Raises
     ------
@@ -81,7 +81,7 @@ def forbid(labels: Iterable[Any], n_classes: int) -> Any:
 def _from_lists(labels: Any, n_classes: int, *, allows: bool) -> Any:
     n_classes = as_count(n_classes, "n_classes", 1, MAX_LABELS)
     if is_sparse(labels):
-        return SparseMask(labels, "labels", n_classes, complement=not allows)
+        return SparseMask(labels, "labels", n_classes, forbids=not allows)
     if isinstance(labels, str | bytes | Mapping) or not np.iterable(labels):
         raise TypeError(f"labels must be a list of label numbers, not {labels!r:.60}")
     listed: Any = as_array(labels, "labels") if hasattr(labels, "__array__") else list(labels)

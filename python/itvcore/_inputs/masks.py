@@ -1,19 +1,26 @@
 """Masks other than arrays of booleans: packed bits, and sparse matrices."""
 
 import functools
+import math
 import sys
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from itvcore._core import MAX_LABELS
-from itvcore._inputs.arrays import Array, as_array, as_numbers, new_array
+from itvcore._core import MAX_LABELS, masking
+from itvcore._inputs.arrays import INT64, Array, Shape, as_array, as_numbers, new_array
 from itvcore._inputs.frames import as_permutation, axis_names, first_named, is_counting
 from itvcore._inputs.names import by_number
 from itvcore._inputs.scalars import as_count
 from itvcore._inputs.tensors import is_tensor
 from itvcore._stored.pickles import Stored
+
+# Each form starts with an array that has a row for each mask.
+# The words, and their number of labels.
+PackedWords: TypeAlias = tuple[Array, int]
+# Where each row's labels start and end; all those labels, and whether they are the forbidden ones.
+LabelLists: TypeAlias = tuple[Array, tuple[Array, bool]]
 
 
 def n_words(n_classes: int) -> int:
@@ -152,14 +159,14 @@ class Bitmask(Stored):
         packed = words.astype("<u4", order="C").view(np.uint8)
         return np.unpackbits(packed, axis=-1, count=self._n_classes, bitorder="little").view(bool)
 
-    def _words_for(self, n_labels: int) -> Array:
+    def _for_core(self, n_labels: int) -> PackedWords | LabelLists:
         """For scores of that width. The core may copy whole rows, so spare words are cut off."""
         if self._n_classes > n_labels:
             raise ValueError(
                 f"allowed is a Bitmask of {self._n_classes} labels, but the rows have only "
                 f"{n_labels}: pass Bitmask(words, {n_labels})"
             )
-        return as_array(self._words, "words")[..., : n_words(n_labels)]
+        return as_array(self._words, "words")[..., : n_words(n_labels)], self._n_classes
 
     def _state(self) -> dict[str, Any]:
         return {"words": self._words, "n_classes": self._n_classes}
@@ -172,48 +179,70 @@ class Bitmask(Stored):
 
 
 class SparseMask(Bitmask):
-    """A scipy sparse matrix's non-zero entries, or their complement, packed when first read."""
+    """A checked copy of where a scipy sparse matrix is non-zero, or the complement of that."""
 
     def __init__(
-        self, matrix: Any, name: str, n_classes: int | None = None, *, complement: bool = False
+        self, matrix: Any, name: str, n_classes: int | None = None, *, forbids: bool = False
     ) -> None:
-        width = matrix.shape[-1]
+        *shape, width = self._shape = matrix.shape
         self._n_classes = as_count(n_classes or width, "n_classes", 1, MAX_LABELS)
         if width > self._n_classes:
             raise ValueError(
                 f"{name} is a sparse matrix of {width} columns, but n_classes is {n_classes}: it "
                 "needs a column for each label, non-zero in the rows that list it"
             )
-        self._entries, self._maker = matrix.tocoo(copy=True), "forbid" if complement else "allow"
-        self._entries.sum_duplicates()
-        if np.isnan(self._entries.data).any():
-            raise ValueError(f"{name} is a sparse matrix that holds NaN: replace it by 0 or 1")
+        n_rows, self._maker = math.prod(shape), "forbid" if forbids else "allow"
+        csr = matrix if matrix.format == "csr" else _to_csr(matrix, name, (n_rows, width))
+        starts, labels = csr.indptr.astype(INT64), new_array(csr.indices.shape, np.uint32, name)
+        data = as_numbers(csr.data, name, booleans=True)
+        masking.read_csr(name, (n_rows, width), csr.indices, data, starts, labels)
+        spans = np.ndarray((n_rows, 2), INT64, starts, strides=(8, 8)).reshape(*shape, 2)
+        self._lists: LabelLists = spans, (labels[: starts[-1]], forbids)
+        # Words are quicker for short rows, and for long lists to forbid. They are then no larger
+        # than a few times the lists.
+        self._prefers_words = self._n_classes <= 128 + forbids * 64 * starts[-1] // max(n_rows, 1)
 
     @functools.cached_property
     def _words(self) -> Array:
-        entries = self._entries
-        shape = (*entries.shape[:-1], n_words(self._n_classes))
-        words = new_array(shape, np.uint32, "the mask, packed,", "pass fewer rows at a time")
-        words.fill(0)
-        # scipy has `coords` from 1.13, the first release with other than two axes.
-        coords = (entries.row, entries.col) if len(shape) == 2 else entries.coords
-        *rows, labels = (axis[entries.data != 0] for axis in coords)
-        np.bitwise_or.at(words, (*rows, labels // 32), (1 << labels % 32).astype(np.uint32))
-        return (np.invert(words, out=words) if self._maker == "forbid" else words).view(np.int32)
+        return packed(self._lists, self._n_classes)
 
-    def _words_for(self, n_labels: int) -> Array:
+    def _for_core(self, n_labels: int) -> PackedWords | LabelLists:
         if self._n_classes != n_labels:
             raise ValueError(
                 f"allowed is a sparse matrix of {self._n_classes} columns, but there are "
                 f"{n_labels} labels: pass itvcore.{self._maker}(matrix, {n_labels})"
             )
-        return self._words
+        return (self._words, n_labels) if self._prefers_words else self._lists
 
     def __repr__(self) -> str:
-        return f"{self._maker}(sparse matrix of shape {self._entries.shape}, {self._n_classes})"
+        return f"{self._maker}(sparse matrix of shape {self._shape}, {self._n_classes})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return getattr(sys.modules["itvcore"], self._maker), (self._entries, self._n_classes)
+        spans, (labels, _) = self._lists
+        arrays = np.ones(len(labels), bool), labels, np.append(0, spans[..., 1])
+        rows = sys.modules["scipy.sparse"].csr_array(arrays, (spans.size // 2, self._shape[-1]))
+        maker = getattr(sys.modules["itvcore"], self._maker)
+        return maker, (rows.tocoo().reshape(self._shape), self._n_classes)
+
+
+def _to_csr(matrix: Any, name: str, shape: Shape) -> Any:
+    """scipy's conversions trust the indices, and crash on bad ones. Its copies check them."""
+    try:
+        if hasattr(copy := matrix.copy(), "indptr"):
+            copy.check_format()
+            # scipy skips this check if the last number is 0.
+            if (np.diff(copy.indptr) < 0).any():
+                raise ValueError("indptr must not fall")
+        return copy.tocoo().reshape(shape).tocsr()
+    except ValueError as error:
+        raise ValueError(f"{name} is a corrupt sparse matrix: {error}") from None
+
+
+def packed(lists: LabelLists, n_classes: int) -> Array:
+    shape = (*lists[0].shape[:-1], n_words(n_classes))
+    words = new_array(shape, np.int32, "the mask, packed,", "pass fewer rows at a time")
+    masking.pack(lists, words)
+    return words
 
 
 def is_sparse(value: object) -> bool:

@@ -10,7 +10,7 @@ from itvcore._inputs.arrays import as_numbers, result_dtype
 from itvcore._inputs.batch import CoreMask, as_allowed
 from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.frames import with_index
-from itvcore._inputs.masks import Bitmask, as_flags
+from itvcore._inputs.masks import Bitmask, as_flags, packed
 from itvcore._inputs.names import match
 from itvcore._inputs.scalars import rejects
 
@@ -27,8 +27,9 @@ def as_booleans(allowed: Any, n_labels: int) -> Array:
 def unpacked(mask: CoreMask, n_labels: int) -> Array:
     """None allows all labels, and packed words forbid those past their own number."""
     if isinstance(mask, tuple):
-        flags = Bitmask(*mask).to_bool()
-        return np.pad(flags, [(0, 0)] * (flags.ndim - 1) + [(0, n_labels - mask[1])])
+        words = mask if isinstance(mask[1], int) else (packed(mask, n_labels), n_labels)
+        flags = Bitmask(*words).to_bool()
+        return np.pad(flags, [(0, 0)] * (flags.ndim - 1) + [(0, n_labels - words[1])])
     return np.ones(n_labels, bool) if mask is None else as_flags(mask, "allowed")
 
 

@@ -3,10 +3,10 @@
 //! `batch` is the shape of a call's leading axes, to which every input is broadcast.
 
 use itvcore::Infeasible;
-use itvcore::array::{Allowed, Dtype, Geometry, Target, View};
+use itvcore::array::{Allowed, Dtype, Geometry, Lists, Target, View};
 use itvcore::mask::Batch;
 use numpy::npyffi::NPY_ARRAY_WRITEABLE;
-use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyArrayDescrMethods, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -14,11 +14,27 @@ use crate::execute::to_python;
 
 pub type Array<'py> = Bound<'py, PyUntypedArray>;
 
-/// A mask from `_arrays.as_allowed`: flags, or packed words and their number of labels.
+/// `_inputs.batch.CoreMask`.
 #[derive(FromPyObject)]
 pub enum Mask<'py> {
     Flags(Array<'py>),
     Packed(Array<'py>, usize),
+    Listed(ListArrays<'py>),
+}
+
+/// `_inputs.masks.LabelLists`.
+#[derive(FromPyObject)]
+pub struct ListArrays<'py>(Array<'py>, (PyReadonlyArray1<'py, u32>, bool));
+
+impl ListArrays<'_> {
+    pub fn view(&self, batch: &[usize]) -> PyResult<Lists<'_>> {
+        let Self(spans, (labels, forbids)) = self;
+        Ok(Lists {
+            spans: rows(spans, batch)?,
+            labels: labels.as_slice()?,
+            forbids: *forbids,
+        })
+    }
 }
 
 /// The element type, and whether its bytes are swapped.
@@ -118,6 +134,7 @@ pub fn allowed<'a>(mask: Option<&'a Mask>, batch: &[usize]) -> PyResult<Allowed<
             words: rows(words, batch)?,
             n_classes: *n_classes,
         },
+        Some(Mask::Listed(lists)) => Allowed::Listed(lists.view(batch)?),
     })
 }
 

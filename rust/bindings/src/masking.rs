@@ -1,13 +1,13 @@
 //! `itvcore._core.masking`.
 
-use itvcore::array::{MAX_LABELS, Target};
+use itvcore::array::{Csr, MAX_LABELS, Target};
 use itvcore::driver::Run;
 use itvcore::mask::{self as core, Batch, Sampling, Seeds, Setting};
-use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use numpy::{PyArrayDescrMethods, PyReadwriteArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::arrays::{Array, BatchArrays, leading, rows_out, values, values_out};
+use crate::arrays::{Array, BatchArrays, ListArrays, leading, rows, rows_out, values, values_out};
 use crate::execute::execute;
 
 /// For a kernel that writes a row for each row.
@@ -49,6 +49,35 @@ fn usual_shape<'py>(
     usual
         .then(|| PyTuple::new(scores.py(), leading(scores)))
         .transpose()
+}
+
+/// See [`Csr::read`].
+#[pyfunction]
+fn read_csr(
+    name: &str,
+    shape: (usize, usize),
+    indices: Array,
+    data: Array,
+    mut starts: PyReadwriteArray1<i64>,
+    mut labels: PyReadwriteArray1<u32>,
+) -> PyResult<()> {
+    let matrix = Csr {
+        name,
+        n_rows: shape.0,
+        n_columns: shape.1,
+        indices: rows(&indices, &[])?,
+        data: rows(&data, &[])?,
+    };
+    let (starts, labels) = (starts.as_slice_mut()?, labels.as_slice_mut()?);
+    execute(indices.py(), starts.len() + labels.len(), |run| {
+        matrix.read(run, starts, labels)
+    })
+}
+
+#[pyfunction]
+fn pack(lists: ListArrays, out: Array) -> PyResult<()> {
+    let (lists, target) = (lists.view(leading(&out))?, rows_out(&out, leading(&out))?);
+    execute(out.py(), out.len(), |run| lists.pack(run, target))
 }
 
 #[pyfunction]
@@ -138,6 +167,8 @@ fn sample<'py>(
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(usual_shape, module)?)?;
+    module.add_function(wrap_pyfunction!(read_csr, module)?)?;
+    module.add_function(wrap_pyfunction!(pack, module)?)?;
     module.add_function(wrap_pyfunction!(mask, module)?)?;
     module.add_function(wrap_pyfunction!(mask_binary, module)?)?;
     module.add_function(wrap_pyfunction!(softmax, module)?)?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice::ChunksExact;
 
 use super::bits::any_set;
-use super::{Bits, Dtype, View};
+use super::{Bits, Dtype, Lists, View};
 use crate::simd::{Isa, pack_bytes, prefetch_stream, simd};
 use crate::{Result, ensure};
 
@@ -19,23 +19,28 @@ pub enum Allowed<'a> {
         words: View<'a>,
         n_classes: usize,
     },
+    Listed(Lists<'a>),
 }
 
 impl Allowed<'_> {
+    /// The array that has a row for each mask.
+    #[inline(always)]
+    fn view(&self) -> Option<&View<'_>> {
+        match self {
+            Self::All => None,
+            Self::Flags(view) | Self::Packed { words: view, .. } => Some(view),
+            Self::Listed(lists) => Some(&lists.spans),
+        }
+    }
+
     /// Whether every row has the same mask.
     pub fn repeats(&self) -> bool {
-        match self {
-            Self::All => true,
-            Self::Flags(view) | Self::Packed { words: view, .. } => view.geometry.repeats(),
-        }
+        self.view().is_none_or(|view| view.geometry.repeats())
     }
 
     /// The number of rows, unless there is no array.
     pub fn n_rows(&self) -> Option<usize> {
-        match self {
-            Self::All => None,
-            Self::Flags(view) | Self::Packed { words: view, .. } => Some(view.n_rows()),
-        }
+        self.view().map(View::n_rows)
     }
 
     /// Checks the masks of `rows`, and finds the first that allows no label for which
@@ -103,6 +108,7 @@ fn append<S: Isa>(
         Allowed::Packed { words, n_classes } => {
             append_words(words, rows, *n_classes, n_labels - n_classes, bits);
         }
+        Allowed::Listed(lists) => lists.append(rows, n_labels, bits),
         Allowed::Flags(flags) => {
             // SAFETY: a mask never shares memory with an output, so nothing writes it.
             let Some(bytes) = (unsafe { flags.borrow_unclaimed::<u8>(rows.clone()) }) else {
@@ -152,7 +158,9 @@ fn append_words(
         for done in (n_classes / 64 * 64..n_classes).step_by(32) {
             bits.push(row[done / 32].into(), (n_classes - done).min(32));
         }
-        bits.push_repeated(false, n_spare);
+        if n_spare > 0 {
+            bits.push_repeated(false, n_spare);
+        }
     }
 }
 

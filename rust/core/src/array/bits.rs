@@ -95,9 +95,22 @@ impl Bits {
 
     #[inline(always)]
     pub fn push_repeated(&mut self, bit: bool, count: usize) {
-        for done in (0..count).step_by(64) {
-            self.push(if bit { u64::MAX } else { 0 }, (count - done).min(64));
+        self.push_repeated_except(bit, count, &[]);
+    }
+
+    /// Appends `count` bits, which are `bit` but at some distinct offsets.
+    #[inline(always)]
+    pub fn push_repeated_except(&mut self, bit: bool, count: usize, offsets: &[u32]) {
+        let (start, end) = (self.len, self.len + count);
+        let words = &mut self.words[..=end / 64];
+        words[start / 64..].fill(if bit { u64::MAX } else { 0 });
+        words[start / 64] = words[start / 64] << (start % 64) | self.last;
+        words[end / 64] &= (1 << (end % 64)) - 1;
+        for &offset in offsets {
+            let position = start + offset as usize;
+            words[position / 64] ^= 1 << (position % 64);
         }
+        (self.len, self.last) = (end, words[end / 64]);
     }
 
     /// Appends a copy of the first `count` bits.
@@ -154,8 +167,29 @@ impl Bits {
         )
     }
 
+    /// Whether each row of `row_len` bits, up to 57, has one set. A step tests several rows.
+    pub fn any_in_every_row(&self, row_len: usize) -> bool {
+        let step = 57 / row_len * row_len;
+        let firsts = lowest(step) / lowest(row_len);
+        let (mut position, mut borrows) = (0, 0);
+        while position + step <= self.len {
+            // Taking 1 from each row turns a last bit on only if that row or an earlier one is 0.
+            let rows = self.short_word_at(position);
+            borrows |= rows.wrapping_sub(firsts) & !rows;
+            position += step;
+        }
+        let mut rest = (position..self.len).step_by(row_len);
+        borrows & firsts << (row_len - 1) == 0 && rest.all(|start| self.any(start, row_len))
+    }
+
     #[inline(always)]
     pub fn words(&self) -> &[u64] {
         &self.words
+    }
+
+    /// For clearing bits, after the last push.
+    #[inline(always)]
+    pub fn words_mut(&mut self) -> &mut [u64] {
+        &mut self.words
     }
 }

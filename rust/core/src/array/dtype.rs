@@ -1,5 +1,7 @@
 //! The element types of arrays.
 
+use crate::simd::Real;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dtype {
     /// A byte; any but 0 is true.
@@ -19,6 +21,14 @@ pub enum Dtype {
 }
 
 impl Dtype {
+    pub const fn of<T: Real>() -> Self {
+        if size_of::<T>() == 4 {
+            Self::F32
+        } else {
+            Self::F64
+        }
+    }
+
     pub const fn size(self) -> usize {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,

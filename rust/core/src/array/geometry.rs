@@ -67,6 +67,21 @@ impl Geometry {
         })
     }
 
+    /// One row of `size`-byte values that lie end to end, `n_rows` times.
+    #[inline(always)]
+    pub(super) fn repeating(row_len: usize, size: usize, n_rows: usize) -> Self {
+        Self {
+            n_rows,
+            row_len,
+            step: size as isize,
+            inner: Axis {
+                len: n_rows,
+                stride: 0,
+            },
+            outer: Vec::new(),
+        }
+    }
+
     #[inline(always)]
     pub(super) fn offset(&self, row: usize) -> isize {
         if self.outer.is_empty() {

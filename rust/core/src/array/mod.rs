@@ -2,16 +2,20 @@
 
 mod allowed;
 mod bits;
+mod csr;
 mod dtype;
 mod geometry;
+mod lists;
 mod read;
 mod target;
 mod view;
 
 pub use allowed::Allowed;
 pub use bits::{BitReader, Bits};
+pub use csr::Csr;
 pub use dtype::Dtype;
 pub use geometry::Geometry;
+pub use lists::Lists;
 pub use target::Target;
 pub use view::View;
 

@@ -34,6 +34,27 @@ impl View<'_> {
         self.gather(row, first, out, |x: E| x);
     }
 
+    /// Converts the values of a row at these labels to `T`.
+    pub fn read_at<T: Real>(&self, row: usize, labels: &[u32], out: &mut [T]) {
+        match self.dtype().size() {
+            _ if self.dtype() == Dtype::of::<T>() => self.pick(row, labels, out),
+            1 => self.pick_and_convert::<u8, T>(row, labels, out),
+            2 => self.pick_and_convert::<u16, T>(row, labels, out),
+            4 => self.pick_and_convert::<u32, T>(row, labels, out),
+            _ => self.pick_and_convert::<u64, T>(row, labels, out),
+        }
+    }
+
+    fn pick_and_convert<E: Plain, T: Real>(&self, row: usize, labels: &[u32], out: &mut [T]) {
+        const PIECE: usize = 128;
+        let mut stored = [E::default(); PIECE];
+        for (labels, out) in labels.chunks(PIECE).zip(out.chunks_mut(PIECE)) {
+            let stored = &mut stored[..labels.len()];
+            self.pick(row, labels, stored);
+            View::repeating(stored, self.dtype(), 1).read(0, 0, out);
+        }
+    }
+
     /// The claimed rows without a copy, if they lie as a slice of `T` would.
     #[inline(always)]
     pub fn borrow_reals<'c, T: Real>(&'c self, claim: &'c Claim) -> Option<&'c [T]> {

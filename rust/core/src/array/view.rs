@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Dtype, Geometry};
 use crate::driver::Claim;
-use crate::simd::Plain;
+use crate::simd::{Plain, prefetch};
 
 /// Rows of numbers in any dtype, byte order, alignment and strides.
 #[derive(Clone, Debug)]
@@ -41,6 +41,15 @@ impl<'a> View<'a> {
         }
     }
 
+    /// `n_rows` rows that are all these values, which hold the bits of a `dtype`.
+    #[inline(always)]
+    pub(crate) fn repeating<E: Plain>(values: &'a [E], dtype: Dtype, n_rows: usize) -> Self {
+        assert_eq!(size_of::<E>(), dtype.size());
+        let geometry = Geometry::repeating(values.len(), dtype.size(), n_rows);
+        // SAFETY: every row is the slice, which is borrowed for `'a`.
+        unsafe { Self::from_raw(values.as_ptr().cast(), dtype, false, geometry) }
+    }
+
     #[inline(always)]
     pub fn dtype(&self) -> Dtype {
         self.dtype
@@ -60,6 +69,34 @@ impl<'a> View<'a> {
     #[inline(always)]
     pub fn address(&self, row: usize) -> *const u8 {
         self.base.wrapping_offset(self.geometry.offset(row))
+    }
+
+    /// Asks for the values of a row at these labels.
+    pub fn prefetch_at(&self, row: usize, labels: &[u32]) {
+        let start = self.address(row);
+        for &label in labels {
+            prefetch(start.wrapping_offset(label as isize * self.geometry.step));
+        }
+    }
+
+    /// Copies the bits of a row's values at these labels, in native byte order.
+    #[inline(always)]
+    pub(super) fn pick<E: Plain>(&self, row: usize, labels: &[u32], out: &mut [E]) {
+        assert!(size_of::<E>() == self.dtype.size() && row < self.n_rows());
+        let (start, step, row_len) = (self.address(row), self.geometry.step, self.row_len());
+        for (value, &label) in out.iter_mut().zip(labels) {
+            assert!((label as usize) < row_len);
+            // SAFETY: the assertions keep the row and the label inside the array.
+            *value = unsafe {
+                start
+                    .offset(label as isize * step)
+                    .cast::<E>()
+                    .read_unaligned()
+            };
+        }
+        if self.swapped {
+            out.iter_mut().for_each(|value| *value = value.swap_bytes());
+        }
     }
 
     /// The address of `rows`, if they lie in memory as a slice of `E` would.

@@ -5,7 +5,7 @@ use half::{bf16, f16};
 use super::Batch;
 use crate::array::{Allowed, Bits, Dtype, Target, View};
 use crate::driver::{Run, Workload};
-use crate::simd::{Element, Real, blend};
+use crate::simd::{Element, Real, blend, clear_at_most};
 use crate::{Error, Infeasible, Result, dispatch, ensure};
 
 /// Writes the scores with `fill` at forbidden labels, and throughout a rejected row. `out` has the
@@ -167,11 +167,22 @@ impl<'a, 'b, E: Element> Filling<'a, 'b, E> {
             scores, allowed, ..
         } = self.batch;
         let (level, n_labels) = (run.level, scores.row_len());
+        // One score of a short row brings the others into the cache, so vectors test them all.
+        let is_short = size_of::<E>() > 2 && n_labels * size_of::<E>() <= 128;
         run.rows(search_workload(allowed, scores.n_rows(), n_labels), |claims| {
             let mut bits = Bits::default();
             for claim in claims {
                 let rows = claim.rows();
                 let slice = scores.borrow::<E>(&claim).filter(|_| scores.dtype() == dtype);
+                if let Some(slice) = slice.filter(|_| is_short) {
+                    dispatch!(level, simd => {
+                        allowed.read(simd, rows.clone(), n_labels, &mut bits)?;
+                        clear_at_most(simd, slice, self.floor, bits.words_mut());
+                    });
+                    if bits.any_in_every_row(n_labels) {
+                        continue;
+                    }
+                }
                 let is_possible = |row: usize, label: usize| {
                     let mut score = [self.fill];
                     match slice {

@@ -1,6 +1,7 @@
 //! Functions of masked scores.
 
 mod fill;
+mod gather;
 mod normalise;
 mod predict;
 mod sample;
@@ -9,6 +10,7 @@ mod split;
 mod top_k;
 
 pub use fill::{check_fill, mask, mask_binary};
+pub(crate) use gather::{Gather, Origins};
 pub use normalise::{entropy, log_prob_allowed, log_softmax, softmax};
 pub use predict::predict;
 pub use sample::{Sampling, Seeds, Setting, sample};

@@ -1,6 +1,6 @@
 //! The masked softmax, and what follows from it.
 
-use super::{Batch, Kernel, ScoreTile, Split};
+use super::{Batch, Gather, Kernel, ScoreTile, Split};
 use crate::Result;
 use crate::array::Target;
 use crate::driver::{Claim, Run};
@@ -118,20 +118,23 @@ impl Kernel for LogSoftmax<'_> {
 struct Entropy<'a>(Target<'a>);
 
 impl Kernel for Entropy<'_> {
+    const GATHER: Option<Gather> = Some(Gather::Vectors);
+
     #[simd]
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
         let (top, _) = tile.load_masked(claim)?;
         let upcoming = tile.upcoming(claim, None);
         let (mut sum, mut moment) = (LongSum::new(tile.token()), LongSum::new(tile.token()));
+        let (values, origins) = tile.values_to_sum();
         Lanes::exp_each(
-            &mut tile.values,
+            values,
             #[inline(always)]
             |_, score| score - top,
             #[inline(always)]
             |j, score, weight| {
                 upcoming.fetch(j);
-                sum.add(weight);
-                moment.add(weight.weigh(top - *score));
+                origins.add(&mut sum, j, weight);
+                origins.add(&mut moment, j, weight.weigh(top - *score));
             },
         );
         let partition = partition(tile, &sum);

@@ -1,6 +1,6 @@
 //! The best allowed label.
 
-use super::{Batch, Kernel, ScoreTile};
+use super::{Batch, Gather, Kernel, ScoreTile};
 use crate::Result;
 use crate::array::Target;
 use crate::driver::{Claim, Run};
@@ -15,6 +15,8 @@ pub fn predict(run: &Run, batch: &Batch, out: Target) -> Result<()> {
 struct Predict<'a>(Target<'a>);
 
 impl Kernel for Predict<'_> {
+    const GATHER: Option<Gather> = Some(Gather::Scores);
+
     #[simd]
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
         let mut argmax = Argmax::new(&tile.tiling);
@@ -28,7 +30,7 @@ impl Kernel for Predict<'_> {
         )?;
         let (top, label) = argmax.finish();
         let feasible = tile.check(suspect, top, claim)?;
-        self.0.write_labels(claim, feasible.select(label, -1.0));
+        tile.write_labels(&self.0, claim, feasible.select(label, -1.0));
         Ok(())
     }
 }

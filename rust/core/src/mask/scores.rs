@@ -1,6 +1,7 @@
 //! The tile of scores and mask that the masking and learning kernels share.
 
-use crate::array::{Allowed, Target, View};
+use super::gather::{Gather, Origins, ShortRow};
+use crate::array::{Allowed, Dtype, Target, View};
 use crate::driver::{Claim, Run};
 use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real, prefetch, simd};
 use crate::tile::{Layout, MaskTile, Tiling, Transfer};
@@ -18,6 +19,9 @@ pub struct Batch<'a> {
 pub(crate) trait Kernel: Sync {
     /// 2 for a kernel that uses [`ScoreTile::spare`].
     const N_BUFFERS: usize = 1;
+    /// Set by a kernel to which a forbidden label is just one that scores −∞, and which writes no
+    /// rows. Under lists of allowed labels, its tiles then hold [short rows](super::gather).
+    const GATHER: Option<Gather> = None;
 
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()>;
 }
@@ -56,11 +60,24 @@ impl Batch<'_> {
     pub(crate) fn run_in<T: Real, K: Kernel>(&self, run: &Run, kernel: &K) -> Result<()> {
         let (level, n_labels) = (run.level, self.scores.row_len());
         let layout = Layout::for_labels(n_labels);
-        let workload = layout.workload::<T>(self.scores.n_rows(), n_labels, K::N_BUFFERS);
+        let gather = match (&self.allowed, layout) {
+            (Allowed::Listed(lists), Layout::Along) if !lists.forbids => K::GATHER.zip(Some(lists)),
+            _ => None,
+        };
+        let workload = match gather {
+            Some((gather, lists)) => gather.workload::<T>(lists, &self.scores, K::N_BUFFERS),
+            None => layout.workload::<T>(self.scores.n_rows(), n_labels, K::N_BUFFERS),
+        };
         run.rows(workload, |claims| {
             dispatch!(level, simd => {
-                let mut tile = ScoreTile::<T, _>::new(Tiling::new(simd, layout, n_labels), self);
-                claims.try_for_each(|mut claim| kernel.apply(&mut tile, &mut claim))
+                let mut tile = match gather {
+                    Some((gather, lists)) => ScoreTile::short(simd, self, ShortRow::new(gather, lists)),
+                    None => ScoreTile::<T, _>::new(Tiling::new(simd, layout, n_labels), self),
+                };
+                claims.try_for_each(|mut claim| {
+                    tile.gather(&claim);
+                    kernel.apply(&mut tile, &mut claim)
+                })
             })
         })?;
         Ok(())
@@ -76,6 +93,8 @@ pub(crate) struct ScoreTile<'a, T: Real, S: Isa> {
     pub mask: MaskTile<'a, T, S>,
     pub batch: &'a Batch<'a>,
     transfer: Transfer<T, S>,
+    /// If there is one, the tiling, the values and the mask are its own.
+    pub(super) short: Option<ShortRow<'a, T>>,
 }
 
 impl<T: Real, S: Isa> ExtractToken for ScoreTile<'_, T, S> {
@@ -116,7 +135,53 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
             mask: MaskTile::new(tiling, &batch.allowed),
             batch,
             transfer: Transfer::new(tiling),
+            short: None,
         }
+    }
+
+    fn short(simd: S, batch: &'a Batch<'a>, row: ShortRow<'a, T>) -> Self {
+        let tiling = Tiling::new(simd, Layout::Along, 1);
+        Self {
+            mask: MaskTile::new(tiling, &Allowed::All),
+            short: Some(row),
+            ..Self::new(tiling, batch)
+        }
+    }
+
+    /// Fetches the short row, if the tile is for those, and takes on its length.
+    #[inline(always)]
+    fn gather(&mut self, claim: &Claim) {
+        let Some(short) = &mut self.short else {
+            return;
+        };
+        short.load(&self.batch.scores, claim.rows().start);
+        self.tiling.n_labels = short.scores.len();
+        self.mask.resize(self.tiling.n_labels);
+        self.values.resize(self.tiling.n_vectors(), self.values[0]);
+    }
+
+    /// The label of the score at a place in the tile's row. −1 stays.
+    #[inline(always)]
+    pub fn label(&self, place: i64) -> i64 {
+        match &self.short {
+            Some(short) if place >= 0 => short.label(place as usize) as i64,
+            _ => place,
+        }
+    }
+
+    /// Writes the [`ScoreTile::label`] of a place for each row.
+    #[inline(always)]
+    pub fn write_labels(&self, out: &Target, claim: &mut Claim, places: Lanes<T, S>) {
+        match self.short {
+            Some(_) => out.write(claim, &[self.label(places.as_slice()[0].widen() as i64)]),
+            None => out.write_labels(claim, places),
+        }
+    }
+
+    /// The values, and the [`Origins`] through which to add up their terms.
+    #[inline(always)]
+    pub fn values_to_sum(&mut self) -> (&mut [Lanes<T, S>], Origins<'_>) {
+        (&mut self.values, Origins::of(self.short.as_ref()))
     }
 
     /// Loads the tile, unchecked. `visit` gets each vector of scores, with `pad` for padding, and
@@ -130,8 +195,10 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
     ) -> Result<()> {
         self.mask.load(claim)?;
         let mask = self.mask.loaded();
+        let short = (self.short.as_ref())
+            .map(|short| View::repeating(&short.scores, Dtype::of::<T>(), claim.rows().end));
         self.transfer.load_through(
-            &self.batch.scores,
+            short.as_ref().unwrap_or(&self.batch.scores),
             claim,
             &mut self.values,
             pad,
@@ -199,6 +266,9 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
     #[inline(never)]
     #[simd]
     fn blame(tile: &mut Self, feasible: Flags<T, S>, claim: &Claim) -> Result<()> {
+        if let Some(short) = &tile.short {
+            return short.check_scores(claim.rows().start);
+        }
         tile.transfer
             .load(&tile.batch.scores, claim, &mut tile.values);
         let mut valid = Flags::splat(tile.token(), true);
@@ -225,7 +295,8 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
         match (!feasible).first() {
             Some(i) if self.batch.infeasible == Infeasible::Raise => {
                 let row = claim.rows().start + i;
-                Err(match self.mask.allows_any(i) {
+                let lists_none = self.short.as_ref().is_some_and(|row| row.listed.is_empty());
+                Err(match self.mask.allows_any(i) && !lists_none {
                     true => Error::nothing_possible(row),
                     false => Error::nothing_allowed(row),
                 })
@@ -237,7 +308,11 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
     /// The next tile's scores and mask, and this tile's rows of `out`.
     #[inline(always)]
     pub fn upcoming(&self, claim: &Claim, out: Option<&Target>) -> Upcoming {
-        let scores = self.batch.scores.address(claim.rows().end);
+        let scores = match &self.short {
+            // It has fetched the next row's scores itself.
+            Some(short) => short.scores.as_ptr().cast(),
+            None => self.batch.scores.address(claim.rows().end),
+        };
         let out = out.map_or(scores, |out| out.address(claim.rows().start));
         let (mask, mask_step) = match &self.batch.allowed {
             Allowed::Flags(flags) => (flags.address(claim.rows().end), T::LANES),

@@ -2,12 +2,15 @@
 
 use std::cmp::Ordering;
 
-use super::{Batch, Kernel, ScoreTile};
+use super::{Batch, Gather, Kernel, ScoreTile};
 use crate::Result;
 use crate::array::Target;
 use crate::driver::{Claim, Run};
 use crate::simd::{Isa, Lanes, Real, simd};
 use crate::tile::Layout;
+
+/// Up to this many vectors and wanted labels, a pass for each beats the branches of sorting.
+const MAX_BY_REMOVAL: usize = 32;
 
 /// Fills each row of `out` with the allowed labels above −∞ as `i64`, best first, the first of
 /// ties first, and then with −1.
@@ -18,6 +21,8 @@ pub fn top_k(run: &Run, batch: &Batch, out: Target) -> Result<()> {
 struct TopK<'a>(Target<'a>);
 
 impl Kernel for TopK<'_> {
+    const GATHER: Option<Gather> = Some(Gather::Scores);
+
     #[simd]
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
         tile.load_masked(claim)?;
@@ -27,8 +32,15 @@ impl Kernel for TopK<'_> {
             .write_with(claim, &mut staging, |labels: &mut [i64]| {
                 labels.fill(-1);
                 match tile.tiling.layout {
-                    Layout::Across => by_removal(tile, k, labels),
-                    Layout::Along => by_threshold(tile, labels),
+                    Layout::Along if k.max(tile.values.len()) > MAX_BY_REMOVAL => {
+                        by_threshold(tile, labels);
+                    }
+                    _ => by_removal(tile, k, labels),
+                }
+                if tile.short.is_some() {
+                    labels
+                        .iter_mut()
+                        .for_each(|place| *place = tile.label(*place));
                 }
             });
         Ok(())

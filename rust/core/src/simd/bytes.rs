@@ -100,6 +100,26 @@ pub fn blend<E: Element, S: Isa>(
     found.any_true() || last.any(|value| value.ordinal() <= floor.ordinal())
 }
 
+/// Clears the bit of each value that is at or below `floor`. It is not for 16-bit floats.
+#[simd]
+pub fn clear_at_most<E: Element, S: Isa>(simd: S, values: &[E], floor: E, bits: &mut [u64]) {
+    let (lanes, floors) = (<E::Vector<S>>::LEN, <E::Vector<S>>::splat(simd, floor));
+    let (groups, rest) = values.as_chunks::<64>();
+    for (group, word) in groups.iter().zip(&mut *bits) {
+        let mut low = 0;
+        for part in 0..64 / lanes {
+            let values = &group[part * lanes..][..lanes];
+            prefetch_stream(values.as_ptr().cast());
+            let values = <E::Vector<S>>::from_slice(simd, values);
+            low |= values.simd_le(floors).to_bitmask() << (part * lanes);
+        }
+        *word &= !low;
+    }
+    for (i, value) in rest.iter().enumerate() {
+        bits[groups.len()] &= !(u64::from(value.ordinal() <= floor.ordinal()) << i);
+    }
+}
+
 /// Asks for the memory that a stream which is now at this address will soon reach.
 #[inline(always)]
 pub fn prefetch_stream(address: *const u8) {

@@ -14,7 +14,7 @@ mod lanes;
 mod level;
 mod transpose;
 
-pub use bytes::{blend, pack_bytes, prefetch, prefetch_stream, store_whole};
+pub use bytes::{blend, clear_at_most, pack_bytes, prefetch, prefetch_stream, store_whole};
 pub use element::{Element, Plain, Real};
 pub use fearless_simd::ExtractToken;
 pub use fearless_simd_macros::simd;

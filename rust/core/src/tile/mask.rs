@@ -87,6 +87,12 @@ impl<'a, T: Real, S: Isa> MaskTile<'a, T, S> {
         }
     }
 
+    /// Changes the length of the rows, which only [`Allowed::All`] leaves open.
+    #[inline(always)]
+    pub fn resize(&mut self, n_labels: usize) {
+        (self.tiling.n_labels, self.window) = (n_labels, 0..0);
+    }
+
     #[inline(always)]
     pub fn load(&mut self, claim: &Claim) -> Result<()> {
         if self.allowed.repeats() && !self.window.is_empty() {

@@ -4,6 +4,7 @@
 //! `f32`, and made again in `f64` only if it falls within the rounding error of another label.
 
 use super::settings::PerLane;
+use crate::mask::Origins;
 use crate::mask::scores::{ScoreTile, Upcoming};
 use crate::random::Key;
 use crate::simd::{ExtractToken, F64, Flags, Isa, Lanes, Real, simd};
@@ -21,6 +22,7 @@ pub(super) struct Rows<'a, T: Real, S: Isa> {
     pub scores: &'a mut [Lanes<T, S>],
     /// exp((score − top) / temperature).
     pub weights: &'a mut [Lanes<T, S>],
+    pub origins: Origins<'a>,
     pub top: Lanes<T, S>,
     pub temperatures: PerLane<f64>,
 }
@@ -48,6 +50,7 @@ impl<'a, T: Real, S: Isa> Rows<'a, T, S> {
             tiling: &tile.tiling,
             scores: &mut tile.values,
             weights: &mut tile.spare,
+            origins: Origins::of(tile.short.as_ref()),
             top,
             temperatures,
         }

@@ -95,8 +95,8 @@ impl<T: Real, S: Isa> Nucleus<T, S> {
     #[inline(always)]
     pub fn new(rows: &Rows<T, S>, top_p: &PerLane<f64>) -> Self {
         let mut total = LongSum::new(rows.token());
-        for &weight in &*rows.weights {
-            total.add(weight);
+        for (j, &weight) in rows.weights.iter().enumerate() {
+            rows.origins.add(&mut total, j, weight);
         }
         let share = rows.lanes(top_p);
         Self {
@@ -130,8 +130,9 @@ pub(super) fn redraw_outside<T: Real, S: Isa>(
             label: labels,
         };
         let (mut ahead, mut others) = (LongSum::new(tiling.simd), tiling.labels(0));
-        for (&score, &weight) in rows.scores.iter().zip(&*rows.weights) {
-            ahead.add(drawn.is_behind(score, others).keep(weight));
+        for (j, (&score, &weight)) in rows.scores.iter().zip(&*rows.weights).enumerate() {
+            let term = drawn.is_behind(score, others).keep(weight);
+            rows.origins.add(&mut ahead, j, term);
             others = tiling.next_labels(others);
         }
         let outside = (tiling.total(ahead.value()) / nucleus.total).ge(nucleus.share);

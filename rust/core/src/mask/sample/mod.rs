@@ -6,7 +6,7 @@ mod settings;
 
 pub use settings::{Sampling, Seeds, Setting};
 
-use super::{Batch, Kernel, ScoreTile, predict};
+use super::{Batch, Gather, Kernel, ScoreTile, predict};
 use crate::Result;
 use crate::array::Target;
 use crate::driver::{Claim, Run};
@@ -38,6 +38,7 @@ struct Sample<'a> {
 
 impl Kernel for Sample<'_> {
     const N_BUFFERS: usize = 2;
+    const GATHER: Option<Gather> = Some(Gather::Vectors);
 
     #[simd]
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
@@ -64,8 +65,7 @@ impl Kernel for Sample<'_> {
                 let rows = &Rows::new(tile, top, temperatures);
                 labels = draw::redraw_in_f64(rows, &keys, labels, unsure);
             }
-            self.out
-                .write_labels(claim, is_drawn.select(labels, otherwise));
+            tile.write_labels(&self.out, claim, is_drawn.select(labels, otherwise));
             return Ok(());
         }
         tile.spare.resize(tile.values.len(), top);
@@ -86,8 +86,7 @@ impl Kernel for Sample<'_> {
         if let Some(nucleus) = nucleus {
             labels = filters::redraw_outside(rows, &nucleus, labels, keys);
         }
-        self.out
-            .write_labels(claim, is_drawn.select(labels, otherwise));
+        tile.write_labels(&self.out, claim, is_drawn.select(labels, otherwise));
         Ok(())
     }
 }

@@ -1,0 +1,155 @@
+//! Under a list of allowed labels, a long row shrinks to those parts of it that have any.
+//!
+//! Kernels take the short row for the whole one. It keeps the labels' order, and so their ties.
+
+use crate::array::{Lists, View};
+use crate::driver::Workload;
+use crate::math::LongSum;
+use crate::simd::{Isa, Lanes, Real};
+use crate::tile::bad_score;
+use crate::{Result, ensure};
+
+/// At most so many of the next row's scores are fetched ahead, which the cache has room for.
+const MAX_PREFETCHED: usize = 1024;
+/// A score from anywhere in a row costs as much as about this many that lie together.
+const SCORE_COST: usize = 8;
+
+/// What a kernel needs of a row, to give the same bits as for all of it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Gather {
+    /// The allowed scores alone, which is enough to rank them.
+    Scores,
+    /// The vectors that have one, with −∞ in their other lanes. Each term of a sum then keeps its
+    /// lane, and each label its strand in a draw.
+    Vectors,
+}
+
+impl Gather {
+    /// The scores in a block, which is what the short row keeps or leaves out as a whole.
+    fn block_len<T: Real>(self) -> usize {
+        match self {
+            Self::Scores => 1,
+            Self::Vectors => T::LANES,
+        }
+    }
+
+    pub fn workload<T: Real>(self, lists: &Lists, scores: &View, n_buffers: usize) -> Workload {
+        let (mean, longest) = lists.lengths();
+        let width = |n_listed: usize| (n_listed * self.block_len::<T>()).min(scores.row_len());
+        Workload {
+            n_rows: scores.n_rows(),
+            claim_rows: 1,
+            row_cost: width(mean + 1) + SCORE_COST * mean,
+            scratch_bytes: ((n_buffers + 1) * width(longest) + 2 * longest) * size_of::<T>(),
+        }
+    }
+}
+
+/// One short row at a time.
+pub(super) struct ShortRow<'a, T> {
+    gather: Gather,
+    lists: &'a Lists<'a>,
+    /// The row's allowed labels.
+    pub listed: &'a [u32],
+    /// Never empty: a row that allows nothing is one −∞.
+    pub scores: Vec<T>,
+    /// Those of `listed`, on their way into vectors.
+    staging: Vec<T>,
+    /// For [`Gather::Vectors`]: see [`Origins`].
+    origins: Vec<u32>,
+}
+
+impl<'a, T: Real> ShortRow<'a, T> {
+    pub fn new(gather: Gather, lists: &'a Lists<'a>) -> Self {
+        Self {
+            gather,
+            lists,
+            listed: &[],
+            scores: Vec::new(),
+            staging: Vec::new(),
+            origins: Vec::new(),
+        }
+    }
+
+    pub fn load(&mut self, scores: &View, row: usize) {
+        self.listed = self.lists.of_row(row);
+        let lowest = T::of(f64::NEG_INFINITY);
+        self.staging.resize(self.listed.len(), lowest);
+        scores.read_at(row, self.listed, &mut self.staging);
+        // Nearly every score misses the cache, so the next row's come in while this one is used.
+        if row + 1 < scores.n_rows() {
+            let next = self.lists.of_row(row + 1);
+            scores.prefetch_at(row + 1, &next[..next.len().min(MAX_PREFETCHED)]);
+        }
+        match self.gather {
+            Gather::Scores => std::mem::swap(&mut self.scores, &mut self.staging),
+            Gather::Vectors => self.spread(scores.row_len().div_ceil(T::LANES)),
+        }
+        if self.scores.is_empty() {
+            self.scores.push(lowest);
+        }
+    }
+
+    /// Puts each staged score in its own lane.
+    fn spread(&mut self, n_vectors: usize) {
+        let most = self.listed.len().min(n_vectors);
+        self.scores.clear();
+        self.scores
+            .resize(most * T::LANES, T::of(f64::NEG_INFINITY));
+        self.origins.resize(most, 0);
+        let (mut n_kept, mut last) = (0, usize::MAX);
+        for (&label, &score) in self.listed.iter().zip(&self.staging) {
+            let (origin, lane) = (label as usize / T::LANES, label as usize % T::LANES);
+            (n_kept, last) = (n_kept + usize::from(origin != last), origin);
+            self.origins[n_kept - 1] = origin as u32;
+            self.scores[(n_kept - 1) * T::LANES + lane] = score;
+        }
+        self.scores.truncate(n_kept * T::LANES);
+        self.origins.truncate(n_kept);
+        self.origins.push(n_vectors as u32);
+    }
+
+    /// The label at a place in the short row.
+    #[inline(always)]
+    pub fn label(&self, place: usize) -> usize {
+        match self.gather {
+            Gather::Scores => self.listed[place] as usize,
+            Gather::Vectors => {
+                self.origins[place / T::LANES] as usize * T::LANES + place % T::LANES
+            }
+        }
+    }
+
+    /// Fails at the first NaN or +∞.
+    pub fn check_scores(&self, row: usize) -> Result<()> {
+        for (place, score) in self.scores.iter().map(|score| score.widen()).enumerate() {
+            ensure!(
+                score < f64::INFINITY,
+                "{}",
+                bad_score(row, self.label(place), score)
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The index that each vector of a short row has in the whole row, and then the number of vectors
+/// there. It is empty for a tile that leaves nothing out.
+#[derive(Clone, Copy)]
+pub(crate) struct Origins<'a>(&'a [u32]);
+
+impl<'a> Origins<'a> {
+    #[inline(always)]
+    pub(super) fn of<T>(row: Option<&'a ShortRow<T>>) -> Self {
+        Self(row.map_or(&[], |row| &row.origins))
+    }
+
+    /// Adds the term of vector `j`, rounding as the sum over the whole row would.
+    #[inline(always)]
+    pub fn add<T: Real, S: Isa>(self, sum: &mut LongSum<T, S>, j: usize, term: Lanes<T, S>) {
+        match self.0.get(j..j + 2) {
+            Some(&[own, next]) => sum.add_before_zeros(term, own as usize, next as usize),
+            _ => sum.add(term),
+        }
+    }
+}
