@@ -260,7 +260,23 @@ def test_the_mask_of_a_column_of_lists_is_still_an_array():
     assert type(SCORES * allowed) is type(pickle.loads(pickle.dumps(allowed))) is np.ndarray
     for scores in (SCORES, pd.DataFrame(SCORES)):
         assert_array_equal(itv.mask(scores, allowed), MASKED)
-    assert_array_equal(itv.mask(pd.DataFrame(SCORES, NAMES)[::-1], allowed[::-1]), MASKED[::-1])
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        np.s_[1:],
+        np.s_[::-1, :],
+        [3, 0],
+        np.arange(4) != 1,
+        np.ix_(ORDER, range(4)),
+    ],
+    ids=str,
+)
+def test_some_rows_of_the_mask_of_a_column_of_lists_keep_their_index(key):
+    allowed = itv.allow(pd.Series([np.flatnonzero(row) for row in ALLOWED], NAMES), 4)[key]
+    rows = np.indices(ALLOWED.shape)[0][key][::-1, 0]
+    assert_array_equal(itv.mask(pd.DataFrame(SCORES, NAMES).iloc[rows], allowed), MASKED[rows])
 
 
 def test_the_keys_of_a_dict_are_not_read_as_labels():

@@ -44,7 +44,7 @@ class Named:
 class IndexedMask(np.ndarray[Any, Any]):
     """A mask that keeps the index of the column that it was made from.
 
-    So does a copy, and the result of `~`, `&` or `|`. A slice has no names, like any array.
+    So does a copy, a selection of rows or columns, and the result of `~`, `&` or `|`.
     """
 
     axes: Sequence[Names | None] = ()
@@ -55,6 +55,13 @@ class IndexedMask(np.ndarray[Any, Any]):
         mask = array.view(IndexedMask)
         mask.axes = self.axes
         return mask
+
+    def __getitem__(self, key: Any) -> Any:
+        part, rows = super().__getitem__(key), key[0] if isinstance(key, tuple) and key else key
+        if self.axes and np.ndim(part) == 2 and rows is not None:
+            places = rows if isinstance(rows, slice) else np.arange(len(self))[rows].ravel()
+            part.axes = self.axes[0][places], None
+        return part
 
     def copy(self, order: Any = "C") -> Any:
         return self.__array_wrap__(self.to_numpy().copy(order))
