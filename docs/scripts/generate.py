@@ -36,9 +36,8 @@ API = {
     "monte-carlo": (
         "Monte Carlo",
         "[Estimate what masking costs](../../how-to/estimate-the-cost.md) shows these in use.",
-        "estimate Estimate draw Dirichlet Zipf NoisySoftmax NoisyLogProbs NoisyBelief "
-        "NoisyOptimum "
-        "RandomMask KeepsLabel RandomSubset ForbidTop WorstMask Rows",
+        "estimate Estimate difference draw Dirichlet Zipf NoisySoftmax NoisyLogProbs NoisyBelief "
+        "NoisyOptimum RandomMask KeepsLabel RandomSubset ForbidTop WorstMask Rows CustomSampler",
     ),
     "sweeps": (
         "Sweeps",

@@ -35,6 +35,8 @@ from ._masking.functions import predict as predict
 from ._masking.functions import softmax as softmax
 from ._masking.functions import top_k as top_k
 from ._masking.sampling import sample as sample
+from ._montecarlo.custom_sampler import CustomSampler as CustomSampler
+from ._montecarlo.difference import difference as difference
 from ._montecarlo.result import Estimate as Estimate
 from ._montecarlo.run import draw as draw
 from ._montecarlo.run import estimate as estimate

@@ -1,6 +1,7 @@
 """The classes of the parts of results, for type annotations and pickles."""
 
 from itvcore._audit.figures import Difference, Interval, LabelChange, Standing, TrueErrors
+from itvcore._montecarlo.difference import PairedDifference
 from itvcore._montecarlo.parts import AcrossRows, Draw, Gap, Histogram, Instance, Mean, Transfer
 from itvcore._verify.result import Entry, Evidence, Verdict, Verification
 
@@ -16,6 +17,7 @@ __all__ = [
     "Interval",
     "LabelChange",
     "Mean",
+    "PairedDifference",
     "Standing",
     "Transfer",
     "TrueErrors",

@@ -181,6 +181,8 @@ MAKERS = {
         itv.reference.Chain(np.ones((3, 3), bool)),
     ],
     "public-functions": _public_functions,
+    "custom-sampler": lambda: [itv.CustomSampler(np.add, key="1"), itv.NoisyBelief(0.5)],
+    "difference": lambda: itv.difference(_judged(), _judged()),
     "linear-fit": lambda: [itv.fit_linear(SCORES, y, ALLOWED) for y in (LABELS, [LABELS] * 2)],
 }
 

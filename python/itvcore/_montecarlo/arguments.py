@@ -12,6 +12,7 @@ from itvcore._inputs.frames import Named
 from itvcore._inputs.names import BY_NUMBER, match
 from itvcore._inputs.scalars import as_count
 from itvcore._losses.parsing import ParsedLoss, as_loss
+from itvcore._montecarlo.custom_sampler import CustomSampler
 from itvcore._montecarlo.sampler_text import parse_sampler
 from itvcore._montecarlo.samplers import SAMPLERS, Sampler, as_masks
 
@@ -34,6 +35,8 @@ def as_part(value: Any, name: str) -> Any:
         value = parse_sampler(value, name)
     if isinstance(value, tuple(SAMPLERS[name])) or (value is None and name == "allowed"):
         return value
+    if isinstance(value, CustomSampler):
+        raise TypeError(f"a CustomSampler draws whole instances: pass it as instances, not {name}")
     if isinstance(value, Sampler | type | int | float | None):
         kinds = " or ".join(f"{kind.__name__}(...)" for kind in SAMPLERS[name])
         raise TypeError(f"{name} must be {kinds}, or an array, not {value!r:.60}")
@@ -69,7 +72,7 @@ def in_one_order(given: Mapping[str, Any]) -> dict[str, Any]:
 def _as_table(value: Any) -> Any:
     """What a setting has for each label, if anything."""
     if not isinstance(value, Sampler):
-        return None if isinstance(value, str) else value
+        return None if isinstance(value, str | CustomSampler) else value
     if value._names is not None:
         return Named(np.asarray(value._first), columns=value._names)
     return value._first if isinstance(value._first, tuple | np.ndarray) else None

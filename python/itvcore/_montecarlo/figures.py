@@ -206,7 +206,7 @@ class Figures:
         settings.pop("class_weights", None)
         # The judge's own settings would then give other instances.
         is_unlike = len(summary.worst["scores"]) != len(self._summary.worst["scores"])
-        if is_unlike or summary.n_raised or settings["scores"].startswith(_FOR_ONE_LOSS):
+        if is_unlike or summary.n_raised or settings.get("scores", "").startswith(_FOR_ONE_LOSS):
             settings["drawn_for"], source = self._settings["loss"], None
         if source and source.judge:
             source = dataclasses.replace(source, loss=source.judge, judge=None)

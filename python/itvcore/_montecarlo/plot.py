@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from itvcore._core import montecarlo
 from itvcore._inputs.arrays import Array
-from itvcore._inputs.scalars import core_seed
 from itvcore._losses.accuracy import accuracy_bound
 from itvcore._losses.functions import relative_error
+from itvcore._montecarlo import compute
 from itvcore._montecarlo.evidence import describe_rate, evidence_of
 from itvcore._montecarlo.figures import Figures
 from itvcore._montecarlo.run_settings import Settings
@@ -26,7 +25,8 @@ _MAX_VALUES = 2**22
 
 def plot_estimate(e: Figures, width: float | None = None, *, shown: bool) -> "Figure":
     settings, source = e.settings, None if e.stale else e._source
-    if source is None and not (e.stale or "loss" in e._custom or "drawn_for" in settings):
+    can_rebuild = not (e.stale or "loss" in e._custom or {"drawn_for", "instances"} & {*settings})
+    if source is None and can_rebuild:
         # The text of the user's arrays doesn't read back.
         with contextlib.suppress(ValueError):
             source = Settings.of(**{**settings, "judge": None})
@@ -83,7 +83,7 @@ def _histogram(ax: "Axes", counts: Array, edges: Array) -> None:
 
 def _scatter(ax: "Axes", source: Settings, seed: int, n_samples: int) -> None:
     count = min(n_samples, _MAX_POINTS, _MAX_VALUES // source.n_classes)
-    drawn = montecarlo.draw(source, core_seed(seed), 0, count, None)
+    drawn = compute.draw(source, seed, 0, count)
     loss, weights = source.loss.custom or source.loss.name, source.loss.class_weights
     errors = relative_error(*drawn, loss=loss, fill=source.fill, class_weights=weights)
     u, c = errors.unconstrained, errors.constrained

@@ -9,8 +9,10 @@ from itvcore._core import montecarlo
 from itvcore._engine.goal import Run
 from itvcore._engine.job import Span
 from itvcore._inputs.batch import Allowed
-from itvcore._inputs.scalars import Rng, as_count, as_seed, core_seed
+from itvcore._inputs.scalars import Rng, as_count, as_seed
 from itvcore._losses.custom import CustomLoss
+from itvcore._montecarlo import compute
+from itvcore._montecarlo.custom_sampler import CustomSampler
 from itvcore._montecarlo.goal import EstimateGoal
 from itvcore._montecarlo.parts import Draw
 from itvcore._montecarlo.result import Estimate
@@ -47,6 +49,7 @@ def estimate(
     judge: str | CustomLoss | None = None,
     target_stderr: float | None = None,
     stop_after_violations: int | None = None,
+    instances: CustomSampler | None = None,
 ) -> Estimate:
     """Estimate by Monte Carlo how masking changes the relative error of a loss.
 
@@ -92,6 +95,9 @@ def estimate(
         `n_samples` is then an upper limit.
     stop_after_violations : int, optional
         Stop after the first block of instances that brings the number of violations to this.
+    instances : CustomSampler, optional
+        A function of your own that draws whole instances, in place of `probs`, `scores` and
+        `allowed`.
 
     Returns
     -------
@@ -102,6 +108,7 @@ def estimate(
     See Also
     --------
     - `sweep`, for a grid of settings, with checkpoints.
+    - `difference`, to compare two estimates in pairs.
     - `draw`, for the instances themselves.
     - `find_counterexample`, for violations that are too rare to be drawn.
 
@@ -118,7 +125,9 @@ def estimate(
     >>> round(itv.estimate("zero_one", n_samples=100_000, rng=0).violation_rate, 1)
     0.2
     """
-    settings = Settings.of(loss, n_classes, probs, scores, allowed, fill, class_weights, judge)
+    settings = Settings.of(
+        loss, n_classes, probs, scores, allowed, fill, class_weights, judge, instances=instances
+    )
     goal = EstimateGoal.of(
         _or_default(n_samples, loss, judge), stop_after_violations, target_stderr
     )
@@ -143,7 +152,7 @@ def _run(
     progress = None if report is None else lambda done: report(run.joined + done)
     while run.final is None:
         span = Span([settings], seed, run.joined, run.horizon())
-        ((summary,),) = montecarlo.summarise([span], progress=progress)
+        ((summary,),) = compute.summarise([span], progress=progress)
         run.receive(span.start, summary)
     total: montecarlo.Summary = run.final
     return total
@@ -162,6 +171,7 @@ def draw(
     rng: Rng = None,
     progress: bool | None = None,
     class_weights: ArrayLike | None = None,
+    instances: CustomSampler | None = None,
 ) -> Draw:
     """Return the instances that `estimate` uses with the same settings and seed.
 
@@ -192,6 +202,9 @@ def draw(
         Whether to show a progress bar. By default, only on a terminal or in a notebook.
     class_weights : array-like of shape (K,), optional
         Non-negative weights w, which make the loss `w[y] * L(h, y)`.
+    instances : CustomSampler, optional
+        A function of your own that draws whole instances, in place of `probs`, `scores` and
+        `allowed`.
 
     Returns
     -------
@@ -207,12 +220,14 @@ def draw(
     >>> float(itv.relative_error(d.scores, d.probs, d.allowed, loss="zero_one").gap[0]) == e.max_gap
     True
     """
-    settings = Settings.of(loss, n_classes, probs, scores, allowed, fill, class_weights)
+    settings = Settings.of(
+        loss, n_classes, probs, scores, allowed, fill, class_weights, instances=instances
+    )
     first = as_count(start, "start", 0, montecarlo.MAX_SAMPLES)
     count = as_count(_or_default(n_samples, loss), "n_samples", 0, montecarlo.MAX_SAMPLES)
     seed = as_seed(rng)
     with progress_bar(progress, count) as report:
-        return Draw(*montecarlo.draw(settings, core_seed(seed), first, count, report), seed)
+        return Draw(*compute.draw(settings, seed, first, count, report), seed)
 
 
 def _or_default(n_samples: object, *losses: object) -> object:

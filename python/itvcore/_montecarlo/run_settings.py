@@ -8,15 +8,20 @@ import numpy as np
 
 from itvcore._core import montecarlo
 from itvcore._inputs.arrays import Array
+from itvcore._inputs.names import by_number
 from itvcore._inputs.scalars import as_fill
 from itvcore._losses.parsing import ParsedLoss, as_loss
 from itvcore._montecarlo import samplers
 from itvcore._montecarlo.arguments import Converted, as_judge, as_parts, infer_n_classes
+from itvcore._montecarlo.custom_sampler import CustomSampler
 from itvcore._montecarlo.samplers import Sampler, check_feasible, part_as_text
 
 DEFAULT_PROBS = samplers.Dirichlet(1.0)
 DEFAULT_SCORES = samplers.NoisyLogProbs(1.0)
 DEFAULT_ALLOWED = samplers.RandomMask(0.5)
+_DEFAULTS = {"probs": DEFAULT_PROBS, "scores": DEFAULT_SCORES, "allowed": DEFAULT_ALLOWED}
+# The cost of a user's function is unknown, and a sweep's first batch must not take hours.
+_CUSTOM_STEPS_PER_LABEL = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class Settings:
     allowed: Sampler | Array
     fill: float
     judge: ParsedLoss | None = None
+    # If given, it replaces the three sources above, a block at a time.
+    instances: CustomSampler | None = None
     # Whether the arrays are the instances of a block, in order, and not rows to pick from.
     is_block: bool = False
 
@@ -46,16 +53,20 @@ class Settings:
         class_weights: object = None,
         judge: object = None,
         converted: Converted | None = None,
+        instances: Any = None,
     ) -> Self:
         """From the arguments of `estimate`. Calls that share `converted` share their arrays."""
         given = {"scores": scores, "probs": probs, "allowed": allowed}
         given["class_weights"] = class_weights
+        if instances is not None:
+            _check_instances(instances, given)
         parts = as_parts(given, {} if converted is None else converted)
         parsed = as_loss(loss, parts.pop("class_weights"))
         width = infer_n_classes(parsed, n_classes, parts)
         if parts["allowed"] is None:
             parts["allowed"] = np.ones(width, bool)
-        settings = cls(parsed, width, **parts, fill=as_fill(fill), judge=as_judge(judge))
+        parts |= {"fill": as_fill(fill), "judge": as_judge(judge), "instances": instances}
+        settings = cls(parsed, width, **parts)
         settings._check_shapes()
         montecarlo.check(settings, has_new_arrays=True)
         return settings
@@ -68,7 +79,14 @@ class Settings:
     @property
     def steps(self) -> int:
         """The rough cost of an instance."""
-        return sum(loss.steps(self.n_classes) for loss in self.losses.values())
+        drawing = _CUSTOM_STEPS_PER_LABEL * self.n_classes * bool(self.instances)
+        return drawing + sum(loss.steps(self.n_classes) for loss in self.losses.values())
+
+    @property
+    def sources(self) -> dict[str, Sampler | CustomSampler | Array]:
+        if self.instances:
+            return {"instances": self.instances}
+        return {"probs": self.probs, "scores": self.scores, "allowed": self.allowed}
 
     @property
     def draws_need_loss(self) -> bool:
@@ -111,10 +129,24 @@ class Settings:
         return {
             "loss": str(self.loss),
             "n_classes": self.n_classes,
-            "probs": part_as_text(self.probs),
-            "scores": part_as_text(self.scores),
-            "allowed": part_as_text(self.allowed),
+            **{name: part_as_text(source) for name, source in self.sources.items()},
             "fill": self.fill,
             **({} if weights is None else {"class_weights": list(weights)}),
             **({} if self.judge is None else {"judge": str(self.judge)}),
         }
+
+
+def _check_instances(instances: object, given: dict[str, object]) -> None:
+    if not isinstance(instances, CustomSampler):
+        raise TypeError(f"instances must be itvcore.CustomSampler(function), not {instances!r:.60}")
+    if clashes := [name for name, default in _DEFAULTS.items() if given[name] is not default]:
+        raise ValueError(
+            f"instances supplies the scores, the probs and the masks, so {' and '.join(clashes)} "
+            "can't be given too: leave out one or the other"
+        )
+    _, names = by_number(given["class_weights"], "class_weights")
+    if names is not None and list(names) != list(range(len(names))):
+        raise ValueError(
+            "class_weights has names, but a CustomSampler's labels are numbers: pass an array in "
+            "the order of its columns"
+        )

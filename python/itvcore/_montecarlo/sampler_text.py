@@ -2,15 +2,13 @@
 
 import ast
 import inspect
-import re
 import warnings
 
 from itvcore._inputs.errors import suggest
 from itvcore._montecarlo.samplers import SAMPLERS, Sampler
+from itvcore._stored.studies import space_commas
 
 MAX_LENGTH = 1_000_000
-# As in NoisyLogProbs(0,3), which much of the world would write for 0.3.
-_DECIMAL_COMMA = re.compile(r"[(=,]\s*-?\d+,\d+\s*[,)]")
 
 
 def samplers_help(argument: str) -> str:
@@ -56,7 +54,7 @@ def parse_sampler(text: str, argument: str, array: object = None) -> Sampler | l
     if kind is None:
         nearest = suggest(text.partition("(")[0].strip(), [k.__name__ for k in known.values()])
         raise ValueError(f"unknown sampler {text!r:.80} for {argument}. {nearest}")
-    if "[" not in text and _DECIMAL_COMMA.search(text):
+    if space_commas(text) != text:
         raise ValueError(
             f"{argument} is {text!r:.80}, which could be one number or two. Decimals take a point, "
             "as in 0.3, and two whole numbers a space after their comma"

@@ -68,7 +68,7 @@ class Sampler(Stored):
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
-def part_as_text(part: Sampler | Array | tuple[float, ...] | float) -> str:
+def part_as_text(part: object) -> str:
     """A table is given by its shape."""
     if not isinstance(part, np.ndarray):
         return repr(list(part) if isinstance(part, tuple) else part)

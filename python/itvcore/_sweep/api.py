@@ -2,24 +2,25 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from itvcore._engine.run.grid import run_grid
 from itvcore._engine.store.loading import load_results, merge_files
 from itvcore._inputs.scalars import Rng
 from itvcore._losses.custom import CustomLoss
+from itvcore._montecarlo.custom_sampler import CustomSampler
 from itvcore._montecarlo.goal import EstimateGoal
 from itvcore._montecarlo.run_settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES
 from itvcore._output.files import AnyPath
 from itvcore._sweep.cells import FIELDS
-from itvcore._sweep.grid import build_grid
+from itvcore._sweep.grid import build_grid, build_list
 from itvcore._sweep.job import JOB, work_of
 from itvcore._sweep.result import Sweep
 
 
 def sweep(
-    loss: str | CustomLoss | Sequence[str | CustomLoss],
+    loss: str | CustomLoss | Sequence[str | CustomLoss] | None = None,
     *,
     n_classes: int | Sequence[int] | None = None,
     n_samples: float = 1_000_000,
@@ -36,13 +37,15 @@ def sweep(
     judge: str | CustomLoss | Sequence[str | CustomLoss | None] | None = None,
     target_stderr: float | None = None,
     shard: tuple[int, int] | None = None,
+    instances: CustomSampler | Sequence[CustomSampler | None] | None = None,
+    cells: Sequence[Mapping[str, Any]] | None = None,
 ) -> Sweep:
-    """Run `estimate` for every combination of a grid of settings.
+    """Run `estimate` for every combination of a grid of settings, or for a list of them.
 
-    A list, tuple or range of values for `loss`, `n_classes`, `probs`, `scores`, `allowed`, `fill`,
-    `class_weights` or `judge` is an axis of the grid. The last of these varies fastest. A flat list
-    of booleans or numbers is one mask, one row of `probs` or one set of weights, not an axis. A
-    grid may have up to 100,000 cells.
+    A list, tuple or range of values for `loss`, `n_classes`, `probs`, `scores`, `allowed`,
+    `instances`, `fill`, `class_weights` or `judge` is an axis of the grid. The last of these varies
+    fastest. A flat list of booleans or numbers is one mask, one row of `probs` or one set of
+    weights, not an axis. A sweep may have up to 100,000 cells.
 
     Each cell is bit-identical to `estimate` with its settings and the sweep's seed, whether it ran
     in one go, was resumed or extended, or was split among workers.
@@ -50,7 +53,7 @@ def sweep(
     Parameters
     ----------
     loss : str, CustomLoss, or a sequence of them
-        The losses. A `CustomLoss` needs a `key`.
+        The losses, unless `cells` names them. A `CustomLoss` needs a `key`.
     n_classes : int or sequence of int, optional
         The number of labels, with the same default as in `estimate`.
     n_samples : int
@@ -85,6 +88,11 @@ def sweep(
     shard : tuple of int, optional
         `(i, n)` runs only shard i of n, counted from 0, for `merge` to combine later. Every shard
         needs the same `rng`, and a checkpoint of its own.
+    instances : CustomSampler, or a sequence of them, optional
+        A function of your own in place of `probs`, `scores` and `allowed`. It needs a `key`.
+    cells : list of dict, optional
+        The cells themselves, in place of a grid. Each dict has one value for any of the settings
+        that can be axes, and takes the others from this call, where they can't then be lists.
 
     Returns
     -------
@@ -107,8 +115,9 @@ def sweep(
     True
     """
     goal = EstimateGoal.of(n_samples, stop_after_violations, target_stderr)
-    arguments = (loss, n_classes, probs, scores, allowed, fill, class_weights, judge)
-    request, grid = build_grid(dict(zip(FIELDS, arguments, strict=True)), goal)
+    values = (loss, n_classes, probs, scores, allowed, instances, fill, class_weights, judge)
+    given = dict(zip(FIELDS, values, strict=True))
+    request, grid = build_grid(given, goal) if cells is None else build_list(cells, given, goal)
     results = run_grid(
         JOB,
         request,

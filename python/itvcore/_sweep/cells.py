@@ -3,15 +3,21 @@
 import hashlib
 from typing import Any
 
+import numpy as np
+
 from itvcore._engine.cell import Cell, Setting
 from itvcore._inputs.arrays import Array
 from itvcore._losses.parsing import ParsedLoss
+from itvcore._montecarlo.compute import with_block
+from itvcore._montecarlo.run_settings import Settings
 from itvcore._montecarlo.samplers import Rows, Sampler, part_as_text
 
-# In the order in which a grid nests them.
-FIELDS = ("loss", "n_classes", "probs", "scores", "allowed", "fill", "class_weights", "judge")
 ARRAY_FIELDS = ("probs", "scores", "allowed")
 LOSS_FIELDS = ("loss", "judge")
+# In the order in which a grid nests them.
+FIELDS = ("loss", "n_classes", *ARRAY_FIELDS, "instances", "fill", "class_weights", "judge")
+# The one axis of a list of cells.
+LIST_AXIS = "cell"
 # No built-in loss has this name.
 CUSTOM = "CustomLoss"
 
@@ -44,6 +50,31 @@ def part_setting(part: Sampler | Array) -> Setting:
         name = "array" if part is array else "Rows"
         parameters = {"shape": list(array.shape), "sha256": _content_hash(array)}
     return Setting(name, parameters, part_as_text(part))
+
+
+def instances_setting(settings: Settings) -> Setting:
+    """A `CustomSampler` is known by its key, and by its first block for the seed 0."""
+    own: Any = settings.instances
+    first, again = (
+        Setting("CustomSampler", {"key": own.key}, repr(own), _fingerprint(settings))
+        for _ in range(2)
+    )
+    if first != again:
+        raise ValueError(
+            f"{own!r:.80} gave other instances for the same rng, so its cells could not be resumed "
+            "or split: take every random number from the function's first argument"
+        )
+    return first
+
+
+def _fingerprint(settings: Settings) -> list[float]:
+    """For each array of a block, a mean in which the order counts, and the size of its values."""
+    (block,), means = with_block([settings], 0, 0), []
+    for name in ARRAY_FIELDS:
+        # So that no huge score hides the others.
+        values = np.arcsinh(np.nan_to_num(getattr(block, name).astype(float))).ravel()
+        means += [np.mean(values * np.cos(np.arange(values.size))), np.abs(values).mean()]
+    return list(map(float, means))
 
 
 def row_setting(values: list[Any]) -> Setting:

@@ -1,9 +1,9 @@
-"""The cells that a sweep's arguments span."""
+"""The cells that a sweep's arguments span, or list."""
 
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,30 @@ from itvcore._engine import cell as engine
 from itvcore._engine.cell import Setting
 from itvcore._engine.goal import Goal
 from itvcore._engine.request import Request
+from itvcore._inputs.errors import suggest
 from itvcore._inputs.scalars import as_fill
 from itvcore._losses.custom import CustomLoss
-from itvcore._losses.parsing import ParsedLoss, as_loss
+from itvcore._losses.parsing import as_loss
 from itvcore._montecarlo.arguments import Converted, as_judge
+from itvcore._montecarlo.custom_sampler import CustomSampler
 from itvcore._montecarlo.run_settings import Settings
 from itvcore._montecarlo.samplers import Sampler
-from itvcore._sweep.cells import ARRAY_FIELDS, FIELDS, loss_setting, part_setting, row_setting
+from itvcore._sweep.cells import (
+    ARRAY_FIELDS,
+    FIELDS,
+    LIST_AXIS,
+    LOSS_FIELDS,
+    instances_setting,
+    loss_setting,
+    part_setting,
+    row_setting,
+)
 
 MAX_CELLS = 100_000
 # Each cell keeps its worst instance, at 17 bytes a label.
 MAX_LABELS_IN_ALL = 50_000_000
+_SHARED = "n_samples", "rng", "seed", "target_stderr", "stop_after_violations"
+_SHARED_HINT = "All cells share it: give it once, before or beside cells."
 
 
 class Axis(list[Any]):
@@ -41,27 +54,59 @@ def build_grid(
             "sweeps"
         )
     listed = tuple(name for name, axis in axes.items() if axis[0] is not arguments[name])
-    _check_losses([*axes["loss"], *(judge for judge in axes["judge"] if judge is not None)])
-    losses = [(str(loss), as_loss(loss)) for loss in axes["loss"]]
-    judges = [(judge and str(judge), as_judge(judge)) for judge in axes["judge"]]
-    fills = [as_fill(fill) for fill in axes["fill"]]
-    sources = list(itertools.product(*(axes[name] for name in ("n_classes", *ARRAY_FIELDS))))
+    return _build(axes, itertools.product(*axes.values()), Request([], goal, listed))
 
-    request, grid = Request([], goal, listed, {"loss": [], "judge": []}), {}
-    factory, n_labels = _CellFactory(), 0
-    for (loss_typed, loss), source, fill, weights, (judge_typed, judge) in itertools.product(
-        losses, sources, fills, axes["class_weights"], judges
-    ):
+
+def build_list(
+    cells: object, shared: Mapping[str, object], goal: Goal
+) -> tuple[Request, dict[engine.Cell, Settings]]:
+    """The cells of a list, checked. Each takes the settings that it lacks from `shared`."""
+    if not isinstance(cells, list | tuple) or not all(isinstance(x, Mapping) for x in cells):
+        raise TypeError(
+            f"cells must be a list of dicts, such as [{{'loss': 'brier'}}], not {cells!r:.60}"
+        )
+    _check_one_cell(shared, "beside cells")
+    for i, own in enumerate(as_axis(cells, "cells")):
+        _check_one_cell(own, f"in cell {i}")
+        if own.get("loss", shared["loss"]) is None:
+            raise ValueError(f"cell {i} has no loss: give it one, or give one for all cells")
+    columns = {name: [own.get(name, shared[name]) for own in cells] for name in FIELDS}
+    return _build(columns, zip(*columns.values(), strict=True), Request([], goal, (LIST_AXIS,)))
+
+
+def _check_one_cell(settings: Mapping[Any, object], place: str) -> None:
+    for name, value in settings.items():
+        if name not in FIELDS:
+            hint = _SHARED_HINT if name in _SHARED else suggest(str(name), FIELDS)
+            raise ValueError(f"unknown key {name!r:.60} {place}. {hint}")
+        if as_axis(value, name)[0] is not value:
+            raise ValueError(
+                f"{name} {place} is a list of values, but cells takes the place of a grid's axes: "
+                "write a cell for each value"
+            )
+
+
+def _build(
+    values: Mapping[str, Sequence[Any]], rows: Iterable[tuple[Any, ...]], request: Request
+) -> tuple[Request, dict[engine.Cell, Settings]]:
+    """A row has one of the `values` for each of `FIELDS`."""
+    _check_losses([*values["loss"], *(judge for judge in values["judge"] if judge is not None)])
+    _check_keys(values["instances"])
+    request = request._replace(spellings={name: [] for name in LOSS_FIELDS})
+    factory, grid, n_labels = _CellFactory(), {}, 0
+    for row in rows:
+        given = dict(zip(FIELDS, row, strict=True))
         try:
-            cell, settings = factory.make(loss, source, fill, weights, judge)
+            own, settings = factory.make(**given)
         except (TypeError, ValueError) as error:
-            sketch = _describe_cell(loss.name, *source, fill, judge_typed)
-            error.args = (f"{error} (in cell {len(request.cells)}: {sketch})",)
+            error.args = (f"{error} (in cell {len(request.cells)}: {_describe_cell(*row)})",)
             raise
+        # Out here, so that an exception in the user's function comes through as it is.
+        cell = engine.Cell(own | {"instances": factory.instances(settings)})
         request.cells.append(cell)
         grid[cell] = settings
-        request.spellings["loss"].append(loss_typed)
-        request.spellings["judge"].append(judge_typed)
+        for name, typed in request.spellings.items():
+            typed.append(given[name] and str(given[name]))
         n_labels += settings.n_classes
         if n_labels > MAX_LABELS_IN_ALL:
             raise ValueError(
@@ -79,38 +124,44 @@ class _CellFactory:
 
     def __init__(self) -> None:
         self._converted: Converted = {}
-        self._settings: dict[tuple[int, ...], Setting] = {}
-        self._first: dict[tuple[int, int, bool], tuple[Settings, dict[str, Any]]] = {}
+        self._made: dict[tuple[object, ...], Any] = {}
+        self._first: dict[tuple[int, ...], tuple[Settings, dict[str, Any]]] = {}
 
     def make(
-        self,
-        loss: ParsedLoss,
-        source: tuple[Any, Any, Any, Any],
-        fill: float,
-        weights: object,
-        judge: ParsedLoss | None,
-    ) -> tuple[engine.Cell, Settings]:
-        key = id(source), id(weights), loss.is_binary
+        self, loss: Any, judge: Any, fill: Any, **source: Any
+    ) -> tuple[dict[str, Any], Settings]:
+        """The cell's settings, but for any `instances`, and those for computing it."""
+        loss, judge, fill = self._once(as_loss, loss), self._once(as_judge, judge), as_fill(fill)
+        key = *map(id, source.values()), loss.is_binary
         if key in self._first:
             first, shared = self._first[key]
             weighted = as_loss(loss, first.loss.class_weights)
             settings = dataclasses.replace(first, loss=weighted, fill=fill, judge=judge)
             settings.check_losses()
         else:
-            settings = Settings.of(loss, *source, fill, weights, judge, self._converted)
-            shared = {n: self._once(part_setting, getattr(settings, n)) for n in ARRAY_FIELDS}
+            settings = Settings.of(
+                loss, fill=fill, judge=judge, converted=self._converted, **source
+            )
+            parts = () if settings.instances else ARRAY_FIELDS
+            shared = {name: self._once(part_setting, getattr(settings, name)) for name in parts}
             if settings.loss.class_weights is not None:
                 shared["class_weights"] = row_setting(list(settings.loss.class_weights))
             self._first[key] = settings, shared
         own = {**shared, "n_classes": settings.n_classes, "fill": fill}
         for name, each in ("loss", loss), ("judge", judge):
             own[name] = each and self._once(loss_setting, each, settings.n_classes)
-        return engine.Cell(own), settings
+        return own, settings
 
-    def _once(self, describe: Callable[..., Setting], value: object, *numbers: int) -> Setting:
-        if (key := (id(value), *numbers)) not in self._settings:
-            self._settings[key] = describe(value, *numbers)
-        return self._settings[key]
+    def instances(self, settings: Settings) -> Setting | None:
+        key = instances_setting, id(settings.instances), settings.n_classes
+        if settings.instances and key not in self._made:
+            self._made[key] = instances_setting(settings)
+        return self._made.get(key)
+
+    def _once(self, make: Callable[..., Any], value: object, *numbers: int) -> Any:
+        if (key := (make, id(value), *numbers)) not in self._made:
+            self._made[key] = make(value, *numbers)
+        return self._made[key]
 
 
 def as_axis(value: Any, name: str) -> Sequence[Any]:
@@ -158,6 +209,21 @@ def _check_losses(losses: Sequence[object]) -> None:
                 )
 
 
+def _check_keys(samplers: Sequence[object]) -> None:
+    functions: dict[str, object] = {}
+    for own in (sampler for sampler in samplers if isinstance(sampler, CustomSampler)):
+        if own.key is None:
+            raise TypeError(
+                f"a sweep can't tell {own!r:.80} from another by its name: give it a key, as in "
+                "CustomSampler(function, key='my-instances-1')"
+            )
+        if functions.setdefault(own.key, own.function) != own.function:
+            raise ValueError(
+                f"two custom samplers with different functions have the key {own.key!r:.60}: give "
+                "each its own"
+            )
+
+
 def _describe_cell(*values: object) -> str:
-    shown = (value for value in values if isinstance(value, str | int | float | Sampler))
+    shown = (x for x in values if isinstance(x, str | int | float | Sampler | CustomLoss))
     return ", ".join(f"{value!s:.40}" for value in shown)

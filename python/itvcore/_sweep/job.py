@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from itvcore._core.montecarlo import Summary, block_size, summarise
+from itvcore._core.montecarlo import Summary, block_size
 from itvcore._engine.cell import Cell
 from itvcore._engine.job import Job, Span, Work
+from itvcore._montecarlo.compute import summarise
 from itvcore._montecarlo.goal import EstimateGoal
 from itvcore._montecarlo.run_settings import Settings
 from itvcore._stored.estimates import rules_out
-from itvcore._sweep.cells import ARRAY_FIELDS
 
 
 def _compute(spans: Sequence[Span], n_threads: int) -> list[list[Summary]]:
@@ -19,7 +19,7 @@ JOB = Job("sweep", _compute, EstimateGoal.of, Summary.from_state, rules_out)
 
 
 def work_of(cell: Cell, settings: Settings) -> Work:
-    parts, n_classes = {name: cell.settings[name] for name in ARRAY_FIELDS}, settings.n_classes
+    parts, n_classes = {name: cell.settings[name] for name in settings.sources}, settings.n_classes
     draws = [n_classes, settings.fill, settings.loss.is_binary, *(p.key for p in parts.values())]
     # A Python function takes far longer than the draws, and only one thread.
     if settings.draws_need_loss or settings.loss.custom:

@@ -148,6 +148,7 @@ class Sweep(Stored, Sequence[Estimate]):
         xarray.Dataset
             The values of `to_records`, with a dimension for each axis of the grid. Parameters such
             as `scores_noise` are coordinates along their axes. Cells without results are NaN.
+            A list of `cells` has the one dimension `cell`, with its settings as coordinates.
 
         Examples
         --------
@@ -239,10 +240,10 @@ class Sweep(Stored, Sequence[Estimate]):
         return records_of(self._results, self)
 
     def _state(self) -> dict[str, Any]:
-        """A pickle omits the functions of custom losses, as an estimate's does."""
+        """A pickle omits the functions of custom losses and samplers, as an estimate's does."""
         parts = [
             {name: getattr(self._sources[cell], name) for name in ARRAY_FIELDS}
-            if cell in self._sources and not custom_fields(cell)
+            if cell in self._sources and not custom_fields(cell) and "probs" in cell.settings
             else None
             for cell, *_ in self._results.cells
         ]

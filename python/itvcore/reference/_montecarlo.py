@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.montecarlo import block_size
 from .._inputs.scalars import as_count, as_seed
+from .._montecarlo.compute import with_block
 from .._montecarlo.run_settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES, Settings
 from .._output.progress import progress_bar
 from ._arithmetic import Bools, Floats
@@ -150,6 +152,7 @@ def estimate(
     rng: Any = None,
     progress: bool | None = None,
     class_weights: Any = None,
+    instances: Any = None,
 ) -> Estimate:
     """Estimate by Monte Carlo how masking changes the relative error, as `itvcore.estimate` does.
 
@@ -178,6 +181,8 @@ def estimate(
         Whether to show a progress bar. By default there is none.
     class_weights : array-like of shape (K,), optional
         A weight for each true label.
+    instances : CustomSampler, optional
+        A function of your own, in place of `probs`, `scores` and `allowed`.
 
     Returns
     -------
@@ -193,14 +198,19 @@ def estimate(
     >>> reference.estimate("zero_one", n_samples=1000, rng=0).n_violations > 0
     True
     """
-    settings = Settings.of(loss, n_classes, probs, scores, allowed, fill, class_weights)
+    settings = Settings.of(
+        loss, n_classes, probs, scores, allowed, fill, class_weights, instances=instances
+    )
     n_samples, seed = as_count(n_samples, "n_samples", 1, 2**63 - 1), as_seed(rng)
     generator, weights = np.random.default_rng(seed), settings.loss.class_weights
     u, c, gap = (Mean(scale=max(weights or [1.0])) for _ in range(3))
     result, chunk = Estimate(seed, 0, u, c, gap), max(1, VALUES_PER_CHUNK // settings.n_classes)
+    chunk = block_size(settings.n_classes) if instances else chunk
     with progress_bar(bool(progress), n_samples) as report:
         while n := min(chunk, n_samples - result.n_samples):
-            result._add(*draw(settings, n, generator), loss=loss, fill=fill, class_weights=weights)
+            number = result.n_samples // chunk
+            own = with_block([settings], seed, number)[0] if instances else settings
+            result._add(*draw(own, n, generator), loss=loss, fill=fill, class_weights=weights)
             if report:
                 report(result.n_samples)
     return result

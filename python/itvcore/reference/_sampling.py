@@ -17,7 +17,7 @@ def draw(settings: Settings, n: int, rng: np.random.Generator) -> tuple[Floats, 
     parts: list[Any] = [settings.scores, settings.probs, settings.allowed]
     # A real model's arrays share their rows, of which each instance takes a random one.
     if tables := [part for part in parts if np.ndim(part) == 2]:
-        rows = rng.integers(len(tables[0]), size=n)
+        rows = np.arange(n) if settings.is_block else rng.integers(len(tables[0]), size=n)
         parts = [part[rows] if np.ndim(part) == 2 else part for part in parts]
     scores, probs, masks = parts
     family = family_of(settings.loss.name)

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "study",
         help="a TOML file with the keys loss, n_classes, probs, scores, allowed, fill, "
         "class_weights and judge, each a value or a list, and n_samples, stop_after_violations, "
-        "target_stderr and seed",
+        "target_stderr and seed; or with a table [[cells]] for each cell",
     )
     parser.add_argument("--checkpoint", metavar="PATH", help="the file to save to and resume from")
     parser.add_argument("--scheduler", metavar="tcp://HOST:8786", help="run on this Dask cluster")
@@ -42,6 +42,8 @@ def run(options: argparse.Namespace) -> int:
 
     arguments, array_files = read_study(options.study)
     arguments |= as_arguments(options, *_OVERRIDES, "--shard", "--checkpoint", "--progress")
+    for cell in arguments.get("cells", ()) if options.judge else ():
+        cell.pop("judge", None)
     check_output(options, options.study, options.checkpoint, *array_files)
     with _client(options.scheduler) as client:
         result = sweep(**arguments, executor=client)

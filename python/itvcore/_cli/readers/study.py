@@ -15,7 +15,9 @@ from itvcore._sweep.cells import ARRAY_FIELDS, FIELDS
 from itvcore._sweep.grid import Axis
 
 MAX_BYTES = 10_000_000
-KEYS = (*FIELDS, "n_samples", "stop_after_violations", "target_stderr", "seed")
+# A file can't hold the function of a CustomSampler.
+_AXES = tuple(name for name in FIELDS if name != "instances")
+KEYS = (*_AXES, "cells", "n_samples", "stop_after_violations", "target_stderr", "seed")
 _NUMERIC_KEYS = ("n_classes", "fill", "n_samples", "stop_after_violations", "target_stderr", "seed")
 _BY_LETTERS = {"rng": "seed", **{letters(key): key for key in KEYS}}
 _FLAGS = {x: x for x in ("checkpoint", "scheduler", "shard")} | {"executor": "scheduler"}
@@ -50,17 +52,8 @@ def read_study(path: str) -> tuple[dict[str, Any], list[Path]]:
 
 
 def _arguments(table: dict[str, Any], files: ArrayFiles) -> dict[str, Any]:
-    arguments: dict[str, Any] = {}
-    for written, value in table.items():
-        key = _key(written, value)
-        if key in arguments:
-            raise ValueError(f"the key {key} is given twice, the second time as {written!r}")
-        if isinstance(value, dict):
-            raise ValueError(f"{key} must be a value or a list of values, not a table")
-        if isinstance(value, list) and key not in FIELDS:
-            raise ValueError(f"{key} must be one number: it can't be an axis of the grid")
-        arguments[key] = _value(value, key, files)
-    if "loss" not in arguments:
+    arguments = _settings(table, files)
+    if "loss" not in arguments and "cells" not in arguments:
         raise ValueError('the key loss is missing: add a line such as loss = "cross_entropy"')
     seed = arguments.pop("seed", None)
     if seed is not None and (type(seed) is not int or seed < 0):
@@ -68,7 +61,26 @@ def _arguments(table: dict[str, Any], files: ArrayFiles) -> dict[str, Any]:
     return {**arguments, "rng": seed}
 
 
+def _settings(table: dict[str, Any], files: ArrayFiles) -> dict[str, Any]:
+    """Of the whole study, or of one of its cells."""
+    arguments: dict[str, Any] = {}
+    for written, value in table.items():
+        key = _key(written, value)
+        if key in arguments:
+            raise ValueError(f"the key {key} is given twice, the second time as {written!r}")
+        if isinstance(value, dict) and key != "cells":
+            raise ValueError(f"{key} must be a value or a list of values, not a table")
+        if isinstance(value, list) and key not in (*_AXES, "cells"):
+            raise ValueError(f"{key} must be one number: it can't be an axis of the grid")
+        arguments[key] = _value(value, key, files)
+    return arguments
+
+
 def _value(value: Any, key: str, files: ArrayFiles) -> Any:
+    if key == "cells":
+        if not isinstance(value, list) or not all(isinstance(cell, dict) for cell in value):
+            raise ValueError("cells must be tables: start each cell with the line [[cells]]")
+        return [_settings(cell, files) for cell in value]
     if key in _NUMERIC_KEYS:
         return _numbers(value, key)
     if isinstance(value, list):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from itvcore._runtime.extras import require
-from itvcore._sweep.cells import FIELDS, label
+from itvcore._sweep.cells import FIELDS, LIST_AXIS, label
 from itvcore._sweep.show.records import (
     RUN_COLUMNS,
     Records,
@@ -60,6 +60,8 @@ def as_dataset(records: Records, listed: Sequence[str]) -> Any:
         return xarray.Dataset()
     chosen = {*listed, *free_axes(records, listed)}
     dims = [name for name in axes_of(records) if name in chosen]
+    if LIST_AXIS in listed:
+        records, dims = [{LIST_AXIS: i, **record} for i, record in enumerate(records)], [LIST_AXIS]
     labels = {name: values_of(records, name) for name in dims}
     places = {name: {value: i for i, value in enumerate(labels[name])} for name in dims}
     cells = {tuple(places[name][r[name]] for name in dims): r for r in records}
@@ -77,6 +79,8 @@ def as_dataset(records: Records, listed: Sequence[str]) -> Any:
             dataset.coords[column] = _column([records[0][column]])[0]
         else:
             dataset[column] = dims, _column([cell.get(column) for cell in grid]).reshape(shape)
+    if LIST_AXIS in listed:
+        dataset = dataset.set_coords([name for name in owners if name in dataset])
     # netCDF 3 has no integers of 64 bits.
     for variable in dataset.variables.values():
         if variable.dtype.kind == "i" and variable.values.max() >= 2**31:

@@ -94,7 +94,7 @@ def _label_of(name: str, value: Any, known: Sequence[Any]) -> Any:
         return cells.label(cells.part_setting(as_part(value, name)))
     if name == "class_weights" and not isinstance(value, str):
         return str(list(as_loss("cross_entropy", value).class_weights or ()))
-    return value
+    return repr(value) if name == "instances" else value
 
 
 def split_off(records: Records, columns: Sequence[str]) -> Records:
