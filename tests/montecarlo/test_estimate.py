@@ -63,6 +63,16 @@ def test_every_loss_summarises_its_draw(loss, fill):
         assert_summarises_its_draw(loss, n_samples=301, fill=fill, n_classes=131)
 
 
+@pytest.mark.parametrize("n_classes", [5, 136, 141])
+@pytest.mark.parametrize("allowed", [itv.RandomMask(0.5), itv.KeepsLabel(0.5)])
+def test_one_row_of_probs_is_the_same_as_its_copies(n_classes, allowed):
+    row = np.arange(n_classes) / sum(range(n_classes)) * (1 + 1e-9)
+    settings = {"n_samples": 300, "allowed": allowed}
+    one = assert_summarises_its_draw("cross_entropy", probs=row, **settings)
+    copies = itv.estimate("cross_entropy", probs=[row, row], rng=3, **settings)
+    assert (one.gap.mean, one.max_gap) == (copies.gap.mean, copies.max_gap)
+
+
 def test_overflow_is_counted_and_left_out_of_the_means():
     e = assert_summarises_its_draw(
         "one_vs_rest:exponential", n_samples=9000, scores=itv.NoisyLogProbs(300)

@@ -55,6 +55,23 @@ def test_a_perfect_model_with_many_labels_stays_perfect():
     assert itv.estimate("cross_entropy", **call, rng=0).unconstrained.mean < 1e-12
 
 
+@pytest.mark.parametrize("n_classes", [4, 140])
+def test_cross_entropy_under_a_fill_however_far_a_forbidden_label_leads(n_classes):
+    rng = np.random.default_rng(0)
+    probs = rng.dirichlet(np.full(n_classes, 0.3), 400)
+    scores, allowed = rng.normal(size=probs.shape), rng.random(probs.shape) < 0.5
+    allowed[:, :2] = False, True
+    scores[:, 0] += rng.permutation(np.geomspace(0.1, 2000, 400))
+    errors = itv.relative_error(scores, probs, allowed, fill=-6.0).constrained
+    expected = itv.reference.relative_error(scores, probs, allowed, fill=-6.0).constrained
+    np.testing.assert_allclose(errors, expected, rtol=0, atol=2e-14)
+    alone = [
+        itv.relative_error(*row, fill=-6.0).constrained
+        for row in zip(scores, probs, allowed, strict=True)
+    ]
+    np.testing.assert_array_equal(errors, alone)
+
+
 def test_a_judge_that_notices_the_shift_counts_it_and_a_sweep_keeps_the_draws_apart():
     call, losses = {"fill": -4, "n_samples": 500, "rng": 0}, ["cross_entropy", "one_vs_rest:hinge"]
     alone = [itv.estimate(loss, **call) for loss in losses]

@@ -62,6 +62,16 @@ def test_a_tiny_alpha_is_right_down_to_the_floor(alpha):
     assert_counts(np.bincount(np.searchsorted(edges, probs[:, 1])), chances)
 
 
+@pytest.mark.parametrize("alpha", [0.3, 0.9, 1.0])
+def test_both_tails_of_a_gamma_variate(alpha):
+    """Rejection shapes them. Beside an alpha of 1e9, a probability is the variate over 1e9."""
+    probs = draw(n_samples=2 * N, probs=itv.Dirichlet([alpha] * 9 + [1e9])).probs
+    lower = np.array([1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.02, 0.05, 0.1, 0.3])
+    levels = np.concatenate([lower, 1 - lower[::-1]])
+    bins = np.searchsorted(stats.gamma.ppf(levels, alpha), 1e9 * probs[:, :9].ravel())
+    assert_counts(np.bincount(bins), np.diff(levels, prepend=0, append=1))
+
+
 @pytest.mark.parametrize("n_classes", [3, 10])
 def test_the_noise_on_log_probs_is_normal_and_independent(n_classes):
     d = draw(n_classes=n_classes, scores=itv.NoisyLogProbs(0.5, scale=2.0))

@@ -138,6 +138,7 @@ def test_merged_stored_shards_are_extended(parts, path, computed):
     ("position", "text", "change"),
     [
         (2, "Dirichlet(0.3)", {"probs": "Dirichlet(0.3)"}),
+        (2, "Zipf(1.0)", {"probs": "Zipf(1.0)"}),
         (6, "[1.0, 1.0, 1000.0]", {"class_weights": [1, 1, 1000]}),
     ],
 )
@@ -149,6 +150,17 @@ def test_a_stored_cell_with_other_bits_or_bins_starts_over(path, position, text,
     with pytest.warns(UserWarning, match="another numerics version"):
         s = itv.sweep(**call, shard=(0, 2), checkpoint=path)
     assert figures(s) == figures(itv.sweep(**call, shard=(0, 2)))
+
+
+def test_stored_cross_entropy_starts_over_under_a_finite_fill(path):
+    records = read_records(FOLDER / "part0.jsonl")
+    cell = records[1]["new_cells"][1]
+    cell[0], cell[5] = "cross_entropy", "-1000.0"
+    write_records(path, records)
+    call = {**SHARDED, "loss": "cross_entropy", "fill": -1000, "n_samples": 60_000, "shard": (0, 2)}
+    with pytest.warns(UserWarning, match="another numerics version"):
+        s = itv.sweep(**call, checkpoint=path)
+    assert figures(s) == figures(itv.sweep(**call))
 
 
 def test_pieces_that_do_not_join_name_the_shard_that_mends_it(path, tmp_path):

@@ -75,7 +75,7 @@ def _as_table(value: Any) -> Any:
         return None if isinstance(value, str | CustomSampler) else value
     if value._names is not None:
         return Named(np.asarray(value._first), columns=value._names)
-    return value._first if isinstance(value._first, tuple | np.ndarray) else None
+    return first if isinstance(first := value._first, (tuple, np.ndarray)) else None
 
 
 def infer_n_classes(loss: ParsedLoss, n_classes: object, parts: dict[str, Any]) -> int:

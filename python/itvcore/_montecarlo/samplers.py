@@ -1,6 +1,7 @@
 """The distributions that Monte Carlo draws from. The core's registry has their ranges."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -59,7 +60,15 @@ class Sampler(Stored):
         parameters = self._entry["parameters"]
         return getattr(self, parameters[0]["name"]) if parameters else None
 
+    def _state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_text"}
+
     def __repr__(self) -> str:
+        return self._text
+
+    @functools.cached_property
+    def _text(self) -> str:
+        """Kept, as every estimate asks for it."""
         fields = dataclasses.fields(self)
         arguments = [part_as_text(self._first)] if fields else []
         for field in fields[1:]:

@@ -49,6 +49,7 @@ def is_same_in_next_version(settings: Mapping[str, Any]) -> bool:
     """Whether the instances and the bins are those of the numerics version that came next."""
     alphas = re.fullmatch(r"Dirichlet\(\[?(.*?)\]?\)", settings["probs"])
     draws_gammas = alphas and set(alphas[1].split(", ")) != {"1.0"}
+    draws_gammas = draws_gammas or settings["probs"].startswith("Zipf")
     return not draws_gammas and _scale(settings) is not None
 
 

@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 
 use itvcore::montecarlo::{Argument, Cell, Draws, Job, Part, SamplerSpec};
+use numpy::PyUntypedArray;
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, leading, rows};
 use crate::execute::to_python;
 use crate::loss_object::Loss;
 
+/// Each variant that is tried in vain costs an exception, so the commonest comes first.
 #[derive(FromPyObject)]
 enum Value<'py> {
-    Rows(Array<'py>),
     Number(f64),
+    Rows(Array<'py>),
     Numbers(Vec<f64>),
 }
 
@@ -24,11 +27,15 @@ enum PartArgument<'py> {
 }
 
 fn read_part<'py>(part: &Bound<'py, PyAny>) -> PyResult<PartArgument<'py>> {
-    Ok(match part.extract::<Array>() {
-        Ok(array) => PartArgument::Array(array),
+    let py = part.py();
+    Ok(match part.cast::<PyUntypedArray>() {
+        Ok(array) => PartArgument::Array(array.clone()),
         Err(_) => PartArgument::Sampler(
-            part.getattr("_entry")?.get_item("name")?.extract()?,
-            part.call_method0("_arguments")?.extract()?,
+            (part
+                .getattr(intern!(py, "_entry"))?
+                .get_item(intern!(py, "name"))?)
+            .extract()?,
+            part.call_method0(intern!(py, "_arguments"))?.extract()?,
         ),
     })
 }

@@ -15,6 +15,9 @@ use crate::simd::{ExtractToken, F64, Flags64, Isa, Lanes, Real, simd};
 const NEAR: f64 = 30.0;
 /// Above e^−`NEAR`. If the allowed labels' exponentials add up to K times this, one is that near.
 const SURELY_NEAR: f64 = 1e-13;
+/// As `NEAR`, under a finite fill. There the rounding of the exponents counts for the forbidden
+/// labels' probability too, which a small unmasked risk doesn't limit.
+const NEAR_IF_FILLED: f64 = 8.0;
 
 pub fn entry() -> Entry {
     Entry::new("cross_entropy", "-ln q_y", &[], |_| CrossEntropy)
@@ -28,6 +31,7 @@ impl Definition for CrossEntropy {
         Properties {
             theory: Theory::HOLDS_UNDER_THE_EXACT_MASK,
             differentiable: true,
+            revisions: [0, 1],
             ..Properties::default()
         }
     }
@@ -113,21 +117,7 @@ impl<S: Isa> Family<S> for CrossEntropy {
 
     #[simd]
     fn exact_errors(&self, tile: &mut LossTile<S>) -> Errors<S> {
-        LossTile::take_logs(tile);
-        // Padding has the score −∞, so it needs no leaving out.
-        let mut top = tile.scores[0];
-        for &score in &tile.scores[1..] {
-            top = top.max(score);
-        }
-        let top = tile.tiling.largest(top);
-        let (mut errors, allowed_partition) = if top.gt(f64::NEG_INFINITY).all() {
-            divergences(tile, None, top)
-        } else {
-            (
-                divergences_within(tile, &tile.present, top),
-                tile.tiling.splat(0.0),
-            )
-        };
+        let (top, (mut errors, allowed_partition)) = divergences_from_top(tile);
         if !allowed_partition
             .gt(SURELY_NEAR * tile.tiling.n_labels as f64)
             .all()
@@ -136,12 +126,49 @@ impl<S: Isa> Family<S> for CrossEntropy {
             let near = (top - top_allowed).lt(NEAR);
             if !near.all() {
                 let reference = near.select(top, top_allowed);
-                errors.constrained = divergences_within(tile, &tile.allowed, reference).constrained;
+                errors.constrained = divergences_within(tile, &tile.allowed, reference)
+                    .0
+                    .constrained;
             }
         }
         // With no choice left, there is no error, not even of rounding.
         errors.constrained = tile.count(&tile.allowed).gt(1.0).keep(errors.constrained);
         errors
+    }
+
+    /// c is Σ p ln(w / q), for the pooled probabilities w and the softmax q of the filled scores.
+    /// As ln w is the larger of ln p and the pool's logarithm, no label needs a new one.
+    #[simd]
+    fn filled_errors(&self, tile: &mut LossTile<S>, fill: f64) -> Errors<S> {
+        let pool = Pool::of(tile);
+        let log_pool = pool.mean.max(1e-290).ln_normal();
+        let (top, (errors, allowed_partition)) = divergences_from_top(tile);
+        let (tiling, top_allowed) = (&tile.tiling, tile.top_score(&tile.allowed));
+        let lead = difference(top, top_allowed);
+        let near = lead.lt(NEAR_IF_FILLED);
+        let mut partition = allowed_partition / (-lead.min(NEAR_IF_FILLED)).exp_nonpositive();
+        if !near.all() {
+            let own = divergences_within(tile, &tile.allowed, top_allowed).1;
+            partition = near.select(partition, own);
+        }
+        let n = tile.probs.len();
+        let (scores, logs, allowed) = (&tile.scores[..n], &tile.log_probs[..n], &tile.allowed[..n]);
+        let [mut sum, mut allowed_mass] = [tiling.splat(0.0); 2];
+        for j in 0..n {
+            let prob = allowed[j].keep(tile.probs[j]);
+            sum += prob.weigh(logs[j].max(log_pool) - (scores[j] - top_allowed));
+            allowed_mass += prob;
+        }
+        let (n_forbidden, forbidden_mass) = pool.forbidden;
+        let shifted_fill = (fill - top_allowed).min(0.0);
+        let partition = n_forbidden.fma(shifted_fill.exp_nonpositive(), partition);
+        let sum = tiling.total(sum) + forbidden_mass.weigh(log_pool - shifted_fill);
+        let mass = tiling.total(allowed_mass) + forbidden_mass;
+        let log_ratio = (partition / mass.max(1e-290)).ln_normal();
+        Errors {
+            unconstrained: errors.unconstrained,
+            constrained: mass.fma(log_ratio, sum).max(0.0),
+        }
     }
 }
 
@@ -152,14 +179,30 @@ impl<T: Real, S: Isa> LabelLoss<T, S> for CrossEntropy {
     }
 }
 
+/// The top score, and [`divergences`] with it as the reference.
+#[inline(always)]
+fn divergences_from_top<S: Isa>(tile: &mut LossTile<S>) -> (F64<S>, (Errors<S>, F64<S>)) {
+    LossTile::take_logs(tile);
+    // Padding has the score −∞, so it needs no leaving out.
+    let mut top = tile.scores[0];
+    for &score in &tile.scores[1..] {
+        top = top.max(score);
+    }
+    let top = tile.tiling.largest(top);
+    match top.gt(f64::NEG_INFINITY).all() {
+        true => (top, divergences(tile, None, top)),
+        false => (top, divergences_within(tile, &tile.present, top)),
+    }
+}
+
 #[cold]
 #[simd]
 fn divergences_within<S: Isa>(
     tile: &LossTile<S>,
     set: &[Flags64<S>],
     reference: F64<S>,
-) -> Errors<S> {
-    divergences(tile, Some(set), reference).0
+) -> (Errors<S>, F64<S>) {
+    divergences(tile, Some(set), reference)
 }
 
 /// p(B) · KL(p given B ‖ softmax given B), for B a set and for the allowed labels within it. No

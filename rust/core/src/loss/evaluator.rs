@@ -83,6 +83,15 @@ pub trait Family<S: Isa> {
         excess(self.risk(tile, fill), self.best_risk(tile, fill))
     }
 
+    /// u, and c under a finite fill, for a loss that shares work between the two.
+    #[simd]
+    fn filled_errors(&self, tile: &mut LossTile<S>, fill: f64) -> Errors<S> {
+        Errors {
+            unconstrained: self.exact_errors(tile).unconstrained,
+            constrained: self.filled_error(tile, fill),
+        }
+    }
+
     /// The loss of the true label, which has the probability 1.
     fn loss(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
         self.risk(tile, fill)
@@ -226,13 +235,14 @@ fn errors<S: Isa>(
     out: &mut Vec<Errors<S>>,
 ) -> Result<()> {
     for tile in tiles {
-        let mut errors = family.exact_errors(tile);
         if fill.is_finite() {
             let unmasked = tile.count(&tile.allowed).eq(tile.tiling.n_labels as f64);
-            let filled = family.filled_error(tile, fill);
-            errors.constrained = unmasked.select(errors.unconstrained, filled);
+            let mut errors = family.filled_errors(tile, fill);
+            errors.constrained = unmasked.select(errors.unconstrained, errors.constrained);
+            out.push(errors);
+        } else {
+            out.push(family.exact_errors(tile));
         }
-        out.push(errors);
         tile.take_failure()?;
     }
     Ok(())

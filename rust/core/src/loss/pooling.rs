@@ -8,7 +8,9 @@ use crate::loss::LossTile;
 use crate::simd::{F64, Isa, simd};
 
 pub struct Pool<S: Isa> {
-    mean: F64<S>,
+    pub mean: F64<S>,
+    /// As [`LossTile::forbidden`].
+    pub forbidden: (F64<S>, F64<S>),
 }
 
 impl<S: Isa> Pool<S> {
@@ -16,7 +18,7 @@ impl<S: Isa> Pool<S> {
     /// mean only falls, and settles within a few rounds.
     #[simd]
     pub fn of(tile: &LossTile<S>) -> Self {
-        let (n_forbidden, forbidden_mass) = tile.forbidden();
+        let forbidden @ (n_forbidden, forbidden_mass) = tile.forbidden();
         let mut mean = forbidden_mass / n_forbidden.max(1.0);
         loop {
             let [mut count, mut mass] = [tile.tiling.splat(0.0); 2];
@@ -28,7 +30,7 @@ impl<S: Isa> Pool<S> {
             let next = (forbidden_mass + tile.tiling.total(mass))
                 / (n_forbidden + tile.tiling.total(count)).max(1.0);
             if !next.lt(mean).any() {
-                return Self { mean };
+                return Self { mean, forbidden };
             }
             mean = mean.min(next);
         }

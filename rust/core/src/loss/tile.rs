@@ -80,8 +80,17 @@ impl<'a, S: Isa> LossTile<'a, S> {
         if !tile.has_log_probs {
             tile.log_probs
                 .resize(tile.probs.len(), tile.tiling.splat(0.0));
-            for (log, prob) in tile.log_probs.iter_mut().zip(&tile.probs) {
-                *log = prob.ln();
+            // Zeros are common, and stay out of the slow way that subnormal numbers need.
+            let mut least = tile.tiling.splat(1.0);
+            for (log, &prob) in tile.log_probs.iter_mut().zip(&tile.probs) {
+                let is_zero = prob.le(0.0);
+                *log = is_zero.select(f64::NEG_INFINITY, prob.ln_normal());
+                least = least.min(is_zero.select(1.0, prob));
+            }
+            if least.lt(f64::MIN_POSITIVE).any() {
+                for (log, prob) in tile.log_probs.iter_mut().zip(&tile.probs) {
+                    *log = prob.ln();
+                }
             }
             tile.has_log_probs = true;
         }
@@ -124,34 +133,23 @@ impl<'a, S: Isa> LossTile<'a, S> {
         self.has_log_probs = false;
     }
 
+    /// From a probability and its logarithm for each label, which all rows across the lanes share.
+    #[inline(always)]
+    pub fn set_probs_and_logs(&mut self, labels: &[[f64; 2]]) {
+        let tiling = self.tiling;
+        self.log_probs.resize(labels.len(), tiling.splat(0.0));
+        for ((prob, log), given) in self.probs.iter_mut().zip(&mut self.log_probs).zip(labels) {
+            (*prob, *log) = (tiling.splat(given[0]), tiling.splat(given[1]));
+        }
+        self.has_log_probs = true;
+    }
+
     /// From a byte for each label, with a bit for each row across the lanes.
     #[inline(always)]
     pub fn set_allowed(&mut self, lanes: &[u8]) {
         for (allowed, &lanes) in self.allowed.iter_mut().zip(lanes) {
             *allowed = Flags64::from_bits(self.tiling.simd, lanes.into());
         }
-    }
-
-    /// Takes one row of a tile that has its rows across the lanes.
-    #[simd]
-    pub fn copy_row(tile: &mut Self, across: &LossTile<S>, row: usize) {
-        let pairs = [
-            (&mut tile.scores, &across.scores),
-            (&mut tile.probs, &across.probs),
-        ];
-        for (along, columns) in pairs {
-            for (value, column) in F64::flatten_mut(along).iter_mut().zip(columns) {
-                *value = column.as_slice()[row];
-            }
-        }
-        for (flags, columns) in tile.allowed.iter_mut().zip(across.allowed.chunks(8)) {
-            let mut bits = 0;
-            for (lane, column) in columns.iter().enumerate() {
-                bits |= (column.to_bits() >> row & 1) << lane;
-            }
-            *flags = Flags64::from_bits(tile.tiling.simd, bits);
-        }
-        tile.has_log_probs = false;
     }
 
     /// The masked scores of vector `j`.

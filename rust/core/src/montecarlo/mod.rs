@@ -4,6 +4,7 @@
 //! each block has its own random stream, and the blocks' summaries merge exactly. So the summary
 //! of a range of blocks is the same bits however the work is divided.
 
+mod along;
 mod block;
 mod check;
 mod draw;

@@ -8,7 +8,7 @@ use crate::driver::Watch;
 use crate::loss::{Loss, LossTile, TILE_ROWS};
 use crate::random::{Key, Stream};
 use crate::simd::{ExtractToken, F64, Isa, simd};
-use crate::tile::Layout;
+use crate::tile::{Layout, Tiling};
 
 pub struct Source<'a, S: Isa> {
     draws: &'a Draws<'a>,
@@ -16,7 +16,10 @@ pub struct Source<'a, S: Isa> {
     samplers: [Box<dyn Sampler<S> + 'a>; 3],
     /// Apart, so that changing one sampler leaves the others' numbers alone.
     streams: [Stream<S>; 3],
+    /// Made when first needed, as a short run would spend longer on that than on its instances.
     tiles: Vec<LossTile<'a, S>>,
+    watch: Watch<'a>,
+    /// For each tile of a whole batch.
     rows: Vec<[usize; TILE_ROWS]>,
     scratch: Vec<F64<S>>,
     /// For each tile, a bit for each row that was moved above the fill.
@@ -38,9 +41,8 @@ fn streams<S: Isa>(simd: S, seed: u64, block: u64) -> [Stream<S>; 3] {
 impl<'a, S: Isa> Source<'a, S> {
     /// `losses` are those that will read the instances.
     pub fn new(simd: S, draws: &'a Draws<'a>, losses: &[Loss], watch: Watch<'a>) -> Result<Self> {
-        let new_tile = |_| LossTile::new(simd, Layout::Across, draws.n_labels, watch);
-        let tiles: Vec<_> = (0..draws.batch_tiles(losses)).map(new_tile).collect();
-        let sampler = |spec| build(tiles[0].tiling, spec);
+        let tiling = Tiling::new(simd, Layout::Across, draws.n_labels);
+        let (sampler, n_tiles) = (|spec| build(tiling, spec), draws.batch_tiles(losses));
         Ok(Self {
             draws,
             samplers: [
@@ -49,18 +51,20 @@ impl<'a, S: Isa> Source<'a, S> {
                 sampler(&draws.allowed)?,
             ],
             streams: streams(simd, draws.seed, 0),
-            rows: vec![[0; TILE_ROWS]; tiles.len()],
+            rows: vec![[0; TILE_ROWS]; n_tiles],
             scratch: vec![F64::splat(simd, 0.0); draws.n_labels.next_multiple_of(2)],
-            raised: vec![0; tiles.len()],
+            raised: vec![0; n_tiles],
             next_row: draws.is_block.then_some(0),
-            tiles,
+            tiles: Vec::new(),
+            watch,
         })
     }
 
     /// Goes to where the next tile holds instance `index`.
     pub fn seek(&mut self, index: u64) -> Result<()> {
-        let (simd, size) = (self.tiles[0].token(), block_size(self.draws.n_labels));
+        let (simd, size) = (self.streams[0].token(), block_size(self.draws.n_labels));
         self.streams = streams(simd, self.draws.seed, index / size);
+        self.samplers.iter_mut().for_each(|own| own.start_block());
         let mut n_tiles = (index % size) as usize / TILE_ROWS;
         if let Some(row) = &mut self.next_row {
             *row = n_tiles * TILE_ROWS;
@@ -74,7 +78,7 @@ impl<'a, S: Isa> Source<'a, S> {
 
     /// The block's next instances, in at least one and at most `max_tiles` tiles.
     pub fn next(&mut self, max_tiles: usize) -> Result<&mut [LossTile<'a, S>]> {
-        let n_tiles = self.fill(self.tiles[0].token(), max_tiles, false)?;
+        let n_tiles = self.fill(self.streams[0].token(), max_tiles, false)?;
         Ok(&mut self.tiles[..n_tiles])
     }
 
@@ -88,8 +92,12 @@ impl<'a, S: Isa> Source<'a, S> {
     }
 
     #[simd]
-    fn fill(&mut self, _: S, max_tiles: usize, is_skipped: bool) -> Result<usize> {
-        let n_tiles = max_tiles.min(self.tiles.len());
+    fn fill(&mut self, simd: S, max_tiles: usize, is_skipped: bool) -> Result<usize> {
+        let n_tiles = max_tiles.min(self.rows.len());
+        while self.tiles.len() < n_tiles {
+            let tile = LossTile::new(simd, Layout::Across, self.draws.n_labels, self.watch);
+            self.tiles.push(tile);
+        }
         let tiles = &mut self.tiles[..n_tiles];
         for (stage, (sampler, stream)) in
             self.samplers.iter_mut().zip(&mut self.streams).enumerate()

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::along::AlongRows;
 use super::draw::Instances;
 use super::plan::check_range;
 use super::source::Source;
@@ -198,10 +199,12 @@ struct Worker<'a, S: Isa> {
     readers: Vec<Reader<S>>,
     cells: &'a [Cell],
     /// Where the array functions would go along a row, so do we, to get the same bits.
-    along: Option<[LossTile<'a, S>; 1]>,
+    along: Option<AlongRows<'a, S>>,
     fill: f64,
     /// Only the user's own scores can be −∞.
     may_be_infeasible: bool,
+    /// If so, for each tile of the batch: the rows that have an allowed score above −∞.
+    feasible: Vec<Flags64<S>>,
     watch: Watch<'a>,
 }
 
@@ -234,9 +237,10 @@ impl<'a, S: Isa> Worker<'a, S> {
             source: Source::new(simd, &job.draws, &job.losses, watch)?,
             readers,
             cells: &job.cells,
-            along: is_along.then(|| [LossTile::new(simd, Layout::Along, n_labels, watch)]),
+            along: is_along.then(|| AlongRows::new(simd, n_labels, watch)),
             fill,
             may_be_infeasible: job.draws.given_scores().is_some() && !job.draws.is_binary,
+            feasible: Vec::new(),
             watch,
         })
     }
@@ -255,13 +259,18 @@ impl<'a, S: Isa> Worker<'a, S> {
                     .evaluator
                     .errors(tiles, self.fill, &mut reader.errors)?;
             }
+            if self.may_be_infeasible {
+                find_feasible(self.simd, tiles, &mut self.feasible);
+            }
             if let Some(along) = &mut self.along {
-                for tile in &*tiles {
-                    read_along(&mut self.readers, along, tile, self.fill)?;
+                for tile in &mut *tiles {
+                    along.for_each(tile, |i, row| {
+                        read_along(&mut self.readers, i, row, self.fill)
+                    })?;
                 }
             }
             if self.may_be_infeasible {
-                leave_out_infeasible(self.simd, &mut self.readers, tiles);
+                leave_out_infeasible(self.simd, &mut self.readers, &self.feasible);
             }
             let n_read = n_left.min(tiles.len() * TILE_ROWS);
             if self.fill.is_finite() {
@@ -284,18 +293,26 @@ impl<'a, S: Isa> Worker<'a, S> {
     }
 }
 
-/// An instance whose allowed scores are all −∞ has no prediction, so it counts as infinite. The
-/// readers' last errors are those of `tiles`.
 #[simd]
-fn leave_out_infeasible<S: Isa>(simd: S, readers: &mut [Reader<S>], tiles: &[LossTile<S>]) {
-    for (i, tile) in tiles.iter().enumerate() {
+fn find_feasible<S: Isa>(simd: S, tiles: &[LossTile<S>], feasible: &mut Vec<Flags64<S>>) {
+    feasible.clear();
+    for tile in tiles {
         let mut is_feasible = Flags64::splat(simd, false);
         for (&allowed, score) in tile.allowed.iter().zip(&tile.scores) {
             is_feasible |= allowed & score.gt(f64::NEG_INFINITY);
         }
+        feasible.push(is_feasible);
+    }
+}
+
+/// An instance whose allowed scores are all −∞ has no prediction, so it counts as infinite. The
+/// readers' last errors are those of the tiles of `feasible`.
+#[simd]
+fn leave_out_infeasible<S: Isa>(_: S, readers: &mut [Reader<S>], feasible: &[Flags64<S>]) {
+    for (i, is_feasible) in feasible.iter().enumerate() {
         if !is_feasible.all() {
             for reader in &mut *readers {
-                let first = reader.errors.len() - tiles.len();
+                let first = reader.errors.len() - feasible.len();
                 let errors = &mut reader.errors[first + i];
                 errors.unconstrained = is_feasible.select(errors.unconstrained, f64::INFINITY);
                 errors.constrained = is_feasible.select(errors.constrained, f64::INFINITY);
@@ -304,26 +321,22 @@ fn leave_out_infeasible<S: Isa>(simd: S, readers: &mut [Reader<S>], tiles: &[Los
     }
 }
 
-/// Takes a tile's rows one at a time, and gathers each loss's errors back into one vector.
+/// Reads row `i` of a tile, and gathers each loss's errors back into one vector for the tile.
 fn read_along<S: Isa>(
     readers: &mut [Reader<S>],
-    along: &mut [LossTile<S>; 1],
-    tile: &LossTile<S>,
+    i: usize,
+    row: &mut [LossTile<S>; 1],
     fill: f64,
 ) -> Result<()> {
-    for row in 0..TILE_ROWS {
-        tile.check_interrupt()?;
-        LossTile::copy_row(&mut along[0], tile, row);
-        for reader in readers
-            .iter_mut()
-            .filter(|reader| reader.layout == Layout::Along)
-        {
-            reader.evaluator.errors(along, fill, &mut reader.errors)?;
-            if let (1.., [.., gathered, new]) = (row, &mut reader.errors[..]) {
-                gathered.unconstrained.as_mut_slice()[row] = new.unconstrained.as_slice()[0];
-                gathered.constrained.as_mut_slice()[row] = new.constrained.as_slice()[0];
-                reader.errors.pop();
-            }
+    for reader in readers
+        .iter_mut()
+        .filter(|reader| reader.layout == Layout::Along)
+    {
+        reader.evaluator.errors(row, fill, &mut reader.errors)?;
+        if let (1.., [.., gathered, new]) = (i, &mut reader.errors[..]) {
+            gathered.unconstrained.as_mut_slice()[i] = new.unconstrained.as_slice()[0];
+            gathered.constrained.as_mut_slice()[i] = new.constrained.as_slice()[0];
+            reader.errors.pop();
         }
     }
     Ok(())

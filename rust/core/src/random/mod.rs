@@ -1,9 +1,10 @@
 //! Random numbers that depend on a seed and a position alone.
 
 mod distributions;
+mod gamma;
 mod stream;
 
-pub use distributions::Gamma;
+pub use gamma::Gamma;
 pub use stream::Stream;
 
 /// The SplitMix64 finaliser: a bijection that spreads every input bit over the output.

@@ -25,6 +25,8 @@ pub const MASKS: &str = "MaskArray";
 pub struct ProbsArray<'a, S: Isa> {
     probs: &'a View<'a>,
     transfer: Transfer<f64, S>,
+    /// A single row is read only once: each label's probability, and its logarithm.
+    single: Vec<[f64; 2]>,
 }
 
 impl<'a, S: Isa> ProbsArray<'a, S> {
@@ -32,6 +34,7 @@ impl<'a, S: Isa> ProbsArray<'a, S> {
         Ok(Self {
             probs: spec.rows("array", tiling.n_labels)?,
             transfer: Transfer::new(tiling),
+            single: Vec::new(),
         })
     }
 }
@@ -40,6 +43,10 @@ impl<S: Isa> Sampler<S> for ProbsArray<'_, S> {
     #[simd]
     fn sample(&mut self, stream: &mut Stream<S>, batch: Batch<S>) -> Result<()> {
         for (i, (tile, rows)) in batch.tiles.iter_mut().zip(batch.rows).enumerate() {
+            if !self.single.is_empty() {
+                tile.set_probs_and_logs(&self.single);
+                continue;
+            }
             if let Some(first) = batch.first_row {
                 *rows = std::array::from_fn(|lane| first + i * TILE_ROWS + lane);
                 check_rows(rows, self.probs.n_rows())?;
@@ -48,6 +55,13 @@ impl<S: Isa> Sampler<S> for ProbsArray<'_, S> {
             }
             self.transfer.load_picked(self.probs, rows, &mut tile.probs);
             LossTile::normalise(tile);
+            if self.probs.n_rows() == 1 {
+                LossTile::take_logs(tile);
+                let labels = tile.probs.iter().zip(&tile.log_probs);
+                self.single = labels
+                    .map(|(p, log)| [p.as_slice()[0], log.as_slice()[0]])
+                    .collect();
+            }
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Probabilities from a Dirichlet distribution.
 
 use super::{Batch, Entry, Kind, Parameter, Sampler, SamplerSpec};
-use crate::loss::{LossTile, PROBABILITY_FLOOR};
+use crate::loss::PROBABILITY_FLOOR;
 use crate::random::{Gamma, Stream};
 use crate::simd::{ExtractToken, F64, Isa, simd};
 use crate::tile::Tiling;
@@ -28,24 +28,41 @@ pub const ZIPF: Entry = Entry {
 
 /// Up to here, sorting uniform numbers is quicker than taking their logarithms.
 const MAX_SORTED_LABELS: usize = 20;
+/// The Gamma variates that are drawn at once, unless a tile has more. A seed's bits depend on it.
+const GAMMA_VECTORS: usize = 64;
 
 pub struct Dirichlet<S: Isa> {
-    /// One for each label. None if every alpha is 1, which has shortcuts.
-    shapes: Vec<Gamma>,
-    /// The first labels, if any, whose alphas are at least 1. Their exponents are 0.
-    n_large: usize,
-    exponents: Vec<F64<S>>,
-    /// Room for [`Gamma::fill`].
-    rejected: Vec<usize>,
+    /// None if every alpha is 1, which has shortcuts.
+    gammas: Option<Gammas<S>>,
 }
 
 impl<S: Isa> Sampler<S> for Dirichlet<S> {
     #[simd]
     fn sample(&mut self, stream: &mut Stream<S>, batch: Batch<S>) -> Result<()> {
         for tile in batch.tiles {
-            self.fill(tile, stream, batch.scratch);
+            let (n_labels, probs) = (tile.probs.len(), &mut tile.probs[..]);
+            tile.has_log_probs = false;
+            if let Some(gammas) = &mut self.gammas {
+                normalise(gammas.next_tile(stream), probs);
+            } else if n_labels <= MAX_SORTED_LABELS {
+                spacings(stream, &mut batch.scratch[..n_labels - 1], probs);
+            } else {
+                // Gamma variates of shape 1 are exponential.
+                let variates = &mut batch.scratch[..n_labels];
+                Stream::fill_uniform(stream, variates);
+                for variate in &mut *variates {
+                    *variate = -variate.ln_normal();
+                }
+                normalise(variates, probs);
+            }
         }
         Ok(())
+    }
+
+    fn start_block(&mut self) {
+        if let Some(gammas) = &mut self.gammas {
+            gammas.n_used = gammas.shapes.len();
+        }
     }
 }
 
@@ -72,62 +89,99 @@ impl<S: Isa> Dirichlet<S> {
             alpha.iter().all(|alpha| alpha.is_normal() && *alpha > 0.0),
             "the alpha of Dirichlet must be positive and finite"
         );
-        let n_shapes = if alpha.iter().all(|&alpha| alpha == 1.0) {
-            0
-        } else {
-            alpha.len()
-        };
-        let shapes = alpha.iter().map(|&alpha| Gamma::new(alpha));
+        let is_uniform = alpha.iter().all(|&alpha| alpha == 1.0);
         Ok(Self {
-            shapes: shapes.take(n_shapes).collect(),
-            n_large: alpha.iter().take_while(|&&alpha| alpha >= 1.0).count(),
-            exponents: Vec::new(),
-            rejected: Vec::new(),
+            gammas: (!is_uniform).then(|| Gammas::new(alpha)),
         })
+    }
+}
+
+/// Gamma variates for a few tiles at a time, as one tile has too few rejections to fill a vector.
+/// Each row is up to a factor that keeps its largest from underflowing.
+struct Gammas<S: Isa> {
+    n_labels: usize,
+    /// The first labels, if any, whose alphas are at least 1. They need no boost.
+    n_large: usize,
+    /// One for each label of each tile.
+    shapes: Vec<Gamma>,
+    variates: Vec<F64<S>>,
+    n_used: usize,
+    /// Room for [`Gamma::fill`].
+    uniforms: Vec<F64<S>>,
+    undecided: Vec<usize>,
+}
+
+impl<S: Isa> Gammas<S> {
+    fn new(alpha: &[f64]) -> Self {
+        let shapes: Vec<_> = alpha.iter().map(|&alpha| Gamma::new(alpha)).collect();
+        let shapes = shapes.repeat((GAMMA_VECTORS / alpha.len()).max(1));
+        Self {
+            n_labels: alpha.len(),
+            n_large: alpha.iter().take_while(|&&alpha| alpha >= 1.0).count(),
+            n_used: shapes.len(),
+            shapes,
+            variates: Vec::new(),
+            uniforms: Vec::new(),
+            undecided: Vec::new(),
+        }
     }
 
     #[inline(always)]
-    fn fill(&mut self, tile: &mut LossTile<S>, stream: &mut Stream<S>, variates: &mut [F64<S>]) {
-        let (n_labels, is_uniform) = (tile.probs.len(), self.shapes.is_empty());
-        tile.has_log_probs = false;
-        if is_uniform && n_labels <= MAX_SORTED_LABELS {
-            return spacings(stream, &mut variates[..n_labels - 1], &mut tile.probs);
+    fn next_tile(&mut self, stream: &mut Stream<S>) -> &[F64<S>] {
+        if self.n_used == self.shapes.len() {
+            self.refill(stream);
+            self.n_used = 0;
         }
-        // Gamma variates, normalised. Those of shape 1 are exponential.
-        if is_uniform {
-            Stream::fill_uniform(stream, &mut variates[..n_labels]);
-            for variate in &mut variates[..n_labels] {
-                *variate = -variate.ln_normal();
-            }
-        } else {
-            self.gammas(stream, variates);
-        }
-        let mut sum = tile.tiling.splat(0.0);
-        for &variate in &variates[..n_labels] {
-            sum += variate;
-        }
-        let scale = 1.0 / sum;
-        for (j, prob) in tile.probs.iter_mut().enumerate() {
-            *prob = (variates[j] * scale).max(PROBABILITY_FLOOR).min(1.0);
-        }
+        self.n_used += self.n_labels;
+        &self.variates[self.n_used - self.n_labels..self.n_used]
     }
 
-    /// Gamma variates, each row up to a factor that keeps its largest from underflowing.
     #[simd]
-    fn gammas(&mut self, stream: &mut Stream<S>, variates: &mut [F64<S>]) {
-        self.exponents.resize(variates.len(), variates[0]);
-        let (shapes, exponents) = (&self.shapes, &mut self.exponents);
-        Gamma::fill(stream, shapes, variates, exponents, &mut self.rejected);
-        let mut top = exponents[0];
-        if self.n_large == 0 {
-            for &exponent in &exponents[..shapes.len()] {
-                top = top.max(exponent);
+    fn refill(&mut self, stream: &mut Stream<S>) {
+        let (shapes, zero) = (&self.shapes[..], F64::splat(stream.token(), 0.0));
+        let (variates, uniforms) = (&mut self.variates, &mut self.uniforms);
+        variates.resize(shapes.len().next_multiple_of(2), zero);
+        uniforms.resize(shapes.len(), zero);
+        Gamma::fill(stream, shapes, variates, uniforms, &mut self.undecided);
+        let (n_labels, n_large) = (self.n_labels, self.n_large);
+        if n_large == n_labels {
+            return;
+        }
+        for tile in uniforms.chunks_mut(n_labels) {
+            for (uniform, shape) in tile[n_large..].iter_mut().zip(&shapes[n_large..]) {
+                *uniform = uniform.ln_normal() * shape.boost;
             }
         }
-        for j in self.n_large..shapes.len() {
-            // What would fall below the floor is cut off before it turns subnormal and slow.
-            variates[j] = variates[j] * (exponents[j] - top).max(-500.0).exp_nonpositive();
+        for (tile, exponents) in variates.chunks_mut(n_labels).zip(uniforms.chunks(n_labels)) {
+            let (tile, exponents) = (&mut tile[n_large..], &exponents[n_large..]);
+            let mut top = zero;
+            if n_large == 0 {
+                top = exponents[0];
+                for &exponent in exponents {
+                    top = top.max(exponent);
+                }
+            }
+            F64::exp_each(
+                tile,
+                // What would fall below the floor is cut off before it turns subnormal and slow.
+                #[inline(always)]
+                |j, _| (exponents[j] - top).max(-500.0),
+                #[inline(always)]
+                |_, variate, boost| *variate = *variate * boost,
+            );
         }
+    }
+}
+
+#[inline(always)]
+fn normalise<S: Isa>(variates: &[F64<S>], probs: &mut [F64<S>]) {
+    let mut sum = variates[0];
+    for &variate in &variates[1..] {
+        sum += variate;
+    }
+    let scale = 1.0 / sum;
+    for (prob, &variate) in probs.iter_mut().zip(variates) {
+        *prob = (variate * scale).max(PROBABILITY_FLOOR).min(1.0);
     }
 }
 

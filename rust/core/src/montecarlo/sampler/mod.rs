@@ -34,6 +34,9 @@ pub trait Sampler<S: Isa> {
     /// Draws from `stream` alone, for one tile after another, so that no instance depends on the
     /// size of the batch.
     fn sample(&mut self, stream: &mut Stream<S>, batch: Batch<S>) -> Result<()>;
+
+    /// Drops whatever was drawn ahead, as the next call has a new stream.
+    fn start_block(&mut self) {}
 }
 
 pub struct Batch<'b, 'a, S: Isa> {

@@ -50,7 +50,7 @@ impl<S: Isa> Sampler<S> for NoisyLogProbs<S> {
         for (tile, normals) in batch.tiles.iter_mut().zip(self.normals.chunks(per_tile)) {
             let n = tile.probs.len();
             let normals = &normals[..n];
-            if has_tiny_probs(tile) {
+            if tile.has_log_probs || has_tiny_probs(tile) {
                 LossTile::take_logs(tile);
                 for (j, normal) in normals.iter().enumerate() {
                     tile.scores[j] = normal.fma(noise, tile.log_probs[j].max(LOG_FLOOR) * scale);
