@@ -62,6 +62,7 @@ nav:
       - Study a loss:
           - how-to/estimate-the-cost.md
           - how-to/measure-accuracy.md
+          - how-to/compare-losses.md
           - how-to/check-a-loss.md
           - how-to/run-a-sweep.md
           - how-to/run-on-a-cluster.md

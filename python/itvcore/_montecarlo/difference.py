@@ -73,8 +73,10 @@ def difference(a: Estimate, b: Estimate) -> PairedDifference:
 
     Parameters
     ----------
-    a, b : Estimate
-        Two results with the same seed and number of instances.
+    a : Estimate
+        The result to subtract from.
+    b : Estimate
+        A result with the same seed and number of instances.
 
     Returns
     -------
