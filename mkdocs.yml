@@ -58,6 +58,7 @@ nav:
       - Use a trained model:
           - how-to/mask-scores.md
           - how-to/sample-tokens.md
+          - how-to/choose-among-answers.md
           - how-to/audit-a-model.md
       - Study a loss:
           - how-to/estimate-the-cost.md

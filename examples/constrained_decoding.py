@@ -1,67 +1,71 @@
-"""Make distilgpt2 write JSON for a schema, with top-p and a bitmask that llguidance fills.
+"""Make distilgpt2 name a country, and see what masking each step does to its distribution.
 
-Needs `pip install llguidance torch transformers`. The first run downloads the model (350 MB).
+Needs `pip install torch transformers`. The first run downloads the model (350 MB).
 """
 
-import json
-
-import llguidance
-import llguidance.hf
-import llguidance.numpy
 import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import itvcore as itv
+from itvcore.torch import ChoicesProcessor
 
 MODEL = "distilbert/distilgpt2"
-PROMPT = "Here is a large European city, described in JSON:\n"
-N_SEQUENCES = 4
-# Every field is bounded, so every sequence ends.
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        "city": {"type": "string", "pattern": "^[A-Z][a-z]{2,14}$"},
-        "population": {"type": "integer", "minimum": 1000, "maximum": 20_000_000},
-        "is_capital": {"type": "boolean"},
-        "climate": {"enum": ["cold", "mild", "hot"]},
-    },
-    "required": ["city", "population", "is_capital", "climate"],
-    "additionalProperties": False,
-}
+PROMPTS = ["Last summer we flew to", "The largest country in the Pacific is"]
+COUNTRIES = [
+    *("France", "Japan", "Guinea", "Guinea-Bissau", "New Zealand", "Papua New Guinea"),
+    *("South Africa", "South Korea", "San Marino", "the Gambia", "the United States"),
+]
+N_SAMPLES = 200
 
 tokenizer = AutoTokenizer.from_pretrained(MODEL)
 model = AutoModelForCausalLM.from_pretrained(MODEL).eval()
-vocabulary = llguidance.hf.from_tokenizer(tokenizer)
-grammar = llguidance.LLMatcher.grammar_from_json_schema(
-    SCHEMA, defaults={"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-)
-matchers = [llguidance.LLMatcher(vocabulary, grammar) for _ in range(N_SEQUENCES)]
 
-# The Bitmask is a view of the words, so it sees each refill.
-words = llguidance.numpy.allocate_token_bitmask(N_SEQUENCES, vocabulary.vocab_size)
-allowed = itv.Bitmask(words, vocabulary.vocab_size)
+# An answer ends where its sentence does, so the full stop is the end token.
+(end,) = tokenizer.encode(".")
+answers = [tokenizer.encode(f" {country}") for country in COUNTRIES]
+choices = itv.Choices(answers, len(tokenizer), end=end)
 
-# Each sequence has its own random numbers, so its draws don't depend on the others.
-generators = [np.random.default_rng(seed) for seed in range(N_SEQUENCES)]
-inputs = torch.tensor([tokenizer.encode(PROMPT)] * N_SEQUENCES)
-sequences = [[] for _ in matchers]
 
-while not all(matcher.is_stopped() for matcher in matchers):
-    with torch.inference_mode():
-        logits = model(inputs).logits[:, -1]
-    for row, matcher in enumerate(matchers):
-        llguidance.numpy.fill_next_token_bitmask(matcher, words, row)
+@torch.inference_mode()
+def score(prompt):
+    def next_logits(prefixes):
+        # Padding on the right can't affect the positions before it.
+        rows = [torch.tensor([*prompt, *prefix]) for prefix in prefixes]
+        logits = model(torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)).logits
+        return logits[range(len(rows)), [len(row) - 1 for row in rows]]
 
-    seeds = [generator.integers(2**63) for generator in generators]
-    tokens = itv.sample(logits, allowed, temperature=0.7, top_p=0.9, seeds=seeds)
+    return choices.score(next_logits)
 
-    for matcher, sequence, token in zip(matchers, sequences, tokens.tolist(), strict=True):
-        if not matcher.is_stopped():
-            if not matcher.consume_token(token):
-                raise RuntimeError(matcher.get_error())
-            sequence.append(token)
-    inputs = torch.column_stack([inputs, torch.from_numpy(tokens)])
 
-for sequence in sequences:
-    print(json.dumps(json.loads(tokenizer.decode(sequence, skip_special_tokens=True))))
+def generate(prompt, **options):
+    """The numbers of the answers that the model writes."""
+    ids = torch.tensor([prompt])
+    output = model.generate(
+        ids,
+        attention_mask=torch.ones_like(ids),
+        logits_processor=[ChoicesProcessor(choices, prompt_length=len(prompt))],
+        max_new_tokens=choices.max_length,
+        eos_token_id=end,
+        pad_token_id=tokenizer.eos_token_id,
+        **options,
+    )
+    return [answers.index(row[: row.index(end)]) for row in output[:, len(prompt) :].tolist()]
+
+
+torch.manual_seed(0)
+for text in PROMPTS:
+    prompt = tokenizer.encode(text)
+    result = score(prompt)
+    drawn = generate(prompt, do_sample=True, top_k=0, num_return_sequences=N_SAMPLES)
+    sampled = np.bincount(drawn, minlength=len(choices)) / N_SAMPLES
+
+    print(f"{text} ...\n  {'':<20}{'conditional':>12}{'local':>12}{'sampled':>12}")
+    for i in np.argsort(-result.conditional):
+        shares = (result.conditional[i], result.local[i], sampled[i])
+        print(f"  {COUNTRIES[i]:<20}" + "".join(f"{share:12.3f}" for share in shares))
+    print(f"  total variation {result.total_variation:.2f}, KL {result.kl:.2f} nats")
+    print(f"  the model puts {np.exp(result.log_prob_allowed):.2%} on these answers")
+    print(f"  greedy: {COUNTRIES[generate(prompt)[0]]}, foreseen as {COUNTRIES[result.greedy]}")
+    (best,) = generate(prompt, num_beams=len(choices), length_penalty=0.0)
+    print(f"  a beam for each answer: {COUNTRIES[best]}\n")

@@ -58,9 +58,10 @@ API = {
     "constraints": (
         "Structured outputs",
         "There is a guide each for [rules](../../how-to/predict-under-rules.md),\n"
-        "[tag sequences](../../how-to/decode-tag-sequences.md) and\n"
-        "[sums](../../how-to/constrain-a-sum.md).",
-        "Rules Chain SumRule",
+        "[tag sequences](../../how-to/decode-tag-sequences.md),\n"
+        "[sums](../../how-to/constrain-a-sum.md) and\n"
+        "[a language model's answers](../../how-to/choose-among-answers.md).",
+        "Rules Chain SumRule Choices",
     ),
     "learning": (
         "Learning",

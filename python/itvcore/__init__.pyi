@@ -53,6 +53,7 @@ from ._montecarlo.samplers import Rows as Rows
 from ._montecarlo.samplers import WorstMask as WorstMask
 from ._montecarlo.samplers import Zipf as Zipf
 from ._rules import Chain as Chain
+from ._rules import Choices as Choices
 from ._rules import Rules as Rules
 from ._rules import SumRule as SumRule
 from ._runtime.settings import get_num_threads as get_num_threads

@@ -3,10 +3,12 @@
 from itvcore._audit.figures import Difference, Interval, LabelChange, Standing, TrueErrors
 from itvcore._montecarlo.difference import PairedDifference
 from itvcore._montecarlo.parts import AcrossRows, Draw, Gap, Histogram, Instance, Mean, Transfer
+from itvcore._rules.choices import ChoiceScores
 from itvcore._verify.result import Entry, Evidence, Verdict, Verification
 
 __all__ = [
     "AcrossRows",
+    "ChoiceScores",
     "Difference",
     "Draw",
     "Entry",

@@ -11,6 +11,7 @@ from support.processes import output_of
 LARGE_CALLS = {
     "masking": lambda: digests.of_masking(digests.LARGE_SHAPES),
     "learning": lambda: digests.of_learning(digests.LARGE_SHAPES),
+    "sequences": lambda: digests.of_sequences(1000),
     "monte_carlo": lambda: digests.of_monte_carlo(300_000),
 }
 

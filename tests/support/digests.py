@@ -112,6 +112,17 @@ def of_monte_carlo(n_values):
     return found
 
 
+def of_sequences(n_sentences):
+    rng, chain = np.random.default_rng(0), itv.Chain.from_tags(["O", "B", "I"], "BIO")
+    scores, where = rng.normal(size=(n_sentences, 30, 3)), rng.random((n_sentences, 30)) < 0.7
+    tags = chain.sample(scores, where=where, rng=1)
+    logits = rng.normal(size=(64, 10 * n_sentences))
+    choices = itv.Choices(np.arange(1, 200).reshape(-1, 1), 200, end=0)
+    result = choices.score(lambda prefixes: logits[: len(prefixes)])
+    audit = itv.audit(scores, tags, chain, ignore_index=-1)
+    return [audit.to_dict(), result.log_conditional.tolist(), result.kl]
+
+
 def of_small_calls():
     return {
         "masking": of_masking_formats(SMALL_SHAPES),
@@ -119,5 +130,6 @@ def of_small_calls():
         "losses": of_losses(),
         "gradients": of_gradients(),
         "fits": of_fits(),
+        "sequences": of_sequences(40),
         "monte_carlo": of_monte_carlo(20_000),
     }

@@ -61,6 +61,20 @@ def _named_audit():
     return itv.audit(SCORES, labels, ALLOWED, class_names=NAMES, ignore_index="?", groups=groups)
 
 
+def _choices():
+    return itv.Choices([[1, 2], [], [1]], 3, end=0)
+
+
+def _next_logits(prefixes):
+    return SCORES[[len(prefix) for prefix in prefixes]]
+
+
+def _tagger_audits():
+    chain = itv.Chain.from_tags(["O", "B", "I"], "BIO")
+    scores, tags = SCORES.reshape(2, 2, 3), [[1, 2], [0, 1]]
+    return [itv.audit(scores, tags, chain), itv.compare({"a": scores, "b": -scores}, tags, chain)]
+
+
 def _audit_parts():
     audit = itv.audit(SCORES, LABELS, ALLOWED, probs=PROBS)
     comparison = itv.compare({"a": SCORES, "b": -SCORES}, LABELS, ALLOWED)
@@ -169,6 +183,9 @@ MAKERS = {
     ],
     "loss-info": lambda: [itv.loss_info("focal(2)"), itv.loss_info("brier")],
     "chain": lambda: itv.Chain.from_tags(["O", "B-PER", "I-PER"], "BIO"),
+    "choices": lambda: [_choices(), _choices().score(_next_logits)],
+    "choices-processor": lambda: itv.torch.ChoicesProcessor(_choices(), 2),
+    "tagger-audits": _tagger_audits,
     "named-audit": _named_audit,
     "audit-parts": _audit_parts,
     "verification-parts": _verification_parts,
@@ -195,6 +212,10 @@ def contents(value):
         return [str(value), value.row]
     if isinstance(value, itv.Chain):
         return contents([value.tags, value.marginals(SCORES)])
+    if isinstance(value, itv.Choices):
+        return contents(value.score(_next_logits))
+    if hasattr(value, "prompt_length"):
+        return contents(vars(value))
     if hasattr(value, "to_records"):
         return {**value.to_dict(), "records": contents(value.to_records())}
     if hasattr(value, "to_dict"):

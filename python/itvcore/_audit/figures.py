@@ -71,6 +71,8 @@ class SharedFigures:
     n_classes: int
     n_independent: int
     n_ignored: int = 0
+    n_sequences: int | None = None
+    n_label_forbidden: int | None = None
     class_names: list[str] | None = None
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -84,12 +86,15 @@ class AuditFigures(SharedFigures):
     accuracy_before: Interval | None = None
     accuracy_after: Interval | None = None
     accuracy_change: Interval | None = None
+    span_f1_before: Interval | None = None
+    span_f1_after: Interval | None = None
+    span_f1_change: Interval | None = None
+    n_invalid_before: int | None = None
     prediction_forbidden_rate: Interval
     label_forbidden_rate: Interval | None = None
     n_fixed: int | None = None
     n_broken: int | None = None
     n_infeasible: int
-    n_label_forbidden: int | None = None
     n_label_impossible: int | None = None
     log_loss_before: Interval | None = None
     log_loss_after: Interval | None = None
@@ -106,7 +111,7 @@ class AuditFigures(SharedFigures):
 
 @dataclass(frozen=True)
 class Standing:
-    """One model's accuracy and log loss, before and after masking."""
+    """One model's accuracy, log loss and, under a chain, span F1, before and after masking."""
 
     __module__ = "itvcore.results"
 
@@ -114,6 +119,9 @@ class Standing:
     accuracy_after: Interval
     log_loss_before: Interval
     log_loss_after: Interval
+    span_f1_before: Interval | None = None
+    span_f1_after: Interval | None = None
+    n_invalid_before: int | None = None
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,13 @@ import numpy as np
 
 from itvcore._audit.figures import ScoresAre
 from itvcore._audit.results import Audit, Comparison
+from itvcore._audit.taggers import check_whole_sequences, match_tags
 from itvcore._core import audit as core
 from itvcore._inputs.arrays import Array, Shape, as_array, as_numbers, as_rows, broadcast
 from itvcore._inputs.batch import CoreMask, as_allowed
 from itvcore._inputs.class_names import match_classes
 from itvcore._inputs.labels import as_groups, as_labels
+from itvcore._rules import Chain
 
 
 class ValidationSet(NamedTuple):
@@ -32,6 +34,8 @@ class ValidationSet(NamedTuple):
     n_ignored: int = 0
     # The flat index of each row in the user's arrays, if some are left out.
     row_numbers: Array | None = None
+    # In place of a mask: the core's chain, its tagging scheme, and the length of a sequence.
+    chain: tuple[Any, Any, int] | None = None
 
     def take(self, rows: Array | None) -> Self:
         """Copies the rows with these flat indices, without flattening whole arrays."""
@@ -77,7 +81,10 @@ def read(
     if scores_are is not None and str(scores_are) not in ("logits", "probs"):
         raise ValueError(f'scores_are must be "logits", "probs" or None, not {scores_are!r:.60}')
     scores = models if len(models) == 1 else {f"models[{x!r}]": models[x] for x in models}
-    given, classes = match_classes(scores, class_names, **others)
+    if isinstance(chain := others["allowed"], Chain):
+        given, classes = match_tags(chain, scores, class_names, **others | {"allowed": None})
+    else:
+        given, classes = match_classes(scores, class_names, **others)
     arrays = {name: as_numbers(given[name], name) for name in scores}
     first, labels, probs = next(iter(scores)), given["labels"], given.get("probs")
     _check_not_binary_logits(arrays[first], labels)
@@ -100,6 +107,11 @@ def read(
 
     models = dict(zip(models, arrays.values(), strict=False))
     whole = ValidationSet(shape, models, labels, mask, probs, classes.names, math.prod(shape[1:]))
+    if isinstance(chain, Chain):
+        check_whole_sequences(members, shape[-1])
+        # The positions of a lone sequence depend on each other too.
+        whole = whole._replace(text_length=math.prod(shape[1:] or shape))
+        whole = whole._replace(chain=(chain._core, chain._tagging, shape[-1]))
     counted, notes = whole.take(kept), list[str]()
     own_rows = zip(scores, counted.models.values(), strict=True)
     kinds = [scores_are or _kind_of(rows, name, notes) for name, rows in own_rows]
@@ -138,11 +150,14 @@ def _kind_of(scores: Array, name: str, notes: list[str]) -> ScoresAre:
 
 
 def check_mask(result: Audit | Comparison, *, warns: bool = True) -> None:
-    """Notes in the result if its mask looks inverted. A warning points at the caller's caller."""
+    """Notes in the result if its constraint looks wrong, and warns the caller's caller."""
     if (rate := result.label_forbidden_rate) is not None and rate.value > 0.5:
         result.warnings.append(
             f"the mask forbids the true label in {rate.value:.1%} of the rows, so it is probably "
             "inverted: in allowed, True means that the label may be output"
+            if result.n_sequences is None
+            else f"the true tags break the chain in {rate.value:.1%} of the sequences, so its "
+            "scheme is probably wrong, or ignore_index misses some positions"
         )
         if warns:
             warnings.warn(result.warnings[-1], UserWarning, stacklevel=3)

@@ -13,6 +13,7 @@ from itvcore._core import audit as core
 from itvcore._inputs.batch import Allowed
 from itvcore._inputs.scalars import Rng, as_seed, core_seed
 from itvcore._losses.parsing import as_loss
+from itvcore._rules import Chain
 
 # The losses whose relative errors an audit gives, and whether those have the bound 1.
 _AT_MOST_ONE = {"cross_entropy": False, "zero_one": True}
@@ -21,7 +22,7 @@ _AT_MOST_ONE = {"cross_entropy": False, "zero_one": True}
 def audit(
     scores: ArrayLike,
     labels: ArrayLike | None,
-    allowed: Allowed,
+    allowed: Allowed | Chain,
     *,
     scores_are: ScoresAre | None = None,
     probs: ArrayLike | None = None,
@@ -30,10 +31,14 @@ def audit(
     ignore_index: int | float | str | None = None,
     groups: ArrayLike | None = None,
 ) -> Audit:
-    """Measure what a mask does to a trained model on a validation set.
+    """Measure what a mask, or a chain, does to a trained model on a validation set.
 
     It compares accuracy and log loss before and after masking, finds the rows whose true label is
     forbidden, and tests whether recalibration would help. Data frames are matched by name.
+
+    With a `Chain`, the model is a tagger, and a row is a position. The most probable valid
+    sequence is compared with each position's best tag, also by the F1 of their spans. The chain
+    skips the positions that `ignore_index` leaves out, and sees nothing else of the labels.
 
     Parameters
     ----------
@@ -43,15 +48,16 @@ def audit(
     labels : array-like of shape (...), or None
         The true labels, as numbers, names or categories. With None, `probs` is required, and the
         results that need labels are None.
-    allowed : array-like of bool of shape (..., K), or Bitmask
+    allowed : array-like of bool of shape (..., K), Bitmask, or Chain
         True where a label may be predicted. A row that allows nothing is counted, and is no error.
+        A chain takes scores of shape (..., T, K), and its tags are the default `class_names`.
     scores_are : "logits", "probs" or None
         Rows of probabilities are renormalised. With None, the scores are probabilities if every
         row is non-negative and sums to 1. Ten or more non-negative rows with another common total,
         such as percentages or votes, are refused. Anything else is logits.
     probs : array-like of shape (..., K), optional
         The true probabilities, if they are known, as in a simulation. They give the exact relative
-        errors.
+        errors. They can't be used with a chain.
     rng : int, numpy.random.Generator or None
         The seed of the cross-validation folds for `headroom` and `temperature`. No other result
         depends on it.
@@ -61,7 +67,8 @@ def audit(
     ignore_index : int, float or str, optional
         Rows with this label, such as -100 for padding, are left out.
     groups : array-like of shape (...), optional
-        A number or a name for each row. Each group also gets its own audit.
+        A number or a name for each row. Each group also gets its own audit. A chain needs one
+        group for each sequence, and also takes them without the axis of positions.
 
     Returns
     -------
@@ -71,7 +78,7 @@ def audit(
     Warns
     -----
     UserWarning
-        If the mask forbids most true labels.
+        If the mask forbids most true labels, or the chain most true sequences.
 
     See Also
     --------
@@ -100,7 +107,7 @@ def audit(
     >>> a.accuracy_before.value, a.accuracy_after.value, a.n_fixed, a.n_broken
     (0.75, 1.0, 1, 0)
     """
-    if labels is None and probs is None:
+    if labels is None and probs is None and not isinstance(allowed, Chain):
         raise ValueError("labels is None: pass the true labels, or the true probabilities as probs")
     if labels is None and ignore_index is not None:
         raise ValueError("ignore_index is a label to leave out, but labels is None")

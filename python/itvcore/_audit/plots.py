@@ -23,6 +23,8 @@ def plot_audit(audit: AuditFigures, width: float | None = None, *, shown: bool) 
     shares = {
         "accuracy before": audit.accuracy_before,
         "accuracy after": audit.accuracy_after,
+        "span F1 before": audit.span_f1_before,
+        "span F1 after": audit.span_f1_after,
         "allowed mass": audit.allowed_mass,
         "prediction forbidden": audit.prediction_forbidden_rate,
         "true label forbidden": audit.label_forbidden_rate,
@@ -40,7 +42,10 @@ def plot_audit(audit: AuditFigures, width: float | None = None, *, shown: bool) 
     smallest = 3.1, max(2, 0.6 + 0.15 * n_labels)
     figure, axes = plotting.new_panels(2 + bool(n_labels), width, smallest=smallest, shown=shown)
     for ax, figures, unit in zip(
-        axes, (shares, losses), ("share of the rows", "nats a row"), strict=False
+        axes,
+        (shares, losses),
+        ("share" if audit.n_sequences else "share of the rows", "nats a row"),
+        strict=False,
     ):
         _dots(ax, {name: x for name, x in figures.items() if x is not None}, _PLAIN)
         ax.axvline(0, color=MUTED, linewidth=0.8)
@@ -58,14 +63,16 @@ def plot_comparison(
 ) -> "Figure":
     names = comparison.ranking_after
     smallest = 3.1, 0.6 + 0.35 * len(names)
-    figure, axes = plotting.new_panels(2, width, smallest=smallest, shown=shown)
-    for ax, metric in zip(axes, ("accuracy", "log_loss"), strict=True):
+    labels = {"accuracy": "accuracy", "span_f1": "span F1", "log_loss": "log loss, nats a row"}
+    metrics = [x for x in labels if getattr(comparison.models[names[0]], f"{x}_after")]
+    figure, axes = plotting.new_panels(len(metrics), width, smallest=smallest, shown=shown)
+    for ax, metric in zip(axes, metrics, strict=False):
         for when, style, offset in (("before", _BEFORE, -0.14), ("after", _AFTER, 0.14)):
             figures = {name: getattr(comparison.models[name], f"{metric}_{when}") for name in names}
             _dots(ax, figures, style, offset)
-    axes[0].set_xlabel("accuracy")
-    plotting.label_ticks(axes[0].xaxis, percent)
-    axes[1].set_xlabel("log loss, nats a row")
+        ax.set_xlabel(labels[metric])
+        if metric != "log_loss":
+            plotting.label_ticks(ax.xaxis, percent)
     plotting.add_legend(axes)
     if comparison.stale:
         plotting.add_note(figure, [_STALE])

@@ -29,11 +29,14 @@ def report(result: Audit | Comparison, files: Sequence[str]) -> str:
 
 
 def _row_numbers(audit: Audit) -> Iterator[Part]:
-    if audit.n_label_forbidden:
+    forbidden = (
+        "Sequences whose true tags are invalid" if audit.n_sequences else "True label forbidden"
+    )
+    if audit.n_broken or audit.n_label_forbidden:
         yield Heading("Rows to look at, counted from 0")
     for title, count, rows in (
         ("Broken by the mask", audit.n_broken, audit.broken_rows),
-        ("True label forbidden", audit.n_label_forbidden, audit.label_forbidden_rows),
+        (forbidden, audit.n_label_forbidden, audit.label_forbidden_rows),
     ):
         if count and rows is not None:
             extent = f"the first {_LISTED_ROWS:,} of " * (count > _LISTED_ROWS)

@@ -13,12 +13,23 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Without the figures that only a chain has, where there are none."""
+    of_chains = ("n_sequences", "n_invalid_before", "span_f1")
+    return {key: x for key, x in pairs if x is not None or not key.startswith(of_chains)}
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Audit(AuditFigures, Stored):
     """What a mask does to one model, as `audit` returns it.
 
     An `Interval` has a `value`, and the `low` and `high` ends of its 95% confidence interval.
     Attributes that need true labels are None without them. Printing the object gives a summary.
+
+    Under a `Chain`, a row is a position, and masking is taking the most probable valid sequence.
+    A chain forbids whole sequences, so `n_infeasible`, `prediction_forbidden_rate`, `allowed_mass`,
+    `label_forbidden_rate`, `n_label_forbidden` and `label_forbidden_rows` then count sequences.
+    `log_loss_after` is that of the true sequences given the chain, divided by their rows.
 
     Attributes
     ----------
@@ -30,12 +41,18 @@ class Audit(AuditFigures, Stored):
         The number of rows left out by `ignore_index`.
     n_independent : int
         The number of rows or texts that the intervals take as independent.
+    n_sequences, n_invalid_before : int or None
+        Under a chain, the number of sequences with any rows, and of those in which each position's
+        best tag breaks the chain.
     scores_are : str
         How the scores were read: "logits" or "probs".
     accuracy_before, accuracy_after : Interval
         The accuracy without the mask and with it. An infeasible row counts as wrong.
     accuracy_change : Interval
         After minus before, with a paired interval.
+    span_f1_before, span_f1_after, span_f1_change : Interval or None
+        Under a chain with a scheme, the F1 of `Chain.spans` over all types, and after minus before.
+        It is NaN if no span is true or predicted.
     n_fixed, n_broken : int
         The number of predictions that masking turns from wrong to right, and from right to wrong.
     n_infeasible : int
@@ -94,7 +111,7 @@ class Audit(AuditFigures, Stored):
             Plain Python values for strict JSON, in which numbers that aren't finite are the strings
             "inf", "-inf" and "nan".
         """
-        figures = dict(jsonable(asdict(self)))
+        figures = dict(jsonable(asdict(self, dict_factory=_fields)))
         if self.groups is not None:
             # Quotes keep apart such groups as 1 and "1".
             key = str if len(set(map(str, self.groups))) == len(self.groups) else repr
@@ -136,14 +153,16 @@ class Comparison(ComparisonFigures, Stored):
     ----------
     models : dict
         For each model's name, its `accuracy_before`, `accuracy_after`, `log_loss_before` and
-        `log_loss_after`, as in an `Audit`.
+        `log_loss_after`, as in an `Audit`. Under a chain, also its `span_f1_before`,
+        `span_f1_after` and `n_invalid_before`.
     scores_are : dict
         For each model's name, how its scores were read: "logits" or "probs".
     ranking_before, ranking_after : list of str
         The models' names, from the highest accuracy down.
     differences : list of Difference
-        One for each pair of models and each `metric`, "accuracy" or "log_loss". `before` and
-        `after` are the `first` model's value minus the `second` one's, with paired 95% intervals.
+        One for each pair of models and each `metric`: "accuracy", "log_loss" and, under a chain
+        with a scheme, "span_f1". `before` and `after` are the `first` model's value minus the
+        `second` one's, with paired 95% intervals.
         `joint_before` and `joint_after` are wider, so that those of all the differences hold at
         once in 95% of samples. The `verdict` says when they exclude 0:
 
@@ -155,7 +174,12 @@ class Comparison(ComparisonFigures, Stored):
     flipped : bool
         Whether any pair's difference in accuracy flipped.
     label_forbidden_rate : Interval
-        The fraction of rows whose true label is forbidden. The log losses leave them out.
+        The fraction of rows whose true label is forbidden. The log losses leave them out. Under a
+        chain, it is the fraction of sequences whose true tags break it.
+    n_label_forbidden : int
+        The number of those rows or sequences.
+    n_sequences : int or None
+        Under a chain, the number of sequences with any rows.
     n_rows : int
         The number of rows, not counting ignored ones.
     n_classes : int
@@ -189,7 +213,7 @@ class Comparison(ComparisonFigures, Stored):
             Plain Python values for strict JSON, in which numbers that aren't finite are the strings
             "inf", "-inf" and "nan".
         """
-        return dict(jsonable(asdict(self)))
+        return dict(jsonable(asdict(self, dict_factory=_fields)))
 
     def plot(self, *, width: float | None = None) -> "Figure":
         """Plot each model's accuracy and log loss, before and after masking.
@@ -204,7 +228,7 @@ class Comparison(ComparisonFigures, Stored):
         Returns
         -------
         matplotlib.figure.Figure
-            A figure with two panels.
+            A figure with two panels, and a third for span F1.
         """
         return plots.plot_comparison(self, width, shown=True)
 

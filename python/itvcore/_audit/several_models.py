@@ -10,6 +10,7 @@ from itvcore._audit.inputs import check_mask, read
 from itvcore._audit.results import Comparison
 from itvcore._core import audit as core
 from itvcore._inputs.batch import Allowed
+from itvcore._rules import Chain
 
 MAX_MODELS = 64
 
@@ -17,7 +18,7 @@ MAX_MODELS = 64
 def compare(
     models: Mapping[Any, ArrayLike],
     labels: ArrayLike,
-    allowed: Allowed,
+    allowed: Allowed | Chain,
     *,
     scores_are: ScoresAre | None = None,
     class_names: Iterable[Any] | None = None,
@@ -35,8 +36,9 @@ def compare(
         the first one holds the independent units, such as texts.
     labels : array-like of shape (...)
         The true labels, as numbers, names or categories.
-    allowed : array-like of bool of shape (..., K), or Bitmask
+    allowed : array-like of bool of shape (..., K), Bitmask, or Chain
         True where a label may be predicted. A row that allows nothing is counted, and is no error.
+        With a chain, as for `audit`, the models are also compared by span F1.
     scores_are : "logits", "probs" or None
         As for `audit`. With None, each model's scores are judged on their own.
     class_names : list of length K, or dict by label number, optional
@@ -54,7 +56,7 @@ def compare(
     Warns
     -----
     UserWarning
-        If the mask forbids most true labels.
+        If the mask forbids most true labels, or the chain most true sequences.
 
     References
     ----------

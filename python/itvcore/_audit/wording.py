@@ -4,7 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from itvcore._audit.figures import AuditFigures, ComparisonFigures, Difference, Interval, TrueErrors
+from itvcore._audit.figures import (
+    AuditFigures,
+    ComparisonFigures,
+    Difference,
+    Interval,
+    SharedFigures,
+    TrueErrors,
+)
 from itvcore._inputs.arrays import Array
 from itvcore._output.outline import Heading, Part, Table, facts
 from itvcore._output.tables import percent
@@ -23,7 +30,7 @@ def describe_audit(audit: AuditFigures) -> Iterator[Part]:
         yield "The scores were read as probabilities."
     if not audit.n_rows:
         return
-    yield Heading("What the mask does")
+    yield Heading(f"What the {'chain' if audit.n_sequences else 'mask'} does")
     of_mask = {
         "prediction forbidden": _percent(audit.prediction_forbidden_rate),
         "allowed mass": _percent(audit.allowed_mass),
@@ -52,7 +59,8 @@ def describe_comparison(comparison: ComparisonFigures) -> Iterator[Part]:
         return
     yield Heading("Ranking")
     names = comparison.ranking_after
-    for metric, show, direction in _METRICS:
+    metrics = _metrics_of(comparison.models[names[0]])
+    for metric, show, direction in metrics:
         stages = zip(*(_stages(comparison.models[name], metric) for name in names), strict=True)
         columns = [[f"#{_rank(x, own, direction)}: {show(x)}" for x in own] for own in stages]
         rows = list(zip(names, *columns, strict=True))
@@ -64,7 +72,11 @@ def describe_comparison(comparison: ComparisonFigures) -> Iterator[Part]:
     elif not any(difference.verdict == "flipped" for difference in changes):
         yield "No ranking flips by more than noise."
     yield from map(_change, sorted(changes, key=lambda d: (d.verdict != "flipped", d.metric)))
-    if comparison.label_forbidden_rate.value > 0:
+    if comparison.n_sequences:
+        invalid = ", ".join(f"{comparison.models[x].n_invalid_before:,} for {x}" for x in names)
+        yield f"Sequences that are invalid before masking: {invalid}."
+        yield from _chain_caveats(comparison, comparison.models[names[0]].span_f1_before, None)
+    elif comparison.label_forbidden_rate.value > 0:
         yield (
             f"The mask forbids the true label in {_percent(comparison.label_forbidden_rate)} of "
             "the rows: there the constraint or the label is wrong. The log losses leave them out."
@@ -72,7 +84,7 @@ def describe_comparison(comparison: ComparisonFigures) -> Iterator[Part]:
     yield Heading("Paired differences")
     if not comparison.stale:
         yield "The intervals below are widened so that, at 95%, all of them hold at once."
-    for metric, show, _ in _METRICS:
+    for metric, show, _ in metrics:
         pairs = [
             (f"{d.first} - {d.second}", *map(show, _judged(d)), d.verdict)
             for d in differences
@@ -102,11 +114,18 @@ def _introduction(title: str, result: AuditFigures | ComparisonFigures) -> Itera
     if result.n_ignored:
         size += f", leaving out {result.n_ignored:,} with ignore_index"
     yield f"{title} {size}. 95% intervals are in brackets."
+    if result.n_sequences:
+        yield (
+            f"The rows are the positions of {_sequences(result.n_sequences)}. Before masking, each "
+            "takes its best tag. After it, the chain takes the most probable valid sequence."
+        )
     if result.stale:
         yield f"This stored result is stale: {result.stale}. Compute it again."
     yield from (f"Warning: {warning}." for warning in result.warnings)
     yield from result.notes
-    if result.n_independent == 1 < result.n_rows:
+    if result.n_sequences and result.n_independent == 1 < result.n_rows:
+        yield _ONE_TEXT
+    elif result.n_independent == 1 < result.n_rows:
         yield (
             f"All rows lie in one text, the first axis of the scores. {_ONE_TEXT} If the rows are "
             "independent, pass scores with two axes."
@@ -118,7 +137,7 @@ def _introduction(title: str, result: AuditFigures | ComparisonFigures) -> Itera
 
 
 def _with_labels(audit: AuditFigures, of_mask: dict[str, str]) -> Iterator[Part]:
-    rows = [(_metric_name(x), *map(show, _stages(audit, x))) for x, show, _ in _METRICS]
+    rows = [(_metric_name(x), *map(show, _stages(audit, x))) for x, show, _ in _metrics_of(audit)]
     yield Table(("", *_STAGES), rows, n_left=3)
     assert audit.accuracy_change is not None
     assert audit.label_forbidden_rate is not None
@@ -126,10 +145,14 @@ def _with_labels(audit: AuditFigures, of_mask: dict[str, str]) -> Iterator[Part]
         "change in accuracy": _percent(audit.accuracy_change),
         "fixed": _rows(audit.n_fixed),
         "broken": _listed(audit.n_broken, audit.broken_rows),
-        "true label forbidden": _percent(audit.label_forbidden_rate),
     }
-    yield facts(of_labels | of_mask)
-    if audit.n_label_forbidden:
+    if audit.n_sequences:
+        yield facts(of_labels | _of_chain(audit))
+        yield from _chain_caveats(audit, audit.span_f1_before, audit.label_forbidden_rows)
+    else:
+        forbidden = {"true label forbidden": _percent(audit.label_forbidden_rate)}
+        yield facts(of_labels | forbidden | of_mask)
+    if audit.n_label_forbidden and not audit.n_sequences:
         yield (
             "The mask forbids the true label in "
             f"{_listed(audit.n_label_forbidden, audit.label_forbidden_rows)}. There the constraint "
@@ -151,13 +174,37 @@ def _with_labels(audit: AuditFigures, of_mask: dict[str, str]) -> Iterator[Part]
         yield Table(("true label", "rows", "fixed", "broken"), changes)
 
 
+def _of_chain(audit: AuditFigures) -> dict[str, str]:
+    change, invalid = audit.span_f1_change, _percent(audit.prediction_forbidden_rate)
+    return ({"change in span F1": _percent(change)} if change else {}) | {
+        "invalid before masking": f"{_sequences(audit.n_invalid_before)}, {invalid}",
+        "probability of validity": _percent(audit.allowed_mass),
+        "infeasible": f"{_sequences(audit.n_infeasible)}, rejected",
+    }
+
+
+def _chain_caveats(
+    result: SharedFigures, span_f1: Interval | None, numbers: Array | None
+) -> Iterator[Part]:
+    if span_f1 is None:
+        yield "This chain has no tagging scheme. For span F1, make it with Chain.from_tags."
+    if count := result.n_label_forbidden:
+        yield (
+            f"The true tags break the chain in {_listed(count, numbers, _sequences)}. There the "
+            "scheme or a tag is wrong, and the chain can't get every tag right. The log losses "
+            f"leave these out{', and F1 counts only their well-formed spans' * bool(span_f1)}."
+        )
+
+
 def _groups(groups: Mapping[Any, AuditFigures]) -> Iterator[Part]:
     columns = {
         "accuracy before": "accuracy_before",
         "accuracy after": "accuracy_after",
         "true label forbidden": "label_forbidden_rate",
     }
-    if next(iter(groups.values())).accuracy_before is None:
+    if (first := next(iter(groups.values()))).span_f1_before:
+        columns = {"span F1 before": "span_f1_before", "span F1 after": "span_f1_after"}
+    elif first.accuracy_before is None:
         columns = {
             "prediction forbidden": "prediction_forbidden_rate",
             "allowed mass": "allowed_mass",
@@ -206,7 +253,7 @@ def _true_errors(by_loss: dict[str, TrueErrors]) -> Table:
 
 def _change(difference: Difference) -> str:
     def leader(gap: Interval) -> str:
-        first_leads = (gap.sign > 0) == (difference.metric == "accuracy")
+        first_leads = (gap.sign > 0) == (difference.metric != "log_loss")
         return difference.first if first_leads else difference.second
 
     before, after = map(leader, _judged(difference))
@@ -225,24 +272,32 @@ def _stages(model: object, metric: str) -> list[Interval]:
     return [getattr(model, f"{metric}_{when}") for when in ("before", "after")]
 
 
+def _metrics_of(model: object) -> list[tuple[str, Callable[[Interval], str], int]]:
+    return [metric for metric in _METRICS if _stages(model, metric[0])[0]]
+
+
 def _rank(own: Interval, figures: Iterable[Interval], direction: int) -> int:
     """Models with the same value share a rank."""
     return 1 + sum(direction * other.value > direction * own.value for other in figures)
 
 
 def _metric_name(metric: str) -> str:
-    return metric.replace("_", " ")
+    return metric.replace("_", " ").replace("f1", "F1")
 
 
 def _rows(count: int | None) -> str:
     return "1 row" if count == 1 else f"{count:,} rows"
 
 
-def _listed(count: int | None, rows: Array | None) -> str:
+def _sequences(count: int | None) -> str:
+    return _rows(count).replace("row", "sequence")
+
+
+def _listed(count: int | None, rows: Array | None, counted: Callable[..., str] = _rows) -> str:
     if not count or rows is None:
-        return _rows(count)
+        return counted(count)
     numbers = ", ".join(map(str, rows[:_SHOWN_ROWS].tolist()))
-    return f"{_rows(count)} ({numbers}{', ...' * (count > _SHOWN_ROWS)})"
+    return f"{counted(count)} ({numbers}{', ...' * (count > _SHOWN_ROWS)})"
 
 
 def _percent(figure: Interval) -> str:
@@ -260,4 +315,4 @@ def _bracketed(figure: Interval, show: Callable[[float], str]) -> str:
 
 
 # The name of each, how it is shown, and the sign of an improvement.
-_METRICS = (("accuracy", _percent, 1), ("log_loss", _number, -1))
+_METRICS = (("accuracy", _percent, 1), ("span_f1", _percent, 1), ("log_loss", _number, -1))

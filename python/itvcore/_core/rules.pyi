@@ -1,7 +1,7 @@
-from collections.abc import Callable
-from typing import ClassVar, TypeAlias, final
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, TypeAlias, final
 
-from itvcore._inputs.arrays import Array
+from itvcore._inputs.arrays import Array, Shape
 from itvcore._inputs.batch import CoreMask
 from itvcore._losses.inputs import ErrorArrays
 from itvcore._rules.problem import Query
@@ -10,18 +10,21 @@ __all__ = [
     "MAX_LABELS",
     "MAX_TAGS",
     "Chain",
+    "Choices",
     "Diagram",
     "Formula",
     "Hierarchy",
     "Method",
+    "Tagging",
     "answer_sum",
-    "read_tags",
 ]
 
 MAX_LABELS: int
 MAX_TAGS: int
 
 _Progress: TypeAlias = Callable[[int], object] | None
+# `lengths` and `where`.
+_Positions: TypeAlias = tuple[Array | None, Array | None]
 
 @final
 class Method:
@@ -37,16 +40,37 @@ class Method:
 @final
 class Chain:
     def __new__(cls, transitions: Array, start: Array, end: Array) -> Chain: ...
-    def check(self, tags: Array, lengths: Array, out: Array) -> None: ...
+    def check(self, tags: Array, positions: _Positions, out: Array) -> None: ...
+    def spans(
+        self, tagging: Tagging, tags: Array, positions: _Positions, shape: Shape
+    ) -> list[list[tuple[str, int, int]]]: ...
     def answer(
         self,
         n_positions: int,
         allowed: CoreMask,
-        lengths: Array | None,
+        positions: _Positions,
         reject: bool,
         query: Query,
         scores: Array,
     ) -> None: ...
+
+@final
+class Tagging:
+    def __new__(cls, tags: list[str], scheme: str | None, unused: list[str]) -> Tagging: ...
+    @property
+    def scheme(self) -> str: ...
+    def transitions(self) -> list[Array]: ...
+
+@final
+class Choices:
+    def __new__(cls, sequences: Iterable[Any], n_tokens: int, end: int) -> Choices: ...
+    @property
+    def n_answers(self) -> int: ...
+    @property
+    def max_length(self) -> int: ...
+    def answers(self) -> list[list[int]]: ...
+    def allowed(self, generated: Array, words: Array) -> list[Array]: ...
+    def score(self, function: Callable[[Any], Array], batch_size: int) -> dict[str, Any]: ...
 
 @final
 class Formula:
@@ -97,6 +121,3 @@ class Diagram:
 def answer_sum(
     totals: Array, n_variables: int, n_values: int, query: Query, scores: Array
 ) -> None: ...
-def read_tags(
-    tags: list[str], scheme: str | None, unused: list[str]
-) -> tuple[Array, Array, Array]: ...

@@ -40,7 +40,7 @@ def composed(names: list[str]) -> list[str]:
 def as_names(
     labels: object, what: str = "labels", limit: int = MAX_LABELS, *, ordered: bool = True
 ) -> list[str]:
-    names = list(itertools.islice(_items(labels, what, "a list of names", ordered), limit + 1))
+    names = list(itertools.islice(items_of(labels, what, "a list of names", ordered), limit + 1))
     if len(names) > limit:
         advice = "split the rules into groups" if what == "labels" else "use fewer"
         raise ValueError(f"{what} is past the limit of {limit} names: {advice}")
@@ -88,9 +88,9 @@ def places_on_left(left: Sequence[Any], right: Sequence[Any]) -> list[int] | Non
 
 def as_integer_lists(rows: object, name: str, form: str) -> list[list[int]]:
     lists, room = [], MAX_ENTRIES
-    for index, row in enumerate(_items(rows, name, "a list", ordered=False)):
+    for index, row in enumerate(items_of(rows, name, "a list", ordered=False)):
         items = row.tolist() if hasattr(row, "tolist") else row
-        entries = list(itertools.islice(_items(items, f"{name}[{index}]", form, False), room + 1))
+        entries = list(itertools.islice(items_of(items, f"{name}[{index}]", form, False), room + 1))
         room -= max(len(entries), 1)
         if room < 0:
             raise ValueError(
@@ -108,7 +108,7 @@ def as_integer_lists(rows: object, name: str, form: str) -> list[list[int]]:
     return lists
 
 
-def _items(value: Any, name: str, form: str, ordered: bool) -> Iterator[Any]:
+def items_of(value: Any, name: str, form: str, ordered: bool) -> Iterator[Any]:
     if type(value) is list:
         return iter(value)
     is_shuffled = ordered and isinstance(value, Set) and not isinstance(value, KeysView)

@@ -1,4 +1,4 @@
-"""Arrays of flags, lengths and totals, which must hold whole numbers."""
+"""Arrays of flags, lengths, positions and totals, which must hold whole numbers."""
 
 import numpy as np
 
@@ -30,6 +30,20 @@ def as_lengths(lengths: object, n_positions: int) -> Array:
             f"to T = {n_positions}"
         )
     return numbers
+
+
+def as_where(where: object, n_positions: int) -> Array:
+    flags = as_numbers(where, "where", booleans=True)
+    if flags.shape[-1:] not in ((), (1,), (n_positions,)):
+        raise ValueError(
+            f"where must have the shape (..., T), with T = {n_positions}, not {flags.shape}"
+        )
+    if flags.dtype != bool and not (is_flag := is_whole(flags, 1)).all():
+        raise ValueError(
+            f"where holds {flags[~is_flag][0]}, but must hold booleans, or 0 and 1, such as "
+            "`labels != -100`"
+        )
+    return np.broadcast_to(flags, (*flags.shape[:-1], n_positions))
 
 
 def is_whole(numbers: Array, highest: int) -> Array:

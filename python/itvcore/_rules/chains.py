@@ -2,22 +2,24 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from itvcore._core import rules as core
 from itvcore._core.rules import Method
-from itvcore._inputs.arrays import Array, as_numbers, broadcast, unwrap
+from itvcore._inputs.arrays import Array, Shape, as_numbers, broadcast, unwrap
 from itvcore._inputs.batch import Allowed, as_allowed
 from itvcore._inputs.constraints import match_sequences, match_transitions
-from itvcore._inputs.names import match
 from itvcore._inputs.scalars import Infeasible, Rng, rejects
 from itvcore._rules.arguments import as_names, as_tags, composed
-from itvcore._rules.arrays import as_flags, as_lengths
+from itvcore._rules.arrays import as_flags, as_lengths, as_where
 from itvcore._rules.constraint import Constraint
 from itvcore._rules.problem import Problem, Query
+
+# `lengths` and `where`, as the core takes them.
+Positions: TypeAlias = tuple[Array | None, Array | None]
 
 
 class Chain(Constraint):
@@ -55,6 +57,7 @@ class Chain(Constraint):
 
     __module__ = "itvcore"
     _KIND = "chain"
+    _FORMAT = 2
     _LOSSES: ClassVar = {"nll": Method.NLL}
 
     def __init__(
@@ -77,6 +80,8 @@ class Chain(Constraint):
         self._start = as_flags(every_tag if start is None else start, "start", (n_tags,))
         self._end = as_flags(every_tag if end is None else end, "end", (n_tags,))
         self._core = core.Chain(self._transitions.ravel(), self._start, self._end)
+        self._tagging: core.Tagging | None = None
+        self._unused: list[str] = []
 
     @classmethod
     def from_tags(
@@ -126,9 +131,10 @@ class Chain(Constraint):
         if not isinstance(scheme, str | None):
             raise TypeError(f"scheme must be a name such as 'BIO', not {scheme!r:.60}")
         names, others = as_tags(tags), as_names(unused, "unused", ordered=False)
-        transitions, start, end = core.read_tags(composed(names), scheme, composed(others))
+        tagging = core.Tagging(composed(names), scheme, composed(others))
+        transitions, start, end = tagging.transitions()
         chain = cls(transitions.reshape(len(names), -1), start=start, end=end)
-        chain._tags = names
+        chain._tags, chain._tagging, chain._unused = names, tagging, others
         return chain
 
     @property
@@ -140,6 +146,11 @@ class Chain(Constraint):
     def tags(self) -> list[str] | None:
         """The tags' names, if the chain was made from them."""
         return None if self._tags is None else list(self._tags)
+
+    @property
+    def scheme(self) -> str | None:
+        """The tagging scheme, such as "BIO", if the chain was made by `from_tags`."""
+        return None if self._tagging is None else self._tagging.scheme
 
     @property
     def transitions(self) -> Array:
@@ -162,6 +173,7 @@ class Chain(Constraint):
         allowed: Allowed = None,
         *,
         lengths: ArrayLike | None = None,
+        where: ArrayLike | None = None,
         infeasible: Infeasible = "raise",
     ) -> Array:
         """Find the most probable valid sequence, with the Viterbi algorithm.
@@ -176,13 +188,15 @@ class Chain(Constraint):
             The tags that each position may have. It broadcasts with the scores.
         lengths : array-like of int of shape (...), optional
             The length of each sequence. Positions past it are ignored.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over. It skips the others, whatever they hold.
         infeasible : {"raise", "reject"}
             For a row with no valid sequence: raise `InfeasibleError`, or reject the row.
 
         Returns
         -------
         ndarray of int64 of shape (..., T)
-            The tags, with -1 past each length and throughout a rejected row.
+            The tags, with -1 at ignored positions and throughout a rejected row.
 
         Examples
         --------
@@ -190,8 +204,10 @@ class Chain(Constraint):
         >>> bio = itv.Chain.from_tags(["O", "B", "I"], "BIO")
         >>> bio.predict([[1, 0, 0], [0, 0, 5], [0, 0, 0]], lengths=2).tolist()
         [1, 2, -1]
+        >>> bio.predict([[1, 0, 0], [9, 0, 0], [0, 0, 5]], where=[True, False, True]).tolist()
+        [1, -1, 2]
         """
-        return self._problem(scores, allowed, lengths, infeasible).outputs(Method.PREDICT)
+        return self._problem(scores, allowed, lengths, where, infeasible).outputs(Method.PREDICT)
 
     def log_prob_allowed(
         self,
@@ -199,6 +215,7 @@ class Chain(Constraint):
         allowed: Allowed = None,
         *,
         lengths: ArrayLike | None = None,
+        where: ArrayLike | None = None,
         infeasible: Infeasible = "raise",
     ) -> Any:
         """Compute ln P, where P is the probability that the model's sequence is valid.
@@ -211,6 +228,8 @@ class Chain(Constraint):
             The tags that each position may have. It broadcasts with the scores.
         lengths : array-like of int of shape (...), optional
             The length of each sequence. Positions past it are ignored.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over. It skips the others, whatever they hold.
         infeasible : {"raise", "reject"}
             For a row with no valid sequence: raise `InfeasibleError`, or reject the row.
 
@@ -228,7 +247,7 @@ class Chain(Constraint):
         >>> round(9 * float(np.exp(bio.log_prob_allowed(np.zeros((2, 3))))), 9)
         5.0
         """
-        return self._problem(scores, allowed, lengths, infeasible).log_prob_allowed()
+        return self._problem(scores, allowed, lengths, where, infeasible).log_prob_allowed()
 
     def marginals(
         self,
@@ -236,6 +255,7 @@ class Chain(Constraint):
         allowed: Allowed = None,
         *,
         lengths: ArrayLike | None = None,
+        where: ArrayLike | None = None,
         infeasible: Infeasible = "raise",
     ) -> Array:
         """Compute each tag's probability at each position, given that the sequence is valid.
@@ -248,13 +268,15 @@ class Chain(Constraint):
             The tags that each position may have. It broadcasts with the scores.
         lengths : array-like of int of shape (...), optional
             The length of each sequence. Positions past it are ignored.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over. It skips the others, whatever they hold.
         infeasible : {"raise", "reject"}
             For a row with no valid sequence: raise `InfeasibleError`, or reject the row.
 
         Returns
         -------
         ndarray of shape (..., T, K)
-            The probabilities, with 0 past each length and throughout a rejected row. They are
+            The probabilities, with 0 at ignored positions and throughout a rejected row. They are
             float32 for floating-point scores of up to 32 bits, and otherwise float64.
 
         Examples
@@ -265,7 +287,9 @@ class Chain(Constraint):
         >>> bio.marginals(np.zeros((2, 3))).round(9).tolist()
         [[0.4, 0.6, 0.0], [0.4, 0.4, 0.2]]
         """
-        return self._problem(scores, allowed, lengths, infeasible).per_score(Method.MARGINALS)
+        return self._problem(scores, allowed, lengths, where, infeasible).per_score(
+            Method.MARGINALS
+        )
 
     def sample(  # type: ignore[override]
         self,
@@ -273,6 +297,7 @@ class Chain(Constraint):
         allowed: Allowed = None,
         *,
         lengths: ArrayLike | None = None,
+        where: ArrayLike | None = None,
         infeasible: Infeasible = "raise",
         rng: Rng = None,
     ) -> Array:
@@ -286,6 +311,8 @@ class Chain(Constraint):
             The tags that each position may have. It broadcasts with the scores.
         lengths : array-like of int of shape (...), optional
             The length of each sequence. Positions past it are ignored.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over. It skips the others, whatever they hold.
         infeasible : {"raise", "reject"}
             For a row with no valid sequence: raise `InfeasibleError`, or reject the row.
         rng : int, numpy.random.Generator or None
@@ -294,7 +321,7 @@ class Chain(Constraint):
         Returns
         -------
         ndarray of int64 of shape (..., T)
-            The tags, with -1 past each length and throughout a rejected row.
+            The tags, with -1 at ignored positions and throughout a rejected row.
 
         Examples
         --------
@@ -304,7 +331,7 @@ class Chain(Constraint):
         >>> bool(bio.check(bio.sample(np.zeros((100, 20, 3)), rng=0)).all())
         True
         """
-        return self._problem(scores, allowed, lengths, infeasible).sample(rng)
+        return self._problem(scores, allowed, lengths, where, infeasible).sample(rng)
 
     def loss_and_grad(  # type: ignore[override]
         self,
@@ -312,6 +339,7 @@ class Chain(Constraint):
         allowed: Allowed = None,
         *,
         lengths: ArrayLike | None = None,
+        where: ArrayLike | None = None,
         infeasible: Infeasible = "raise",
         loss: str = "nll",
     ) -> tuple[Any, Array]:
@@ -328,6 +356,8 @@ class Chain(Constraint):
             The tags that each position may have. It broadcasts with the scores.
         lengths : array-like of int of shape (...), optional
             The length of each sequence. Positions past it are ignored.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over. It skips the others, whatever they hold.
         infeasible : {"raise", "reject"}
             For a row with no valid sequence: raise `InfeasibleError`, or reject the row.
         loss : {"nll"}
@@ -338,7 +368,7 @@ class Chain(Constraint):
         values : ndarray of float64 of shape (...)
             The loss of each row, or 0 for a rejected one.
         grads : ndarray of shape (..., T, K)
-            The gradient in the scores, in the dtype of `marginals`, with 0 past each length and
+            The gradient in the scores, in the dtype of `marginals`, with 0 at ignored positions and
             throughout a rejected row.
 
         Examples
@@ -349,9 +379,13 @@ class Chain(Constraint):
         >>> round(float(value), 4), grad.round(4).tolist()
         (0.4055, [[-0.1667, -0.1667, 0.3333]])
         """
-        return self._problem(scores, allowed, lengths, infeasible).loss_and_grad(self._loss(loss))
+        return self._problem(scores, allowed, lengths, where, infeasible).loss_and_grad(
+            self._loss(loss)
+        )
 
-    def check(self, tags: ArrayLike, *, lengths: ArrayLike | None = None) -> Any:
+    def check(
+        self, tags: ArrayLike, *, lengths: ArrayLike | None = None, where: ArrayLike | None = None
+    ) -> Any:
         """Test whether sequences of tags are valid.
 
         Parameters
@@ -360,6 +394,8 @@ class Chain(Constraint):
             The tags' numbers. A rejected sequence, which is all -1, is not valid.
         lengths : array-like of int of shape (...), optional
             The length of each sequence. Positions past it are ignored.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over. It skips the others, whatever they hold.
 
         Returns
         -------
@@ -369,7 +405,7 @@ class Chain(Constraint):
         Raises
         ------
         ValueError
-            If a tag within its sequence's length is outside 0 to K - 1.
+            If a tag that isn't ignored is outside 0 to K - 1.
 
         Examples
         --------
@@ -378,23 +414,66 @@ class Chain(Constraint):
         >>> bio.check([[1, 2, -1], [0, 2, 2]], lengths=[2, 3]).tolist()
         [True, False]
         """
-        inputs = {"tags": tags, "lengths": lengths}
-        (tags, lengths), _ = match(inputs, per_row=["tags"], per_sequence=["lengths"])
-        numbers = as_numbers(tags, "tags", booleans=True)
-        if numbers.ndim == 0:
-            raise ValueError("tags must have the shape (..., T), not ()")
-        ends = as_lengths(numbers.shape[-1] if lengths is None else lengths, numbers.shape[-1])
-        valid = np.ones(broadcast(tags=numbers.shape[:-1], lengths=ends.shape), bool)
+        numbers, positions, shape = _read_tags(tags, lengths, where)
+        valid = np.ones(shape, bool)
         if numbers.size:
-            self._core.check(numbers, ends, valid)
+            self._core.check(numbers, positions, valid)
         return unwrap(valid)
+
+    def spans(
+        self, tags: ArrayLike, *, lengths: ArrayLike | None = None, where: ArrayLike | None = None
+    ) -> list[Any]:
+        """Find the spans, such as named entities, that sequences of tags spell.
+
+        In an invalid sequence only the well-formed spans count, as in seqeval's strict mode. So
+        under BIO, "O I-PER" has none.
+
+        Parameters
+        ----------
+        tags : array-like of int of shape (..., T)
+            The tags' numbers. A rejected sequence, which is all -1, has no span.
+        lengths : array-like of int of shape (...), optional
+            The length of each sequence. Positions past it are ignored.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over. It skips the others, whatever they hold.
+
+        Returns
+        -------
+        list
+            For each sequence a list of (type, start, stop), nested as the leading axes are. A span
+            has its first tag at `start` and its last at `stop - 1`, counting all T positions. The
+            type of bare letters is "".
+
+        Raises
+        ------
+        ValueError
+            If the chain has no `scheme`, or a tag that isn't ignored is outside 0 to K - 1.
+
+        Examples
+        --------
+        >>> import itvcore as itv
+        >>> bio = itv.Chain.from_tags(["O", "B-PER", "I-PER"], "BIO")
+        >>> bio.spans([[1, 2, 1], [0, 2, 0]])
+        [[('PER', 0, 2), ('PER', 2, 3)], []]
+        >>> bio.spans([-1, 1, -1, 2], where=[False, True, False, True])
+        [('PER', 1, 4)]
+        """
+        if self._tagging is None:
+            raise ValueError(
+                "this chain has no tagging scheme, so it knows no spans: make it with "
+                "Chain.from_tags(tags, scheme), for example from this one's .tags"
+            )
+        numbers, positions, shape = _read_tags(tags, lengths, where)
+        spans = self._core.spans(self._tagging, numbers, positions, shape)
+        return list(np.fromiter(spans, object).reshape(shape).tolist())
 
     def __repr__(self) -> str:
         return f"<Chain: n_tags={self.n_tags}, {self._transitions.sum()} transitions>"
 
     def _state(self) -> dict[str, Any]:
         ends = {"start": self._start.tolist(), "end": self._end.tolist()}
-        return {"tags": self.tags, "transitions": self._transitions.tobytes(), **ends}
+        names = {"tags": self.tags, "scheme": self.scheme, "unused": self._unused}
+        return {**names, "transitions": self._transitions.tobytes(), **ends}
 
     def _restore(self, state: dict[str, Any]) -> None:
         start, end, tags = state["start"], state["end"], state["tags"]
@@ -403,24 +482,57 @@ class Chain(Constraint):
         self._tags = None if tags is None else as_tags(tags)
         if tags is not None and len(tags) != self.n_tags:
             raise ValueError(f"it has {len(tags)} names for {self.n_tags} tags")
+        if (scheme := state["scheme"]) is not None:
+            self._unused = state["unused"]
+            self._tagging = core.Tagging(composed(tags), scheme, composed(self._unused))
+
+    def _check_shape(self, shape: Shape, name: str) -> None:
+        if len(shape) < 2 or shape[-1] != self.n_tags:
+            raise ValueError(
+                f"{name} must have the shape (..., T, {self.n_tags}), with the chain's tags on its "
+                f"last axis, not {shape}"
+            )
 
     def _problem(
-        self, scores: ArrayLike, allowed: Any = None, lengths: Any = None, infeasible: str = "raise"
+        self,
+        scores: ArrayLike,
+        allowed: Any = None,
+        lengths: Any = None,
+        where: Any = None,
+        infeasible: str = "raise",
     ) -> Problem:
-        scores, allowed, lengths = match_sequences(self._tags, scores, allowed, lengths)
+        inputs = {"scores": scores, "allowed": allowed, "lengths": lengths, "where": where}
+        scores, allowed, lengths, where = match_sequences(self._tags, **inputs)
         array = as_numbers(scores, "scores")
-        if array.ndim < 2 or array.shape[-1] != self.n_tags:
-            raise ValueError(
-                f"scores must have the shape (..., T, {self.n_tags}), with the chain's tags on its "
-                f"last axis, not {array.shape}"
-            )
+        self._check_shape(array.shape, "scores")
         mask, mask_shape = as_allowed(allowed, self.n_tags)
         *leading, n_positions = broadcast(scores=array.shape[:-1], allowed=mask_shape)
-        ends = None if lengths is None else as_lengths(lengths, n_positions)
-        shape = broadcast(scores=tuple(leading), lengths=() if ends is None else ends.shape)
-        answer = functools.partial(self._core.answer, n_positions, mask, ends, rejects(infeasible))
+        positions, shape = _read_positions("scores", (*leading, n_positions), lengths, where)
+        answer = functools.partial(
+            self._core.answer, n_positions, mask, positions, rejects(infeasible)
+        )
         row_shape = (n_positions, self.n_tags)
         return Problem(answer if n_positions else _answer_empty, array, shape, row_shape)
+
+
+def _read_tags(tags: Any, lengths: Any, where: Any) -> tuple[Array, Positions, Shape]:
+    tags, lengths, where = match_sequences(None, tags=tags, lengths=lengths, where=where)
+    numbers = as_numbers(tags, "tags", booleans=True)
+    if numbers.ndim == 0:
+        raise ValueError("tags must have the shape (..., T), not ()")
+    return numbers, *_read_positions("tags", numbers.shape, lengths, where)
+
+
+def _read_positions(name: str, shape: Shape, lengths: Any, where: Any) -> tuple[Positions, Shape]:
+    """For an input of shape (..., T). Also gives the shape to which the sequences broadcast."""
+    shapes = {name: shape[:-1]}
+    if lengths is not None:
+        lengths = as_lengths(lengths, shape[-1])
+        shapes["lengths"] = lengths.shape
+    if where is not None:
+        where = as_where(where, shape[-1])
+        shapes["where"] = where.shape[:-1]
+    return (lengths, where), broadcast(**shapes)
 
 
 def _answer_empty(query: Query, scores: Array) -> None:

@@ -20,7 +20,8 @@ from itvcore._rules.constraint import Constraint
 from itvcore._torch import arguments, operators, tensors
 
 KINDS: dict[str, Any] = {kind._KIND: kind for kind in Constraint.__subclasses__()}
-# `row_numbers` holds a sum's totals, or a chain's lengths.
+# `row_numbers` holds a sum's totals, or a chain's lengths; or, as booleans of shape (..., T), the
+# positions that a chain runs over.
 SCHEMA = "Tensor scores, Tensor row_numbers, Tensor state, str kind"
 
 _states: "weakref.WeakKeyDictionary[Any, dict[bool, Array]]" = weakref.WeakKeyDictionary()
@@ -32,8 +33,6 @@ class Operands(NamedTuple):
     problem: tuple[Tensor, Tensor, Tensor, str]
     """The arguments of `SCHEMA`."""
     counted: Tensor | None = None
-    order: Tensor | None = None
-    """For a chain, the position from which each of the problem's comes, of shape (..., T, 1)."""
 
 
 def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: bool) -> Operands:
@@ -56,12 +55,9 @@ def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: b
         return Operands((scores, numbers, state, kind))
     where = arguments.as_tensor(where, "where", scores)
     if is_chain and where.ndim == scores.ndim - 1:
-        # The positions that count move to the front, in their order.
-        positions = arguments.as_where(where, scores, scores.shape[:-1])
-        order = (~positions).byte().argsort(dim=-1, stable=True)[..., None]
-        scores = scores.where(positions[..., None], 0.0).gather(-2, order.expand(scores.shape))
-        lengths = positions.sum(-1)
-        return Operands((scores, lengths, state, kind), lengths > 0, order)
+        positions = arguments.as_where(where, scores, scores.shape[:-1]).clone()
+        scores = scores.where(positions[..., None], 0.0)
+        return Operands((scores, positions, state, kind), positions.any(-1))
     counted = arguments.as_where(where, scores, scores.shape[:-n_axes], numbers.shape)
     scores = scores.where(counted[..., *[None] * n_axes], 0.0)
     return Operands((scores, numbers.to(scores.device).where(counted, 0), state, kind), counted)
@@ -79,16 +75,22 @@ def _stored(constraint: Constraint, reject: bool, _: int) -> tuple[Tensor]:
 def new_per_score(scores: Tensor, row_numbers: Tensor, _: Tensor, kind: str, *rest: Any) -> Tensor:
     """An empty result for each score. Any tensors among the rest broadcast with the scores."""
     shapes = [x.shape for x in (scores, *rest) if isinstance(x, Tensor)]
-    shape = tensors.broadcast_shapes((*row_numbers.shape, *[1] * KINDS[kind]._N_AXES), *shapes)
+    n_lacking = KINDS[kind]._N_AXES - _n_own_axes(row_numbers)
+    shape = tensors.broadcast_shapes((*row_numbers.shape, *[1] * n_lacking), *shapes)
     return scores.new_empty(shape, dtype=tensors.result_dtype(scores))
 
 
 def batch_first(dims: Sequence[int | None], *inputs: Any) -> list[Any]:
     """An operator's arguments under vmap."""
     n_axes = KINDS[inputs[3]]._N_AXES
-    axes = {i: n_axes for i, x in enumerate(inputs) if isinstance(x, Tensor) and i != 2} | {1: 0}
+    axes = {i: n_axes for i, x in enumerate(inputs) if isinstance(x, Tensor) and i != 2}
+    axes[1] = _n_own_axes(inputs[1])
     batches = operators.batch_first([dims[i] for i in axes], *((inputs[i], axes[i]) for i in axes))
     return list((dict(enumerate(inputs)) | dict(zip(axes, batches, strict=True))).values())
+
+
+def _n_own_axes(row_numbers: Tensor) -> int:
+    return int(row_numbers.dtype == torch.bool)
 
 
 def restore(row_numbers: Tensor, state: Tensor, kind: str) -> tuple[Any, dict[str, Any]]:
@@ -97,7 +99,8 @@ def restore(row_numbers: Tensor, state: Tensor, kind: str) -> tuple[Any, dict[st
     if KINDS[kind] is SumRule:
         return SumRule(numbers), {}
     constraint, reject = _load(tensors.as_numpy(state).tobytes(), kind)
-    options = {"lengths": numbers, "infeasible": "reject" if reject else "raise"}
+    name = "where" if _n_own_axes(row_numbers) else "lengths"
+    options = {name: numbers, "infeasible": "reject" if reject else "raise"}
     return constraint, options if KINDS[kind] is Chain else {}
 
 

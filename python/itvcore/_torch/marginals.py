@@ -75,12 +75,10 @@ def marginals(
     if flags is not None:
         # Unlike the loss, the marginals don't depend on the scores of forbidden tags.
         rows = rows.where(flags, -math.inf)
-    problem, counted, order = constraints.as_operands(rows, constraint, where, rejects(infeasible))
+    problem, counted = constraints.as_operands(rows, constraint, where, rejects(infeasible))
     # A copy, as the backward pass needs the scores as they are now.
     result: Tensor = _marginals(problem[0].clone(), *problem[1:])
-    if order is not None:
-        result = result.gather(-2, order.argsort(dim=-2).expand(result.shape))
-    elif counted is not None:
+    if counted is not None:
         result = result.where(counted[..., *[None] * constraint._N_AXES], 0.0)
     return result.movedim(-1, int(dim) % scores.ndim - scores.ndim)
 

@@ -110,9 +110,7 @@ def partial_label_loss(
         loss = "libra_damped" if loss is None else loss
         values = _mask_loss(rows, mask, n_bits, loss, reject, bool(check_finite))[0]
     else:
-        problem, counted, order = constraints.as_operands(rows, allowed, where, reject)
-        if flags is not None and order is not None:
-            flags = flags.gather(-2, order.expand(flags.shape))
+        problem, counted = constraints.as_operands(rows, allowed, where, reject)
         loss = "nll" if loss is None else loss
         values = _constraint_loss(*problem, loss, bool(check_finite), flags)[0]
     return _reduce(values, counted, reduction)

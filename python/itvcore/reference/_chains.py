@@ -72,7 +72,12 @@ class Chain:
         return chain
 
     def log_prob_allowed(
-        self, scores: ArrayLike, allowed: ArrayLike | None = None, *, lengths: Any = None
+        self,
+        scores: ArrayLike,
+        allowed: ArrayLike | None = None,
+        *,
+        lengths: Any = None,
+        where: Any = None,
     ) -> Floats:
         """Compute ln P, where P is the probability of a valid sequence.
 
@@ -84,6 +89,8 @@ class Chain:
             The tags that each position may have.
         lengths : array-like of int of shape (...), optional
             The length of each sequence.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over.
 
         Returns
         -------
@@ -95,11 +102,16 @@ class Chain:
             first = self._start + self._backward(masked, np.logaddexp)[0]
             return np.where(np.arange(len(masked)) == 0, log_sum_exp(first), 0.0)
 
-        result: Floats = self._each(terms, scores, allowed, lengths, 0.0).sum(axis=-1)
+        result: Floats = self._each(terms, scores, allowed, lengths, where, 0.0).sum(axis=-1)
         return result
 
     def marginals(
-        self, scores: ArrayLike, allowed: ArrayLike | None = None, *, lengths: Any = None
+        self,
+        scores: ArrayLike,
+        allowed: ArrayLike | None = None,
+        *,
+        lengths: Any = None,
+        where: Any = None,
     ) -> Floats:
         """Compute each tag's probability at each position, given that the sequence is valid.
 
@@ -111,17 +123,24 @@ class Chain:
             The tags that each position may have.
         lengths : array-like of int of shape (...), optional
             The length of each sequence.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over.
 
         Returns
         -------
         ndarray of shape (..., T, K)
-            The probabilities, with 0 past each length.
+            The probabilities, with 0 at ignored positions.
         """
         padding = np.zeros(len(self._transitions))
-        return self._each(lambda _, x: self._marginals(x), scores, allowed, lengths, padding)
+        return self._each(lambda _, x: self._marginals(x), scores, allowed, lengths, where, padding)
 
     def predict(
-        self, scores: ArrayLike, allowed: ArrayLike | None = None, *, lengths: Any = None
+        self,
+        scores: ArrayLike,
+        allowed: ArrayLike | None = None,
+        *,
+        lengths: Any = None,
+        where: Any = None,
     ) -> Integers:
         """Find the most probable valid sequence.
 
@@ -133,17 +152,19 @@ class Chain:
             The tags that each position may have.
         lengths : array-like of int of shape (...), optional
             The length of each sequence.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over.
 
         Returns
         -------
         ndarray of shape (..., T)
-            The tags, with -1 past each length.
+            The tags, with -1 at ignored positions.
         """
 
         def best(_: Floats, masked: Floats) -> Integers:
             return self._trace(self._backward(masked, np.maximum))
 
-        return self._each(best, scores, allowed, lengths, -1)
+        return self._each(best, scores, allowed, lengths, where, -1)
 
     def sample(
         self,
@@ -151,6 +172,7 @@ class Chain:
         allowed: ArrayLike | None = None,
         *,
         lengths: Any = None,
+        where: Any = None,
         rng: Any = None,
     ) -> Integers:
         """Draw a sequence from the model, given that it is valid.
@@ -163,13 +185,15 @@ class Chain:
             The tags that each position may have.
         lengths : array-like of int of shape (...), optional
             The length of each sequence.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over.
         rng : int, numpy.random.Generator or None
             The source of the draws.
 
         Returns
         -------
         ndarray of shape (..., T)
-            The tags, with -1 past each length.
+            The tags, with -1 at ignored positions.
         """
         generator = np.random.default_rng(rng)
 
@@ -177,10 +201,15 @@ class Chain:
             noise = generator.gumbel(size=masked.shape)
             return self._trace(self._backward(masked, np.logaddexp) + noise)
 
-        return self._each(draw, scores, allowed, lengths, -1)
+        return self._each(draw, scores, allowed, lengths, where, -1)
 
     def loss_and_grad(
-        self, scores: ArrayLike, allowed: ArrayLike | None = None, *, lengths: Any = None
+        self,
+        scores: ArrayLike,
+        allowed: ArrayLike | None = None,
+        *,
+        lengths: Any = None,
+        where: Any = None,
     ) -> tuple[Floats, Floats]:
         """Compute -ln P, where P is the probability of a valid sequence, and its gradient.
 
@@ -192,6 +221,8 @@ class Chain:
             The tags that each position may have.
         lengths : array-like of int of shape (...), optional
             The length of each sequence.
+        where : array-like of bool of shape (..., T), optional
+            The positions that the chain runs over.
 
         Returns
         -------
@@ -204,8 +235,8 @@ class Chain:
         def grad(log_q: Floats, masked: Floats) -> Floats:
             return np.exp(log_q) - self._marginals(masked)
 
-        grads = self._each(grad, scores, allowed, lengths, np.zeros(len(self._transitions)))
-        return -self.log_prob_allowed(scores, allowed, lengths=lengths), grads
+        grads = self._each(grad, scores, allowed, lengths, where, np.zeros(len(self._transitions)))
+        return -self.log_prob_allowed(scores, allowed, lengths=lengths, where=where), grads
 
     def _each(
         self,
@@ -213,19 +244,24 @@ class Chain:
         scores: ArrayLike,
         allowed: ArrayLike | None,
         lengths: Any,
+        where: Any,
         padding: Any,
     ) -> NDArray[Any]:
         """`solve` takes a sequence's log-softmax, plain and masked, and answers by position."""
-        scores, allowed, lengths = match_sequences(self._tags, scores, allowed, lengths)
-        logits, mask = np.broadcast_arrays(
-            np.asarray(scores, dtype=float), as_booleans(allowed, len(self._transitions))
+        inputs = {"scores": scores, "allowed": allowed, "lengths": lengths, "where": where}
+        scores, allowed, lengths, where = match_sequences(self._tags, **inputs)
+        selected = np.asarray(True if where is None else where, dtype=bool)
+        if lengths is not None:
+            selected = selected & (np.arange(np.shape(scores)[-2]) < np.asarray(lengths)[..., None])
+        logits, mask, selected = np.broadcast_arrays(
+            np.asarray(scores, dtype=float),
+            as_booleans(allowed, len(self._transitions)),
+            selected[..., None],
         )
-        *shape, n_positions, _ = logits.shape
-        ends = np.broadcast_to(n_positions if lengths is None else lengths, shape)
-        result = np.full((*shape, n_positions, *np.shape(padding)), padding)
-        for row, index in enumerate(np.ndindex(*shape)):
-            if ends[index]:
-                present = (*index, slice(ends[index]))
+        result = np.full((*logits.shape[:-1], *np.shape(padding)), padding)
+        for row, index in enumerate(np.ndindex(*logits.shape[:-2])):
+            if selected[index].any():
+                present = (*index, selected[index][:, 0])
                 log_q = log_softmax(logits[present])
                 masked = np.where(mask[present], log_q, -np.inf)
                 if not np.max(self._start + self._backward(masked, np.maximum)[0]) > LOWEST_LOG:

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use itvcore::array::View;
 use itvcore::audit::{
-    self as core, Appearance, Interval, LabelChange, Metric, Scores, Standing, Texts, Verdict,
+    self as core, Appearance, Interval, LabelChange, Metric, Scores, Standing, TaggedSet, Texts,
+    Verdict,
 };
 use itvcore::loss::Inputs;
 use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
@@ -15,6 +16,7 @@ use pyo3::types::{IntoPyDict, PyDict, PyList, PyString};
 use crate::arrays::{self, Array, Mask, rows, values};
 use crate::execute::{execute, execute_long};
 use crate::loss_object::Loss;
+use crate::rules::{Chain, Tagging};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -46,6 +48,8 @@ struct ValidationSet<'py> {
     text_length: usize,
     n_ignored: usize,
     row_numbers: Option<PyReadonlyArray1<'py, i64>>,
+    /// With its scheme, and the number of positions in a sequence.
+    chain: Option<(Bound<'py, Chain>, Option<Bound<'py, Tagging>>, usize)>,
 }
 
 impl<'py> ValidationSet<'py> {
@@ -71,6 +75,21 @@ impl<'py> ValidationSet<'py> {
     fn row_numbers(&self) -> PyResult<Option<&[i64]>> {
         let numbers = self.row_numbers.as_ref();
         Ok(numbers.map(|x| x.as_slice()).transpose()?)
+    }
+
+    fn tagged(&self) -> PyResult<Option<TaggedSet<'_>>> {
+        let numbers = self.row_numbers()?;
+        let rows = (0..self.n_rows()).map(|row| numbers.map_or(row, |x| x[row] as usize));
+        Ok(self.chain.as_ref().map(|(chain, tagging, n_positions)| {
+            let tagging = tagging.as_ref().map(|x| &x.get().0);
+            TaggedSet::new(
+                &chain.get().0,
+                tagging,
+                rows,
+                *n_positions,
+                self.text_length,
+            )
+        }))
     }
 
     fn texts(&self) -> PyResult<Texts> {
@@ -119,12 +138,19 @@ impl<'py> Classes<'py> {
         self.0.call_method1("Interval", (x.value, x.low, x.high))
     }
 
+    fn optional(&self, x: Option<Interval>) -> PyResult<Option<Object<'py>>> {
+        x.map(|x| self.interval(x)).transpose()
+    }
+
     fn standing(&self, x: &Standing) -> PyResult<Bound<'py, PyDict>> {
         Ok(fields!(self.0.py(),
             accuracy_before: self.interval(x.accuracy[0])?,
             accuracy_after: self.interval(x.accuracy[1])?,
             log_loss_before: self.interval(x.log_loss[0])?,
             log_loss_after: self.interval(x.log_loss[1])?,
+            span_f1_before: self.optional(x.span_f1.map(|x| x[0]))?,
+            span_f1_after: self.optional(x.span_f1.map(|x| x[1]))?,
+            n_invalid_before: x.n_invalid_before,
         ))
     }
 
@@ -180,9 +206,18 @@ fn audit<'py>(
 ) -> PyResult<Object<'py>> {
     let (scores, labels, texts) = (data.scores(0)?, data.labels()?, data.texts()?);
     let allowed = arrays::allowed(data.allowed.as_ref(), &data.shape)?;
+    let tagged = data.tagged()?;
     // The fit makes many passes, so even a small audit is worth releasing the GIL for.
     let audit = execute_long(py, None, None, |run| {
-        core::audit(run, &scores, labels.as_ref(), &allowed, &texts, folds_seed)
+        core::audit(
+            run,
+            &scores,
+            labels.as_ref(),
+            &allowed,
+            tagged.as_ref(),
+            &texts,
+            folds_seed,
+        )
     })?;
 
     let classes = Classes::import(py)?;
@@ -191,12 +226,22 @@ fn audit<'py>(
         prediction_forbidden_rate: classes.interval(audit.prediction_forbidden_rate)?,
         allowed_mass: classes.interval(audit.allowed_mass)?,
         n_infeasible: audit.n_infeasible,
+        n_sequences: tagged.as_ref().map(TaggedSet::n_sequences),
     );
     if let Some(x) = audit.with_labels {
         let numbers = data.row_numbers()?;
         let number = |&row: &usize| numbers.map_or(row as i64, |numbers| numbers[row]);
+        // Those of a chain are sequences, and have their numbers already.
+        let forbidden = |row: &usize| {
+            if tagged.is_some() {
+                *row as i64
+            } else {
+                number(row)
+            }
+        };
         let with_labels = fields!(py,
             accuracy_change: classes.interval(x.accuracy_change)?,
+            span_f1_change: classes.optional(x.span_f1_change)?,
             label_forbidden_rate: classes.interval(x.label_forbidden_rate)?,
             headroom: classes.interval(x.headroom)?,
             temperature: x.temperature,
@@ -207,7 +252,7 @@ fn audit<'py>(
             labels_gaining: classes.changes(&x.labels_gaining, &data)?,
             labels_losing: classes.changes(&x.labels_losing, &data)?,
             broken_rows: PyArray1::from_iter(py, x.broken_rows.iter().map(number)),
-            label_forbidden_rows: PyArray1::from_iter(py, x.label_forbidden_rows.iter().map(number)),
+            label_forbidden_rows: PyArray1::from_iter(py, x.label_forbidden_rows.iter().map(forbidden)),
         );
         all.update(with_labels.as_mapping())?;
         all.update(classes.standing(&x.standing)?.as_mapping())?;
@@ -265,8 +310,9 @@ fn compare<'py>(
     let (n_classes, texts) = (data.scores(1)?.view.row_len(), data.texts()?);
     let allowed = arrays::allowed(data.allowed.as_ref(), &data.shape)?;
     let size = data.n_rows().saturating_mul(n_classes * models.len());
+    let tagged = data.tagged()?;
     let result = execute(py, size, |run| {
-        core::compare(run, &models, &labels, &allowed, &texts)
+        core::compare(run, &models, &labels, &allowed, tagged.as_ref(), &texts)
     })?;
 
     let (classes, standings) = (Classes::import(py)?, PyDict::new(py));
@@ -292,6 +338,7 @@ fn compare<'py>(
             metric: match x.metric {
                 Metric::Accuracy => "accuracy",
                 Metric::LogLoss => "log_loss",
+                Metric::SpanF1 => "span_f1",
             },
             before: classes.interval(x.alone[0])?,
             after: classes.interval(x.alone[1])?,
@@ -309,6 +356,8 @@ fn compare<'py>(
     }
     let all = fields!(py,
         label_forbidden_rate: classes.interval(result.label_forbidden_rate)?,
+        n_label_forbidden: result.n_label_forbidden,
+        n_sequences: tagged.as_ref().map(TaggedSet::n_sequences),
         models: standings,
         scores_are: kinds,
         ranking_before: ranking(0),

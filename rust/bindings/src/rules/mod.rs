@@ -1,6 +1,7 @@
 //! `itvcore._core.rules`.
 
 mod chains;
+mod choices;
 mod query;
 
 use itvcore::driver::Run;
@@ -12,6 +13,7 @@ use pyo3::prelude::*;
 use crate::arrays::{Array, leading, rows, values, values_out};
 use crate::execute::{execute, execute_long, to_python};
 use crate::losses::{ErrorArrays, error_targets};
+pub use chains::{Chain, Tagging};
 use query::{Method, Query};
 
 /// Rules that have been read, but not compiled.
@@ -217,9 +219,10 @@ fn answer_sum(
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_LABELS", core::MAX_LABELS)?;
     module.add("MAX_TAGS", core::MAX_TAGS)?;
-    module.add_class::<chains::Chain>()?;
+    module.add_class::<Chain>()?;
+    module.add_class::<choices::Choices>()?;
     module.add_class::<Method>()?;
-    module.add_function(wrap_pyfunction!(chains::read_tags, module)?)?;
+    module.add_class::<Tagging>()?;
     module.add_class::<Diagram>()?;
     module.add_class::<Formula>()?;
     module.add_class::<Hierarchy>()?;

@@ -1,6 +1,6 @@
 //! A query and its arrays, which every kind of constraint answers.
 
-use itvcore::array::View;
+use itvcore::array::{Target, View};
 use itvcore::rules::{self as core, Constraint, Loss};
 use numpy::PyUntypedArrayMethods;
 use pyo3::exceptions::PyValueError;
@@ -44,6 +44,14 @@ impl Query<'_> {
             Method::LogProbAllowed => self.out.shape(),
             _ => leading(&self.out),
         }
+    }
+
+    /// The result that has a part for each variable, if there is one.
+    pub fn per_variable(&self) -> PyResult<Option<Target<'_>>> {
+        let has_parts = !matches!(self.method, Method::LogProbAllowed);
+        has_parts
+            .then(|| rows_out(&self.out, self.shape()))
+            .transpose()
     }
 
     fn to_core(&self) -> PyResult<core::Query<'_>> {

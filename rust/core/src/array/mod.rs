@@ -7,6 +7,7 @@ mod dtype;
 mod geometry;
 mod lists;
 mod read;
+mod slices;
 mod target;
 mod view;
 

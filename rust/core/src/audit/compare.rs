@@ -1,10 +1,13 @@
 //! Several models on the same rows, and the row-by-row differences of each pair.
 
 use super::INFINITE;
+use super::decoding::{Decoded, TaggedSet};
 use super::figures::{Standing, rate_outside};
 use super::intervals::{ANY, Interval, Level, USUAL, Unseen};
 use super::reader::Reader;
 use super::scores::Scores;
+use super::sequence_figures::SequenceFigures;
+use super::span_f1::f1_gap;
 use super::spread::Spread;
 use super::sums::{Blocks, Count, Recorder, Sums, Total};
 use super::texts::Texts;
@@ -22,8 +25,9 @@ const PAIR_BYTES: usize = 600;
 
 pub struct Comparison {
     pub standings: Vec<Standing>,
-    /// Both metrics for the pairs (0, 1), (0, 2), …, (1, 2), …
+    /// Each metric for the pairs (0, 1), (0, 2), …, (1, 2), …
     pub differences: Vec<Difference>,
+    pub n_label_forbidden: u64,
     pub label_forbidden_rate: Interval,
 }
 
@@ -40,6 +44,7 @@ pub struct Difference {
 pub enum Metric {
     Accuracy,
     LogLoss,
+    SpanF1,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,6 +72,8 @@ struct Job<'a> {
     models: &'a [(String, Scores<'a>)],
     labels: &'a View<'a>,
     allowed: &'a Allowed<'a>,
+    /// For each model, if there is a chain.
+    decoded: &'a [Decoded],
     texts: &'a Texts,
     blocks: Blocks,
 }
@@ -80,22 +87,28 @@ struct Model<'a> {
     standing: Standing,
 }
 
-/// The models have a name for messages, and scores of one shape. There are at least two.
+/// The models have a name for messages, and scores of one shape. There are at least two. With
+/// `tagged`, the mask allows everything.
 pub fn compare(
     run: &Run,
     models: &[(String, Scores)],
     labels: &View,
     allowed: &Allowed,
+    tagged: Option<&TaggedSet>,
     texts: &Texts,
 ) -> Result<Comparison> {
     let (level, n_models, n_labels) = (run.level, models.len(), models[0].1.view.row_len());
     let mut workload = Layout::for_labels(n_labels).workload::<f64>(labels.n_rows(), n_labels, 2);
     workload.row_cost = n_models * (n_labels + n_models);
     workload.scratch_bytes += n_pairs(n_models) * PAIR_BYTES;
+    let decoded: Vec<_> = (models.iter())
+        .filter_map(|(_, scores)| Some(tagged?.decode(run, scores, labels)))
+        .collect::<Result<_>>()?;
     let job = Job {
         models,
         labels,
         allowed,
+        decoded: &decoded,
         texts,
         blocks: Blocks::new(workload, n_labels),
     };
@@ -110,17 +123,32 @@ pub fn compare(
     );
 
     let (rows, label_allowed) = (&of_models.counts[0], &of_models.counts[1]);
-    let models: Vec<_> = (of_models.counts[2..].chunks(MODEL_COUNTS))
+    let mut models: Vec<_> = (of_models.counts[2..].chunks(MODEL_COUNTS))
         .zip(of_models.totals.chunks(2))
         .map(|(counts, log_loss)| Model {
             right: &counts[..2],
             infinite: &counts[2..4],
             has_zeros: counts[4].n > 0,
             log_loss,
-            standing: Standing::new(&counts[..2], log_loss, rows, label_allowed, n_labels),
+            standing: Standing::new(
+                &counts[..2],
+                log_loss,
+                rows,
+                label_allowed,
+                n_labels,
+                tagged.is_some(),
+            ),
         })
         .collect();
-    let joint = USUAL.shared_by(4 * n_pairs(n_models));
+    let of_sequences: Vec<_> = (decoded.iter())
+        .filter_map(|decoded| Some(SequenceFigures::new(tagged?, decoded)))
+        .collect();
+    for (model, figures) in models.iter_mut().zip(&of_sequences) {
+        figures.complete_standing(&mut model.standing);
+    }
+    let matches = |model: usize| of_sequences.get(model)?.matches.as_ref();
+    let n_metrics = 2 + usize::from(matches(0).is_some());
+    let joint = USUAL.shared_by(2 * n_metrics * n_pairs(n_models));
     let pairs = (0..n_models).flat_map(|i| (i + 1..n_models).map(move |j| [i, j]));
     let mut differences = Vec::new();
     for (k, pair) in pairs.enumerate() {
@@ -138,8 +166,12 @@ pub fn compare(
                 Spread::of_means(own, other, &of_pairs.totals[2 * k + when], label_allowed);
             [USUAL, joint].map(|level| log_loss_gap(level, [first, second], when, &spread))
         });
-        for (metric, [before, after]) in [(Metric::Accuracy, accuracy), (Metric::LogLoss, log_loss)]
-        {
+        let span_f1 = matches(pair[0]).zip(matches(pair[1])).map(|(own, other)| {
+            let gap = |when: usize| [USUAL, joint].map(|x| f1_gap(x, &own[when], &other[when]));
+            (Metric::SpanF1, [0, 1].map(gap))
+        });
+        let of_rows = [(Metric::Accuracy, accuracy), (Metric::LogLoss, log_loss)];
+        for (metric, [before, after]) in of_rows.into_iter().chain(span_f1) {
             differences.push(Difference {
                 models: pair,
                 metric,
@@ -148,10 +180,15 @@ pub fn compare(
             });
         }
     }
+    let (n_label_forbidden, label_forbidden_rate) = match of_sequences.first() {
+        Some(figures) => figures.invalid_labels(),
+        None => (rows.n - label_allowed.n, rate_outside(label_allowed, rows)),
+    };
     Ok(Comparison {
         standings: models.into_iter().map(|model| model.standing).collect(),
         differences,
-        label_forbidden_rate: rate_outside(label_allowed, rows),
+        n_label_forbidden,
+        label_forbidden_rate,
     })
 }
 
@@ -208,15 +245,18 @@ fn work<S: Isa>(simd: S, job: &Job, claims: &mut Claims) -> Result<(Sums, Sums)>
     let mut counts: Vec<Flags64<S>> = Vec::new();
     for claim in claims {
         Reader::start(&mut reader, Some(job.labels), &claim)?;
-        let kept = reader.label_allowed;
         outcomes.clear();
         totals.clear();
         counts.clear();
-        counts.extend([reader.live, kept]);
-        for (name, scores) in job.models {
-            let outcome = Reader::judge(&mut reader, scores, &claim)
+        counts.extend([reader.live, reader.label_allowed]);
+        for (i, (name, scores)) in job.models.iter().enumerate() {
+            let mut outcome = Reader::judge(&mut reader, scores, &claim)
                 .map_err(|error| Error::Invalid(format!("{name}: {error}")))?;
-            let [before, after] = outcome.log_loss;
+            if let Some(decoded) = job.decoded.get(i) {
+                decoded.apply(&mut reader, &mut outcome, &claim);
+                counts[1] = reader.label_allowed;
+            }
+            let ([before, after], kept) = (outcome.log_loss, reader.label_allowed);
             counts.extend(outcome.right);
             counts.extend([kept & !before.lt(INFINITE), kept & !after.lt(INFINITE)]);
             counts.push(outcome.has_zero);
@@ -224,7 +264,7 @@ fn work<S: Isa>(simd: S, job: &Job, claims: &mut Claims) -> Result<(Sums, Sums)>
             outcomes.push(outcome);
         }
         of_models.record(&claim, &counts, &totals);
-        let mut stage = 0;
+        let (mut stage, kept) = (0, reader.label_allowed);
         for (i, first) in outcomes.iter().enumerate() {
             for second in &outcomes[i + 1..] {
                 for when in 0..2 {

@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 
+use super::decoding::TaggedSet;
 use super::intervals::{ANY, Interval, NON_NEGATIVE, SHARE, USUAL, Unseen, rate};
 use super::scores::Scores;
+use super::sequence_figures::SequenceFigures;
 use super::spread::Spread;
 use super::sums::{Count, Total};
 use super::tally::{Tally, tally};
@@ -27,6 +29,7 @@ pub struct Audit {
 pub struct LabelFigures {
     pub standing: Standing,
     pub accuracy_change: Interval,
+    pub span_f1_change: Option<Interval>,
     pub label_forbidden_rate: Interval,
     pub headroom: Interval,
     pub temperature: f64,
@@ -44,6 +47,10 @@ pub struct LabelFigures {
 pub struct Standing {
     pub accuracy: [Interval; 2],
     pub log_loss: [Interval; 2],
+    /// Under a chain with a scheme.
+    pub span_f1: Option<[Interval; 2]>,
+    /// Under a chain.
+    pub n_invalid_before: Option<u64>,
     /// The errors that each log loss allows for.
     pub(super) unseen: [Unseen; 2],
 }
@@ -57,32 +64,47 @@ pub struct LabelChange {
     pub n_label_forbidden: u64,
 }
 
+/// With `tagged`, there are labels, and the mask allows everything.
 pub fn audit(
     run: &Run,
     scores: &Scores,
     labels: Option<&View>,
     allowed: &Allowed,
+    tagged: Option<&TaggedSet>,
     texts: &Texts,
     seed: u64,
 ) -> Result<Audit> {
-    let tally = tally(run, scores, labels, allowed, texts, seed)?;
+    let decoded = (tagged
+        .zip(labels)
+        .map(|(set, labels)| set.decode(run, scores, labels)))
+    .transpose()?;
+    let tally = tally(run, scores, labels, allowed, decoded.as_ref(), texts, seed)?;
     let forbidden = Spread::of_rate(&tally.prediction_forbidden, &tally.rows);
     let mass = Spread::of_mean(&tally.allowed_mass, &tally.rows);
-    let unseen = Unseen {
-        below: mass.mean,
-        above: 1.0 - mass.mean,
-        n_trials: forbidden.n_effective(),
-    };
-    Ok(Audit {
+    let mut audit = Audit {
         prediction_forbidden_rate: rate(&forbidden),
-        allowed_mass: USUAL.mean(&mass, unseen, SHARE),
+        allowed_mass: mean_share(&mass, forbidden.n_effective()),
         n_infeasible: tally.details.n_infeasible,
-        with_labels: labels.map(|_| LabelFigures::new(tally)),
-    })
+        with_labels: labels.map(|_| LabelFigures::new(tally, tagged.is_some())),
+    };
+    if let Some((set, decoded)) = tagged.zip(decoded) {
+        SequenceFigures::new(set, &decoded).complete(&mut audit);
+    }
+    Ok(audit)
+}
+
+/// The mean of values from 0 to 1, of which `n_trials` may have missed a few at either end.
+pub(super) fn mean_share(spread: &Spread, n_trials: f64) -> Interval {
+    let unseen = Unseen {
+        below: spread.mean,
+        above: 1.0 - spread.mean,
+        n_trials,
+    };
+    USUAL.mean(spread, unseen, SHARE)
 }
 
 impl LabelFigures {
-    fn new(tally: Tally) -> Self {
+    fn new(tally: Tally, has_chain: bool) -> Self {
         let Tally {
             rows,
             label_allowed,
@@ -97,6 +119,7 @@ impl LabelFigures {
             &rows,
             &label_allowed,
             by_label.len(),
+            has_chain,
         );
         let [n_fixed, n_broken] = [1, 2].map(|i| by_label.iter().map(|counts| counts[i]).sum());
         // A total gain is a log-likelihood ratio. If the model is calibrated, luck alone takes it
@@ -111,6 +134,7 @@ impl LabelFigures {
         Self {
             standing,
             accuracy_change: USUAL.paired_rates(&change),
+            span_f1_change: None,
             label_forbidden_rate: rate_outside(&label_allowed, &rows),
             headroom: USUAL.mean(&Spread::of_mean(&tally.headroom, &rows), luck, ANY),
             temperature: libm::exp(-mean_log_scale),
@@ -133,10 +157,13 @@ impl Standing {
         rows: &Count,
         label_allowed: &Count,
         n_labels: usize,
+        has_chain: bool,
     ) -> Self {
+        // Under a chain, some tags may be right even where the true sequence is forbidden.
+        let may_be_right = [rows, if has_chain { rows } else { label_allowed }];
         let losses = [0, 1].map(|when| Spread::of_mean(&log_loss[when], label_allowed));
         let unseen = [0, 1].map(|when| {
-            let accuracy = Spread::of_rate(&right[when], [rows, label_allowed][when]);
+            let accuracy = Spread::of_rate(&right[when], may_be_right[when]);
             let n_trials = accuracy.n_effective();
             let lacking = 1.0 - n_trials * (1.0 - accuracy.mean) / ENOUGH_ERRORS;
             Unseen {
@@ -151,6 +178,8 @@ impl Standing {
                 true => Interval::exactly(f64::INFINITY),
                 false => USUAL.mean(&losses[when], unseen[when], NON_NEGATIVE),
             }),
+            span_f1: None,
+            n_invalid_before: None,
             unseen,
         }
     }

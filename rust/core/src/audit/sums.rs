@@ -35,6 +35,30 @@ pub(super) struct Total {
     pub by_text: Vec<f64>,
 }
 
+impl Count {
+    pub fn of(by_text: Vec<f64>) -> Self {
+        let n = by_text.iter().sum::<f64>() as u64;
+        Self { n, by_text }
+    }
+}
+
+impl Total {
+    /// Of values whose cubes are finite.
+    pub fn of(values: impl Iterator<Item = f64>, by_text: Vec<f64>) -> Self {
+        let mut powers = <[ExactSum; 3]>::default();
+        for x in values {
+            for (sum, power) in powers.iter_mut().zip([x, x * x, x * x * x]) {
+                sum.add_scaled(power, 0);
+            }
+        }
+        Self {
+            powers,
+            is_infinite: false,
+            by_text,
+        }
+    }
+}
+
 /// What a worker has recorded.
 pub(super) struct Sums {
     pub counts: Vec<Count>,

@@ -1,6 +1,7 @@
 //! The pass over the rows for the audit of one model.
 
 use super::INFINITE;
+use super::decoding::Decoded;
 use super::fit::fit;
 use super::folds::Folds;
 use super::held_out::HeldOut;
@@ -16,7 +17,7 @@ use crate::tile::{Layout, Tiling};
 use crate::{Result, dispatch};
 
 /// Each list of row numbers stops here.
-const MAX_LISTED_ROWS: usize = 100_000;
+pub(super) const MAX_LISTED_ROWS: usize = 100_000;
 
 /// Without true labels, what needs them has no meaning.
 pub(super) struct Tally {
@@ -51,6 +52,7 @@ struct Job<'a> {
     scores: &'a Scores<'a>,
     labels: Option<&'a View<'a>>,
     allowed: &'a Allowed<'a>,
+    decoded: Option<&'a Decoded>,
     texts: &'a Texts,
     blocks: Blocks,
     folds: Folds<'a>,
@@ -63,6 +65,7 @@ pub(super) fn tally(
     scores: &Scores,
     labels: Option<&View>,
     allowed: &Allowed,
+    decoded: Option<&Decoded>,
     texts: &Texts,
     seed: u64,
 ) -> Result<Tally> {
@@ -77,6 +80,7 @@ pub(super) fn tally(
         scores,
         labels,
         allowed,
+        decoded,
         texts,
         blocks: Blocks::new(workload, n_labels),
         folds,
@@ -128,7 +132,10 @@ fn work<S: Isa>(simd: S, job: &Job, claims: &mut Claims) -> Result<(Sums, Detail
     };
     for claim in claims {
         Reader::start(&mut reader, job.labels, &claim)?;
-        let outcome = Reader::judge(&mut reader, job.scores, &claim)?;
+        let mut outcome = Reader::judge(&mut reader, job.scores, &claim)?;
+        if let Some(decoded) = job.decoded {
+            decoded.apply(&mut reader, &mut outcome, &claim);
+        }
         details.n_infeasible += count(outcome.rejected);
         let (live, label_allowed) = (reader.live, reader.label_allowed);
         let ([before, after], [loss_before, loss_after]) = (outcome.right, outcome.log_loss);

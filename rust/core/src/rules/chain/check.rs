@@ -1,68 +1,94 @@
-//! Whether given sequences of tags are valid.
+//! Given sequences of tags: whether they are valid, and their spans.
 
-use super::automaton::{Automaton, START};
+use super::Chain;
+use super::positions::Positions;
 use crate::array::{Target, View};
 use crate::driver::{Run, Workload};
 use crate::rules::store::rows;
+use crate::rules::tagging::{Span, Tagging};
 use crate::{Result, ensure};
 
 /// What a rejected sequence holds throughout.
 const REJECTED: f64 = -1.0;
 
-/// A row of `tags` is a sequence, and `lengths` are whole numbers up to its length.
-pub fn check(
-    run: &Run,
-    automaton: &Automaton,
-    tags: &View,
-    lengths: &View,
-    out: Target,
-) -> Result<()> {
-    let n_tags = automaton.state_after.len();
-    let mut sources = vec![&[][..]; n_tags];
-    for group in &automaton.groups {
-        for arc in &group.arcs {
-            sources[arc.tag as usize] = &group.sources;
+/// Stands where there is no tag. It is in no valid sequence, and in no span.
+pub const NO_TAG: usize = usize::MAX;
+
+/// The positions that count in one sequence, and their tags.
+#[derive(Default)]
+struct Sequence {
+    places: Vec<usize>,
+    tags: Vec<usize>,
+}
+
+impl Sequence {
+    fn load(&mut self, row: usize, numbers: &[f64], at: &Positions, n_tags: usize) -> Result<()> {
+        at.list(row, numbers.len(), &mut self.places);
+        self.tags.clear();
+        self.tags.resize(self.places.len(), NO_TAG);
+        if self.places.iter().all(|&place| numbers[place] == REJECTED) {
+            return Ok(());
         }
-    }
-    let is_valid = |row: usize, sequence: &[f64]| {
-        if !sequence.is_empty() && sequence.iter().all(|&tag| tag == REJECTED) {
-            return Ok(false);
-        }
-        let (mut state, mut is_valid) = (START as u32, true);
-        for (position, &number) in sequence.iter().enumerate() {
-            let tag = number as usize;
+        for (tag, &place) in self.tags.iter_mut().zip(&self.places) {
+            let number = numbers[place];
+            *tag = number as u32 as usize;
             ensure!(
-                tag < n_tags && tag as f64 == number,
-                "tags holds {number} in row {row}, at position {position}, but the tags are 0 to \
-                 {}. If this is padding, pass lengths",
+                *tag < n_tags && f64::from(*tag as u32) == number,
+                "tags holds {number} in row {row}, at position {place}, but the tags are 0 to {}. \
+                 If this is padding, pass lengths or where",
                 n_tags - 1
             );
-            is_valid = is_valid && sources[tag].binary_search(&state).is_ok();
-            state = automaton.state_after[tag];
         }
-        Ok(is_valid && automaton.states[state as usize].accepting)
-    };
+        Ok(())
+    }
+}
 
-    let workload = Workload {
-        n_rows: tags.n_rows(),
-        claim_rows: 4096_usize.div_ceil(tags.row_len()),
-        row_cost: 4 * tags.row_len(),
-        scratch_bytes: tags.row_len() * size_of::<f64>(),
-    };
-    let outcome = run.rows(workload, |claims| {
-        let (mut staging, mut ends) = (Vec::new(), Vec::<f64>::new());
-        claims.try_for_each(|mut claim| {
-            ends.resize(claim.rows().len(), 0.0);
-            staging.resize(claim.rows().len() * tags.row_len(), 0.0);
-            lengths.read(claim.rows().start, 0, &mut ends);
-            tags.read(claim.rows().start, 0, &mut staging);
-            let sequences = claim.rows().zip(staging.chunks(tags.row_len())).zip(&ends);
-            for (result, ((row, sequence), &end)) in rows(&out, &mut claim).zip(sequences) {
-                let length = (end as usize).min(sequence.len());
-                result[0] = u8::from(is_valid(row, &sequence[..length])?);
+impl Chain {
+    /// Whether each row of `tags` is a valid sequence.
+    pub fn check(&self, run: &Run, tags: &View, at: &Positions, out: Target) -> Result<()> {
+        let workload = Workload {
+            n_rows: tags.n_rows(),
+            claim_rows: 4096_usize.div_ceil(tags.row_len()),
+            row_cost: 4 * tags.row_len(),
+            scratch_bytes: 3 * tags.row_len() * size_of::<f64>(),
+        };
+        let outcome = run.rows(workload, |claims| {
+            let (mut staging, mut sequence) = (Vec::new(), Sequence::default());
+            claims.try_for_each(|mut claim| {
+                staging.resize(claim.rows().len() * tags.row_len(), 0.0);
+                tags.read(claim.rows().start, 0, &mut staging);
+                let sequences = claim.rows().zip(staging.chunks(tags.row_len()));
+                for (result, (row, numbers)) in rows(&out, &mut claim).zip(sequences) {
+                    sequence.load(row, numbers, at, self.n_tags)?;
+                    result[0] = u8::from(self.accepts(&sequence.tags));
+                }
+                Ok(())
+            })
+        });
+        outcome.map(drop)
+    }
+
+    /// The spans of each row of `tags`. Their ends count all the positions, skipped ones too.
+    pub fn spans<'t>(
+        &self,
+        run: &Run,
+        tagging: &'t Tagging,
+        tags: &View,
+        at: &Positions,
+    ) -> Result<Vec<Vec<Span<'t>>>> {
+        let (mut numbers, mut sequence) = (vec![0.0; tags.row_len()], Sequence::default());
+        let spans_of = |row| {
+            run.check(0)?;
+            if !numbers.is_empty() {
+                tags.read(row, 0, &mut numbers);
             }
-            Ok(())
-        })
-    });
-    outcome.map(drop)
+            sequence.load(row, &numbers, at, self.n_tags)?;
+            let (mut spans, places) = (tagging.spans(&sequence.tags), &sequence.places);
+            for span in &mut spans {
+                (span.start, span.stop) = (places[span.start], places[span.stop - 1] + 1);
+            }
+            Ok(spans)
+        };
+        (0..tags.n_rows()).map(spans_of).collect()
+    }
 }

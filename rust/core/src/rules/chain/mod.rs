@@ -6,6 +6,7 @@
 mod automaton;
 mod check;
 mod forward_backward;
+mod positions;
 mod reader;
 mod solver;
 mod viterbi;
@@ -16,11 +17,14 @@ use super::constraint::{Constraint, Solver};
 use super::event::Event;
 use super::graph::{Edge, Graph, Row};
 use super::semiring::ROWS;
-use crate::array::{Allowed, Bits, Target, View};
-use crate::driver::{Run, Watch, Workload};
+use crate::array::{Allowed, Bits, View};
+use crate::driver::{Watch, Workload};
 use crate::simd::Isa;
 use crate::{Infeasible, Result, ensure};
 use automaton::{Automaton, START};
+pub use check::NO_TAG;
+pub use positions::Positions;
+use positions::{read_masks, read_scores};
 
 pub const MAX_TAGS: usize = 4096;
 
@@ -28,6 +32,8 @@ pub struct Chain {
     n_tags: usize,
     valid: Automaton,
     invalid: OnceLock<Automaton>,
+    /// For each state of `valid`, a flag for each tag that may come next.
+    permitted: Vec<bool>,
 }
 
 impl Chain {
@@ -40,16 +46,36 @@ impl Chain {
                 && transitions.len() == n_tags * n_tags,
             "a chain needs K by K transitions, and K first and last tags, for K up to {MAX_TAGS}"
         );
+        let valid = Automaton::new(transitions, start, end);
+        let mut permitted = vec![false; valid.n_states() * n_tags];
+        for (state, flags) in valid.states.iter().zip(permitted.chunks_mut(n_tags)) {
+            for &group in &state.groups {
+                for arc in &valid.groups[group as usize].arcs {
+                    flags[arc.tag as usize] = true;
+                }
+            }
+        }
         Ok(Self {
             n_tags,
-            valid: Automaton::new(transitions, start, end),
+            valid,
             invalid: OnceLock::new(),
+            permitted,
         })
     }
 
-    /// Whether each row of `tags`, up to its length, is a valid sequence.
-    pub fn check(&self, run: &Run, tags: &View, lengths: &View, out: Target) -> Result<()> {
-        check::check(run, &self.valid, tags, lengths, out)
+    pub fn n_tags(&self) -> usize {
+        self.n_tags
+    }
+
+    pub fn accepts(&self, tags: &[usize]) -> bool {
+        let mut state = START;
+        for &tag in tags {
+            if tag >= self.n_tags || !self.permitted[state * self.n_tags + tag] {
+                return false;
+            }
+            state = self.valid.state_after[tag] as usize;
+        }
+        self.valid.states[state].accepting
     }
 
     fn automaton(&self, event: Event) -> &Automaton {
@@ -60,7 +86,7 @@ impl Chain {
     }
 }
 
-/// A chain with the masks and lengths of a batch. A row of the scores and of the mask is one
+/// A chain with the masks and positions of a batch. A row of the scores and of the mask is one
 /// position; a row of the results is one sequence.
 pub struct Sequences<'a> {
     pub chain: &'a Chain,
@@ -68,8 +94,7 @@ pub struct Sequences<'a> {
     /// At least 1.
     pub n_positions: usize,
     pub allowed: Allowed<'a>,
-    /// Whole numbers up to `n_positions`.
-    pub lengths: Option<View<'a>>,
+    pub positions: Positions<'a>,
     pub infeasible: Infeasible,
 }
 
@@ -132,20 +157,19 @@ impl Graph for Sequences<'_> {
 
     #[inline(always)]
     fn read<S: Isa>(&self, simd: S, scores: &View, index: usize, row: &mut Row) -> Result<()> {
-        let (n_tags, first, mut length) = (self.chain.n_tags, index * self.n_positions, [f64::MAX]);
-        if let Some(lengths) = &self.lengths {
-            lengths.read(index, 0, &mut length);
-        }
-        row.length = (length[0] as usize).min(self.n_positions);
+        let (n_tags, first) = (self.chain.n_tags, index * self.n_positions);
+        self.positions
+            .list(index, self.n_positions, &mut row.places);
+        row.length = row.places.len();
         row.scores.resize(row.length * n_tags, 0.0);
         row.masked.clear();
         if row.length == 0 {
             return Ok(());
         }
-        scores.read(first, 0, &mut row.scores);
+        read_scores(scores, first, &row.places, &mut row.scores);
         if !matches!(self.allowed, Allowed::All) {
             let mut bits = Bits::default();
-            (self.allowed).read(simd, first..first + row.length, n_tags, &mut bits)?;
+            read_masks(simd, &self.allowed, first, &row.places, n_tags, &mut bits)?;
             let masked = |(column, &score): (usize, &f64)| match bits.short_word_at(column) & 1 {
                 0 => f64::NEG_INFINITY,
                 _ => score,

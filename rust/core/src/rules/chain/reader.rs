@@ -1,4 +1,5 @@
-//! Loads eight sequences, a block of positions at a time. Padding is never read.
+//! Loads eight sequences, a block of positions at a time. Padding and skipped positions are never
+//! read.
 
 use std::mem;
 use std::ops::Range;
@@ -6,6 +7,7 @@ use std::ops::Range;
 use fearless_simd::{SimdBase, SimdWiden, f32x16};
 
 use super::Sequences;
+use super::positions::{read_masks, read_scores};
 use crate::array::{Allowed, Bits, Dtype, View};
 use crate::driver::{Claim, Watch};
 use crate::rules::semiring::ROWS;
@@ -23,6 +25,8 @@ pub struct Reader<'a, S: Isa> {
     first_sequence: usize,
     /// Lanes without a sequence have the length 0.
     pub lengths: [usize; ROWS],
+    /// Each sequence's positions, if the batch selects some.
+    places: Option<[Vec<usize>; ROWS]>,
     singles: Vec<f32>,
     doubles: Vec<f64>,
     bits: [Bits; ROWS],
@@ -69,6 +73,7 @@ impl<'a, S: Isa> Reader<'a, S> {
             watch,
             first_sequence: 0,
             lengths: [0; ROWS],
+            places: (batch.positions.selected.as_ref()).map(|_| Default::default()),
             singles: Vec::new(),
             doubles: Vec::new(),
             bits: Default::default(),
@@ -79,12 +84,20 @@ impl<'a, S: Isa> Reader<'a, S> {
 
     pub fn start(&mut self, claim: &Claim) {
         let rows = claim.rows();
+        self.first_sequence = rows.start;
+        if let Some(places) = &mut self.places {
+            self.lengths = [0; ROWS];
+            for (lane, sequence) in rows.enumerate() {
+                (self.batch.positions).list(sequence, self.batch.n_positions, &mut places[lane]);
+                self.lengths[lane] = places[lane].len();
+            }
+            return;
+        }
         let mut lengths = [0.0; ROWS];
-        match &self.batch.lengths {
+        match &self.batch.positions.lengths {
             Some(view) => view.read(rows.start, 0, &mut lengths[..rows.len()]),
             None => lengths[..rows.len()].fill(f64::INFINITY),
         }
-        self.first_sequence = rows.start;
         self.lengths = lengths.map(|length| (length as usize).min(self.batch.n_positions));
     }
 
@@ -176,8 +189,13 @@ impl<'a, S: Isa> Reader<'a, S> {
             let count = self.count(lane, start, positions.end.min(start + half));
             let staged = &mut staging[index * half * n_tags..][..half * n_tags];
             let (present, padding) = staged.split_at_mut(count * n_tags);
-            if count > 0 {
-                self.source.read(self.row(lane, start), 0, present);
+            match &self.places {
+                _ if count == 0 => {}
+                None => self.source.read(self.row(lane, start), 0, present),
+                Some(places) => {
+                    let own = &places[lane][start..start + count];
+                    read_scores(self.source, self.row(lane, 0), own, present);
+                }
             }
             if count < half {
                 padding.fill(T::default());
@@ -206,15 +224,16 @@ impl<'a, S: Isa> Reader<'a, S> {
     fn mask(&mut self, simd: S, positions: Range<usize>) -> Result<()> {
         let n_tags = self.n_tags();
         for lane in 0..ROWS {
-            let row = self.row(lane, positions.start);
-            match self.count(lane, positions.start, positions.end) {
-                0 => self.bits[lane].reset(0),
-                count => (self.batch.allowed).read(
-                    simd,
-                    row..row + count,
-                    n_tags,
-                    &mut self.bits[lane],
-                )?,
+            let (first, start) = (self.row(lane, 0), positions.start);
+            let count = self.count(lane, start, positions.end);
+            let (allowed, bits) = (&self.batch.allowed, &mut self.bits[lane]);
+            match &self.places {
+                _ if count == 0 => bits.reset(0),
+                None => allowed.read(simd, first + start..first + start + count, n_tags, bits)?,
+                Some(places) => {
+                    let own = &places[lane][start..start + count];
+                    read_masks(simd, allowed, first, own, n_tags, bits)?;
+                }
             }
         }
         self.masked.clear();
@@ -242,15 +261,15 @@ impl<'a, S: Isa> Reader<'a, S> {
     fn find_bad_score(&self) -> Result<()> {
         let mut scores = vec![0.0; self.n_tags()];
         for (lane, &length) in self.lengths.iter().enumerate() {
-            for position in 0..length {
+            for level in 0..length {
+                let position = self.places.as_ref().map_or(level, |x| x[lane][level]);
                 self.source.read(self.row(lane, position), 0, &mut scores);
                 for (tag, &score) in scores.iter().enumerate() {
                     ensure!(
                         score <= f64::MAX,
                         "scores holds {score} in row {}, at position {position}, tag {tag}: a \
-                         score must be finite or -inf. If this is padding, pass lengths, or in \
-                         itvcore.torch where; else look for an overflow \
-                         or a missing value in the model's output",
+                         score must be finite or -inf. If this is padding, pass lengths or where; \
+                         else look for an overflow or a missing value in the model's output",
                         self.first_sequence + lane
                     );
                 }

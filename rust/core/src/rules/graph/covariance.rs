@@ -54,7 +54,7 @@ pub fn work<S: Isa, G: Graph>(
         for (row, index) in rows.iter_mut().zip(claim.rows()) {
             graph.read(simd, scores, index, row)?;
         }
-        derivative.load(graph, directions, &claim);
+        derivative.load(graph, directions, rows, &claim);
         let highest = |field: fn(&Row) -> usize| rows.iter().map(field).fold(0, usize::max);
         let layout = Layout::new(graph, highest(|row| row.length), highest(|row| row.goal));
 
@@ -204,10 +204,16 @@ struct Derivative<'a, S: Isa> {
 
 impl<S: Isa> Derivative<'_, S> {
     #[inline(always)]
-    fn load(&mut self, graph: &impl Graph, directions: &View, claim: &Claim) {
-        let mut row = vec![0.0; directions.row_len()];
+    fn load(&mut self, graph: &impl Graph, directions: &View, rows: &[Row], claim: &Claim) {
+        let (n_values, mut row) = (graph.n_values(), vec![0.0; directions.row_len()]);
         for (lane, index) in claim.rows().enumerate() {
             directions.read(index, 0, &mut row);
+            if rows[lane].length < graph.n_variables() {
+                for (level, &place) in rows[lane].places.iter().enumerate() {
+                    row.copy_within(place * n_values..(place + 1) * n_values, level * n_values);
+                }
+                row[rows[lane].length * n_values..].fill(0.0);
+            }
             for (column, &direction) in graph.scored_columns(graph.n_variables()).zip(&row) {
                 self.directions[column].as_mut_slice()[lane] = direction;
             }

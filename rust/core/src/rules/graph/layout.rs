@@ -48,6 +48,8 @@ pub trait Graph: Sync {
 pub struct Row {
     /// The number of its levels. A sequence may end before the graph does.
     pub length: usize,
+    /// For a sequence, the position that each level comes from. Otherwise it is empty.
+    pub places: Vec<usize>,
     pub goal: usize,
     /// For each value of each variable.
     pub scores: Vec<f64>,

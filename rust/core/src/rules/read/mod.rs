@@ -13,7 +13,7 @@ pub use counts::from_count;
 pub use dimacs::from_dimacs;
 pub use hierarchy::from_hierarchy;
 pub use language::parse;
-pub use tags::{Transitions, from_tags};
+pub use tags::from_tags;
 
 use super::formula::MAX_LABELS;
 use crate::{Error, Result};

@@ -1,8 +1,9 @@
-//! Tagging schemes: from the names of tags to the transitions that they permit.
+//! Tagging schemes: from the names of tags to their roles.
 
 use rustc_hash::FxHashSet;
 
 use super::quoted;
+use crate::rules::tagging::{Role, Tagging};
 use crate::{Error, Result, ensure};
 
 /// Within a type, a tag with a letter of `before` may be followed by one with a letter of `after`.
@@ -15,6 +16,9 @@ struct Scheme {
     after: &'static str,
     needs_previous: &'static str,
     needs_next: &'static str,
+    /// Two tags of one type are in one span if their letters are in these two, in this order.
+    stays_open: &'static str,
+    continues: &'static str,
     /// How to recognise it in annotated text.
     telltale: &'static str,
 }
@@ -27,6 +31,8 @@ const SCHEMES: [Scheme; 7] = [
         after: "I",
         needs_previous: "I",
         needs_next: "",
+        stays_open: "BI",
+        continues: "I",
         telltale: "every span begins with B, as in O B-PER I-PER",
     },
     Scheme {
@@ -36,6 +42,8 @@ const SCHEMES: [Scheme; 7] = [
         after: "B",
         needs_previous: "B",
         needs_next: "",
+        stays_open: "BI",
+        continues: "I",
         telltale: "spans begin with I, as in O I-PER I-PER, and B only parts two of one type",
     },
     Scheme {
@@ -45,6 +53,8 @@ const SCHEMES: [Scheme; 7] = [
         after: "IE",
         needs_previous: "",
         needs_next: "I",
+        stays_open: "I",
+        continues: "IE",
         telltale: "every span ends with E, as in I-PER E-PER O",
     },
     Scheme {
@@ -54,6 +64,8 @@ const SCHEMES: [Scheme; 7] = [
         after: "IE",
         needs_previous: "",
         needs_next: "E",
+        stays_open: "I",
+        continues: "IE",
         telltale: "spans end with I, as in I-PER I-PER O, and E only parts two of one type",
     },
     Scheme {
@@ -63,6 +75,8 @@ const SCHEMES: [Scheme; 7] = [
         after: "IE",
         needs_previous: "IE",
         needs_next: "BI",
+        stays_open: "BI",
+        continues: "IE",
         telltale: "a span is S, or B I E",
     },
     Scheme {
@@ -72,6 +86,8 @@ const SCHEMES: [Scheme; 7] = [
         after: "IL",
         needs_previous: "IL",
         needs_next: "BI",
+        stays_open: "BI",
+        continues: "IL",
         telltale: "a span is U, or B I L",
     },
     Scheme {
@@ -81,20 +97,15 @@ const SCHEMES: [Scheme; 7] = [
         after: "ME",
         needs_previous: "ME",
         needs_next: "BM",
+        stays_open: "BM",
+        continues: "ME",
         telltale: "a span is S, or B M E",
     },
 ];
 
-/// What [`crate::rules::Chain::new`] takes.
-pub struct Transitions {
-    pub transitions: Vec<bool>,
-    pub start: Vec<bool>,
-    pub end: Vec<bool>,
-}
-
-/// The well-formed sequences of a scheme, which the names must settle if none is given. The tags in
+/// The tags' roles in a scheme, which the names must settle if none is given. The tags in
 /// `unused` may have any name, and occur in no sequence.
-pub fn from_tags(tags: &[String], scheme: Option<&str>, unused: &[String]) -> Result<Transitions> {
+pub fn from_tags(tags: &[String], scheme: Option<&str>, unused: &[String]) -> Result<Tagging> {
     if let Some(unknown) = unused.iter().find(|name| !tags.contains(name)) {
         return Err(Error::Invalid(format!(
             "unused names {}, which is not among the tags: check its spelling",
@@ -123,22 +134,14 @@ pub fn from_tags(tags: &[String], scheme: Option<&str>, unused: &[String]) -> Re
         )));
     }
 
-    let n_tags = tags.len();
-    let mut permitted = Transitions {
-        transitions: vec![false; n_tags * n_tags],
-        start: vec![false; n_tags],
-        end: vec![false; n_tags],
+    let mut tagging = Tagging {
+        scheme: scheme.names[0],
+        roles: tags.iter().map(|_| None).collect(),
     };
-    for (&from, first) in places.iter().zip(&roles) {
-        permitted.start[from] = !first.needs_previous;
-        permitted.end[from] = !first.needs_next;
-        for (&to, second) in places.iter().zip(&roles) {
-            permitted.transitions[from * n_tags + to] = !(first.needs_next
-                || second.needs_previous)
-                || (first.before && second.after && first.kind == second.kind);
-        }
+    for (place, role) in places.into_iter().zip(roles) {
+        tagging.roles[place] = Some(role);
     }
-    Ok(permitted)
+    Ok(tagging)
 }
 
 fn named(name: &str) -> Result<&'static Scheme> {
@@ -190,19 +193,9 @@ fn infer(names: &[&str]) -> Result<&'static Scheme> {
     )))
 }
 
-/// A tag's type, and the sets of its [`Scheme`] that have its letter.
-#[derive(PartialEq)]
-struct Role<'a> {
-    kind: &'a str,
-    before: bool,
-    after: bool,
-    needs_previous: bool,
-    needs_next: bool,
-}
-
 impl Scheme {
     /// Or else the first tag that is not one of the scheme's.
-    fn roles<'a>(&self, names: &[&'a str]) -> std::result::Result<Vec<Role<'a>>, &'a str> {
+    fn roles<'a>(&self, names: &[&'a str]) -> std::result::Result<Vec<Role>, &'a str> {
         let letter_first = |name: &'a str| self.role(name.split_once(['-', '_']), name);
         let letter_last = |name: &'a str| {
             let parts = name.rsplit_once(['-', '_']);
@@ -220,17 +213,20 @@ impl Scheme {
     }
 
     /// From a letter and a type, or else from a name that has no type.
-    fn role<'a>(&self, parts: Option<(&str, &'a str)>, name: &str) -> Option<Role<'a>> {
+    fn role(&self, parts: Option<(&str, &str)>, name: &str) -> Option<Role> {
         let (letter, kind) = parts
             .filter(|parts| !parts.1.is_empty())
             .unwrap_or((name, ""));
         let is_in = |letters: &str| letter.len() == 1 && letters.contains(letter);
         (name == "O" || is_in(self.letters)).then(|| Role {
-            kind,
+            kind: kind.into(),
+            is_outside: name == "O",
             before: is_in(self.before),
             after: is_in(self.after),
             needs_previous: is_in(self.needs_previous),
             needs_next: is_in(self.needs_next),
+            stays_open: is_in(self.stays_open),
+            continues: is_in(self.continues),
         })
     }
 
@@ -254,13 +250,17 @@ impl Scheme {
 /// The tags that depend on a neighbour which their type lacks.
 fn stranded(roles: &[Role]) -> Vec<usize> {
     let kinds = |keep: fn(&Role) -> bool| -> FxHashSet<&str> {
-        (roles.iter().filter(|role| keep(role)).map(|role| role.kind)).collect()
+        (roles
+            .iter()
+            .filter(|role| keep(role))
+            .map(|role| &*role.kind))
+        .collect()
     };
     let begun = kinds(|role| role.before && !role.needs_previous);
     let ended = kinds(|role| role.after && !role.needs_next);
     let is_stranded = |role: &Role| {
-        (role.needs_previous && !begun.contains(role.kind))
-            || (role.needs_next && !ended.contains(role.kind))
+        (role.needs_previous && !begun.contains(&*role.kind))
+            || (role.needs_next && !ended.contains(&*role.kind))
     };
     (0..roles.len())
         .filter(|&tag| is_stranded(&roles[tag]))
