@@ -114,6 +114,18 @@ def test_extreme_rows_give_no_nan_in_either_layout(loss, k):
             assert (values >= 0).all(), name
 
 
+@pytest.mark.parametrize("k", [3, 131])
+@pytest.mark.parametrize("loss", ["cross_entropy", "focal", "generalized_cross_entropy(0.001)"])
+def test_the_true_label_far_below_or_above_the_rest(loss, k):
+    scores = np.random.default_rng(0).normal(size=(17, k))
+    scores[:, 1] = [*np.arange(-604, -596), -1e30, -750, -709, -300, -40, 20, 40, 100, 200]
+    expected = reference.loss_values(scores, 1, loss=loss)
+    assert errors_in_eps(itv.loss_values(scores, 1, loss=loss), expected, expected).max() <= 16
+    # A confident row keeps the digits of its tiny loss.
+    odds = np.exp(np.delete(scores, 1, axis=1) - scores[:, [1]].clip(0)).sum(axis=1)
+    np.testing.assert_allclose(itv.loss_values(scores, 1)[-4:], np.log1p(odds[-4:]), rtol=1e-13)
+
+
 def test_rounding_stays_bounded_in_a_long_row_of_equal_terms():
     k = 100_000
     r = itv.relative_error(np.full(k, -0.3), np.full(k, 1 / k), np.arange(k) % 3 > 0)

@@ -48,6 +48,21 @@ def test_every_result_is_within_1e_10_of_the_definition(loss):
     assert itv.relative_error(best, PROBS, None, loss=loss).unconstrained.max() < 1e-10
 
 
+@pytest.mark.parametrize("k", [2, 10, 129])
+@pytest.mark.parametrize(
+    ("loss", "formula"),
+    [
+        *((f"focal({x})", f"-(1 - q)**{x} * log(q)") for x in (0.5, 2, 20)),
+        *((f"poly1({x})", f"{x} * (1 - q) - log(q)") for x in (-0.9999, 1, 100)),
+    ],
+)
+def test_the_solver_for_formulas_finds_the_same_optimum(loss, formula, k):
+    rng = np.random.default_rng(k)
+    probs = special.softmax(rng.normal(size=(200, k)) * np.geomspace(1e-3, 60, 200)[:, None], 1)
+    found, expected = (itv.best_risk(probs, loss=x) for x in (loss, f"softmax:{formula}"))
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-10)
+
+
 def focal_loss(q, gamma):
     return -((1 - q) ** gamma) * np.log(q)
 

@@ -69,11 +69,12 @@ def test_mask_format_does_not_matter(k, mask_format):
 
 
 @pytest.mark.parametrize("dtype", FLOAT_DTYPES.values(), ids=FLOAT_DTYPES)
-@pytest.mark.parametrize("k", [5, 129])
-def test_narrow_floats_are_computed_in_float64(k, dtype):
-    rows = random_rows(11, k)
-    narrow = Rows(rows.scores.astype(dtype), rows.probs, rows.allowed)
-    wide = Rows(narrow.scores.astype(np.float64), rows.probs, rows.allowed).above(-1e9)
-    finite = np.isfinite(rows.scores).all(axis=1)
-    expected = results(itv, wide, "cross_entropy", -1e9)
-    assert_same_results(results(itv, narrow[finite], "cross_entropy", -1e9), expected, finite)
+@pytest.mark.parametrize("k", [3, 4, 10, 129, 144])
+@pytest.mark.parametrize("fill", [-np.inf, -1e9])
+def test_narrow_floats_are_computed_in_float64(k, dtype, fill):
+    rows = random_rows(43, k)
+    narrow = Rows(rows.scores.astype(dtype), rows.probs.astype(np.float32), rows.allowed)
+    wide = Rows(narrow.scores.astype(float), narrow.probs.astype(float), rows.allowed).above(fill)
+    kept = np.isfinite(rows.scores).all(axis=1) | (fill == -np.inf)
+    expected = results(itv, wide, "cross_entropy", fill)
+    assert_same_results(results(itv, narrow[kept], "cross_entropy", fill), expected, kept)

@@ -1,6 +1,7 @@
 //! The loss functions over arrays. A rejected row has a loss, risks and c of 0.
 
 use super::inputs::{Loaded, Loader};
+use super::label_values::LabelValues;
 use super::{Errors, Evaluator, Inputs, LossTile, Quantity, Threshold};
 use crate::array::{Dtype, Target, View};
 use crate::driver::{Claim, Claims, Run, Workload};
@@ -26,6 +27,12 @@ enum Request<'a> {
 }
 
 pub fn loss_values(run: &Run, inputs: &Inputs, labels: &View, out: Target) -> Result<()> {
+    if let Some(scores) = &inputs.scores
+        && let Some(kernel) = LabelValues::new(run, inputs, labels, &out)
+    {
+        inputs.loss.check_labels(inputs.n_labels)?;
+        return inputs.batch(scores).run(run, &kernel);
+    }
     serve(
         run,
         inputs,

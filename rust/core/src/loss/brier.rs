@@ -45,6 +45,8 @@ fn distance_to_best<S: Isa>(
 }
 
 impl<S: Isa> Restrictable<S> for Brier {
+    const SCORES_USE_LOG_PROBS: bool = true;
+
     #[simd]
     fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
         self.masked_risk(rows, softmax, rows.tile.tiling.splat(0.0))

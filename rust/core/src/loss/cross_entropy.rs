@@ -44,23 +44,31 @@ impl Definition for CrossEntropy {
 impl<S: Isa> Family<S> for CrossEntropy {
     #[simd]
     fn risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
-        let tiling = tile.tiling;
-        let top = tile.top_score(&tile.allowed);
-        let [mut n_top, mut below, mut depth] = [tiling.splat(0.0); 3];
-        for (j, &prob) in tile.probs.iter().enumerate() {
-            let score = tile.filled(j, fill);
-            let at_top = score.eq(top);
-            // Even at −∞, a forbidden label lies below the allowed ones.
-            let shifted =
-                at_top.select(tile.allowed[j].select(0.0, f64::NEG_INFINITY), score - top);
-            n_top += (at_top & tile.allowed[j]).keep(1.0);
-            below += at_top.select(0.0, shifted.exp_nonpositive());
-            depth += prob.weigh(-shifted);
-        }
+        let (tiling, n) = (tile.tiling, tile.probs.len());
+        let top = tile.top_score(&tile.allowed).max(f64::MIN);
+        let (scores, probs, allowed) = (&tile.scores[..n], &tile.probs[..n], &tile.allowed[..n]);
+        let [mut n_top, mut below, mut depth, mut mass] = [tiling.splat(0.0); 4];
+        F64::exp_range(
+            n,
+            #[inline(always)]
+            |j| {
+                let shifted = allowed[j].select(scores[j], fill) - top;
+                let at_top = allowed[j] & shifted.eq(0.0);
+                n_top += at_top.keep(1.0);
+                depth = depth - probs[j].weigh(shifted);
+                mass += probs[j];
+                (allowed[j] & !at_top).select(shifted, f64::NEG_INFINITY)
+            },
+            #[inline(always)]
+            |_, exponential| below += exponential,
+        );
         // The top label's 1 is left out of the sum, so a confident row keeps its tiny loss.
-        let log_partition = (tiling.total(below) + (tiling.total(n_top) - 1.0)).ln_1p();
-        tile.mass(&tile.present)
-            .fma(log_partition, tiling.total(depth))
+        let mut rest = tiling.total(below) + (tiling.total(n_top) - 1.0);
+        if fill.is_finite() {
+            let n_forbidden = tiling.n_labels as f64 - tile.count(allowed);
+            rest = n_forbidden.fma((fill - top).min(0.0).exp_nonpositive(), rest);
+        }
+        tiling.total(mass).fma(rest.ln_1p(), tiling.total(depth))
     }
 
     #[simd]
@@ -217,15 +225,19 @@ fn divergences<S: Isa>(
     let n = tile.probs.len();
     let (scores, logs, allowed) = (&tile.scores[..n], &tile.log_probs[..n], &tile.allowed[..n]);
     let [mut partition, mut allowed_partition] = [tile.tiling.splat(0.0); 2];
-    for j in 0..n {
-        let shifted = match set {
+    F64::exp_range(
+        n,
+        #[inline(always)]
+        |j| match set {
             Some(set) => set[j].select(difference(scores[j], reference), f64::NEG_INFINITY),
             None => scores[j] - reference,
-        };
-        let exponential = shifted.exp_nonpositive();
-        partition += exponential;
-        allowed_partition += allowed[j].keep(exponential);
-    }
+        },
+        #[inline(always)]
+        |j, exponential| {
+            partition += exponential;
+            allowed_partition += allowed[j].keep(exponential);
+        },
+    );
     let [mut sum, mut allowed_sum, mut mass, mut allowed_mass] = [tile.tiling.splat(0.0); 4];
     for j in 0..n {
         let (prob, shifted) = match set {

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::label_loss::LabelLosses;
 use super::registry::entry_named;
 use super::weighted::Weighted;
 use super::{Evaluator, Properties, TILE_ROWS, Threshold, weighted};
@@ -134,6 +135,11 @@ impl Loss {
             }
             None => *evaluator,
         }
+    }
+
+    /// For a loss without class weights.
+    pub(super) fn label_losses<S: Isa>(&self, _: S) -> Option<LabelLosses<S>> {
+        self.evaluator::<S>().family()?.label_losses()
     }
 
     pub fn is_binary(&self) -> bool {

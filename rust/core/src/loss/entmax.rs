@@ -131,6 +131,7 @@ impl Entmax {
 }
 
 impl<S: Isa> Restrictable<S> for Entmax {
+    const SCORES_USE_LOG_PROBS: bool = true;
     const USES_SOFTMAX: bool = false;
     const SCRATCH_TILES: usize = 1;
 

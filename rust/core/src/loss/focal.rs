@@ -5,7 +5,7 @@ use std::ops::Bound::Included;
 use super::cross_entropy::CrossEntropy;
 use super::inverse::{AllowedSoftmax, Inverse, Inverses, Scores, tiny};
 use super::label_loss::{LabelLoss, LabelLosses, LabelTerms, LabelledRow};
-use super::softmax::{Curve, Point, Shape, Slope, on_curve};
+use super::softmax::{Curve, NearlyLog, Point, QuickSolver, Shape, Slope, on_curve};
 use super::{Definition, Entry, Evaluator, Loss, Parameter, Properties, Theory};
 use crate::Result;
 use crate::simd::{F64, Isa, Lanes, Real, simd};
@@ -34,6 +34,7 @@ impl Definition for Focal {
         Properties {
             theory: Theory::ONLY_ACCURACY_HOLDS,
             label_cost: 6,
+            revisions: [1, 1],
             bound_depends_on_labels: true,
             differentiable: true,
             ..Properties::default()
@@ -61,6 +62,38 @@ impl Focal {
         let ratio = q.weigh((-log).max(c)) / c;
         [weight * (0.0 - log), weight * ratio.fma(self.gamma, 1.0)]
     }
+
+    /// c, the bracket of −q f′ = c^(γ − 1) (c + γ q v), and the stride, for which
+    /// q² f″ = c^(γ − 2) (c² + 2γ q c + γ (γ − 1) q² v).
+    #[inline(always)]
+    fn derivatives<S: Isa>(self, [q, complement, log]: Point<S>) -> [F64<S>; 3] {
+        let (gamma, c) = (self.gamma, complement.max(1e-140));
+        let lead = q * (-log).max(c) * gamma;
+        let first = c + lead;
+        let second = c.fma(q.fma(2.0 * gamma, c), lead * q * (gamma - 1.0));
+        [c, first, c * first / second]
+    }
+}
+
+impl NearlyLog for Focal {
+    const READS_LOG: bool = true;
+
+    #[inline(always)]
+    fn value<S: Isa>(self, point: Point<S>) -> F64<S> {
+        self.value_and_pull(point)[0]
+    }
+
+    #[inline(always)]
+    fn pull_and_stride<S: Isa>(self, point: Point<S>) -> [F64<S>; 2] {
+        let [c, first, stride] = self.derivatives(point);
+        let pull = match self.gamma {
+            0.5 => first / c.sqrt(),
+            1.0 => first,
+            2.0 => first * c,
+            gamma => first * (c.ln_normal() * (gamma - 1.0)).exp_nonpositive(),
+        };
+        [pull, stride]
+    }
 }
 
 impl<S: Isa> Curve<S> for Focal {
@@ -75,26 +108,21 @@ impl<S: Isa> Curve<S> for Focal {
     #[simd]
     fn values(&self, _: S, points: &[Point<S>], out: &mut [F64<S>]) {
         for (&point, value) in points.iter().zip(out) {
-            *value = self.value_and_pull(point)[0];
+            *value = self.value(point);
         }
     }
 
-    /// With c = 1 − q and v = −ln q, −q f′ = c^(γ − 1) (c + γ q v), and
-    /// q² f″ = c^(γ − 2) (c² + 2γ q c + γ (γ − 1) q² v).
     #[simd]
     fn slopes(&self, _: S, points: &[Point<S>], out: &mut [Slope<S>]) {
         let gamma = self.gamma;
-        for (&[q, complement, log], slope) in points.iter().zip(out) {
-            let c = complement.max(1e-140);
-            let lead = q * (-log).max(c) * gamma;
-            let first = c + lead;
-            let second = c.fma(q.fma(2.0 * gamma, c), lead * q * (gamma - 1.0));
+        for (&point, slope) in points.iter().zip(out) {
+            let [c, first, stride] = self.derivatives(point);
             let log_first = match gamma {
                 1.0 => first.ln_normal(),
                 2.0 => (c * first).ln_normal(),
                 _ => c.ln_normal().fma(gamma - 1.0, first.ln_normal()),
             };
-            *slope = [log_first - log, c * first / second];
+            *slope = [log_first - point[2], stride];
         }
     }
 
@@ -103,6 +131,10 @@ impl<S: Isa> Curve<S> for Focal {
         for (&point, pull) in points.iter().zip(out) {
             *pull = self.value_and_pull(point)[1];
         }
+    }
+
+    fn quick_solver(&self) -> Option<&dyn QuickSolver<S>> {
+        Some(self)
     }
 
     fn label_losses(&self) -> Option<LabelLosses<S>> {

@@ -63,9 +63,12 @@ impl GeneralizedCrossEntropy {
 }
 
 impl<S: Isa> Restrictable<S> for GeneralizedCrossEntropy {
-    const USES_LOG_PROBS: bool = true;
     /// The larger the rest of a norm, the less a pair changes it.
     const MERGES_ALIKE: bool = true;
+
+    fn uses_log_probs(&self) -> bool {
+        true
+    }
 
     #[simd]
     fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {

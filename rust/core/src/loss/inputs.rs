@@ -3,8 +3,9 @@
 use super::{Loss, LossTile};
 use crate::array::{Allowed, Dtype, View};
 use crate::driver::Claim;
+use crate::mask::Batch;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
-use crate::tile::{MaskTile, Tiling, Transfer, take_logarithms};
+use crate::tile::{Mask, MaskTile, Tiling, Transfer, take_logarithms};
 use crate::{Error, Infeasible, Result, ensure};
 
 /// The arrays of one call, all with `n_rows` rows. For a binary loss, a row of the scores or the
@@ -21,12 +22,24 @@ pub struct Inputs<'a> {
     pub infeasible: Infeasible,
 }
 
-impl Inputs<'_> {
-    pub(super) fn valid_labels(&self) -> String {
-        match self.loss.is_binary() {
+impl<'a> Inputs<'a> {
+    /// For a kernel on a tile of scores.
+    pub(super) fn batch(&self, scores: &View<'a>) -> Batch<'a> {
+        Batch {
+            scores: scores.clone(),
+            allowed: self.allowed.clone(),
+            infeasible: self.infeasible,
+        }
+    }
+
+    /// The message for a label that is none.
+    #[cold]
+    pub(super) fn invalid_label(&self, row: usize, label: f64) -> String {
+        let valid = match self.loss.is_binary() {
             true => "0 or 1, or -1 or +1".to_owned(),
             false => format!("a whole number from 0 to {}", self.n_labels - 1),
-        }
+        };
+        format!("labels holds {label} in row {row}, but a label must be {valid}")
     }
 }
 
@@ -83,34 +96,41 @@ impl<'a, S: Isa> Loader<'a, S> {
         } = loader;
         tile.n_rows = claim.rows().len();
         mask.load(claim)?;
-        let mask = mask.loaded();
-        for (j, allowed) in tile.allowed.iter_mut().enumerate() {
-            *allowed = mask.get(j);
-        }
-        let n_allowed = tile.count(&tile.allowed);
-        if inputs.infeasible == Infeasible::Raise
-            && let Some(i) = n_allowed.eq(0.0).first()
-        {
-            return Err(Error::nothing_allowed(claim.rows().start + i));
-        }
-        let (is_binary, masked) = (
-            inputs.loss.is_binary(),
-            n_allowed.lt(inputs.n_labels as f64),
-        );
-        let mut loaded = Loaded {
-            feasible: n_allowed.gt(0.0),
-            has_scores: Flags64::splat(tile.token(), true),
+        let (is_binary, every_row) = (inputs.loss.is_binary(), Flags64::splat(tile.token(), true));
+        let is_usual = match &inputs.scores {
+            Some(scores) if !is_binary && !*scores_are_probs => {
+                load_usual(tile, transfer, scores, mask.loaded(), claim, needs_unmasked)
+            }
+            other => {
+                let mask = mask.loaded();
+                for (j, allowed) in tile.allowed.iter_mut().enumerate() {
+                    *allowed = mask.get(j);
+                }
+                if let Some(scores) = other {
+                    transfer.load(scores, claim, &mut tile.scores[usize::from(is_binary)..]);
+                }
+                false
+            }
         };
+        let mut loaded = Loaded {
+            feasible: every_row,
+            has_scores: every_row,
+        };
+        if !is_usual {
+            loaded.feasible = tile.count(&tile.allowed).gt(0.0);
+            if let (Infeasible::Raise, Some(i)) = (inputs.infeasible, (!loaded.feasible).first()) {
+                return Err(Error::nothing_allowed(claim.rows().start + i));
+            }
+        }
         if let Some(probs) = &inputs.probs {
             load_probs(tile, transfer, probs, claim, is_binary)?;
         }
-        if let Some(scores) = &inputs.scores {
-            transfer.load(scores, claim, &mut tile.scores[usize::from(is_binary)..]);
+        if inputs.scores.is_some() && !is_usual {
             if *scores_are_probs {
                 take_logarithms(&mut tile.scores);
             }
             if is_binary && !needs_unmasked {
-                tile.scores[1] = masked.select(0.0, tile.scores[1]);
+                tile.scores[1] = (tile.allowed[0] & tile.allowed[1]).keep(tile.scores[1]);
             }
             let has_candidate = check_scores(tile, claim, needs_unmasked)?;
             // A binary loss's mask replaces the score, so an allowed label can always be output.
@@ -120,9 +140,9 @@ impl<'a, S: Isa> Loader<'a, S> {
                 }
                 loaded = reject(tile, has_candidate);
             }
-            if inputs.fill.is_finite() && !is_binary {
-                check_above_fill(tile, claim, masked, inputs.fill)?;
-            }
+        }
+        if inputs.scores.is_some() && inputs.fill.is_finite() && !is_binary {
+            check_above_fill(tile, claim, inputs.fill)?;
         }
         Ok(loaded)
     }
@@ -143,8 +163,8 @@ impl<'a, S: Isa> Loader<'a, S> {
         for (row, &label) in claim.rows().zip(values.as_slice()) {
             ensure!(
                 (lowest..n_labels as f64).contains(&label) && label == (label as i64) as f64,
-                "labels holds {label} in row {row}, but a label must be {}",
-                loader.inputs.valid_labels()
+                "{}",
+                loader.inputs.invalid_label(row, label)
             );
         }
         tile.set_labels(values);
@@ -152,7 +172,40 @@ impl<'a, S: Isa> Loader<'a, S> {
     }
 }
 
-#[inline(always)]
+/// Loads the scores and the mask in one pass. Returns true if that shows every row to be valid and
+/// feasible.
+#[simd]
+fn load_usual<S: Isa>(
+    tile: &mut LossTile<S>,
+    transfer: &mut Transfer<f64, S>,
+    scores: &View,
+    mask: Mask<f64, S>,
+    claim: &Claim,
+    needs_unmasked: bool,
+) -> bool {
+    // NaN and +∞ leave their mark on a sum, which is cheaper than a test of each score.
+    let (mut sum, mut top) = (tile.tiling.splat(0.0), tile.tiling.splat(f64::NEG_INFINITY));
+    let allowed = &mut tile.allowed[..tile.scores.len()];
+    transfer.load_through(
+        scores,
+        claim,
+        &mut tile.scores,
+        f64::NEG_INFINITY,
+        #[inline(always)]
+        |layout, j, scores| {
+            let is_allowed = mask.get_in(layout, j);
+            let masked = is_allowed.select(scores, f64::NEG_INFINITY);
+            let kept = if needs_unmasked { scores } else { masked };
+            allowed[j] = is_allowed;
+            sum += kept;
+            top = top.max(masked);
+            Some(kept)
+        },
+    );
+    (sum.lt(f64::INFINITY) & tile.tiling.any(top.gt(f64::NEG_INFINITY))).all()
+}
+
+#[simd]
 pub(super) fn load_probs<S: Isa>(
     tile: &mut LossTile<S>,
     transfer: &mut Transfer<f64, S>,
@@ -160,11 +213,41 @@ pub(super) fn load_probs<S: Isa>(
     claim: &Claim,
     is_binary: bool,
 ) -> Result<()> {
-    transfer.load(probs, claim, &mut tile.probs[usize::from(is_binary)..]);
+    let (mut sum, mut least) = (tile.tiling.splat(0.0), tile.tiling.splat(0.0));
+    transfer.load_through(
+        probs,
+        claim,
+        &mut tile.probs[usize::from(is_binary)..],
+        0.0,
+        #[inline(always)]
+        |_, _, probs| {
+            (sum, least) = (sum + probs, least.min(probs));
+            // Adding 0 turns −0 into 0.
+            Some(probs + 0.0)
+        },
+    );
     if is_binary {
         complete_binary_probs(tile, claim)?;
+        sum = tile.probs[0] + tile.probs[1];
     }
-    check_probs(tile, claim, probs.dtype())
+    // A NaN shows in the sum, whatever it made of the least.
+    if !(least.ge(0.0) & sum.ge(0.0)).all() {
+        blame_probs(tile, claim)?;
+    }
+    let sums = LossTile::divide_by_sums(tile, tile.tiling.total(sum));
+    let tolerance = match probs.dtype() {
+        Dtype::F16 | Dtype::Bf16 => 1e-2,
+        _ => 1e-3,
+    };
+    if let Some(i) = (!(sums - 1.0).abs().le(tolerance)).first() {
+        return Err(Error::Invalid(format!(
+            "probs sums to {:?} in row {}, not to 1 within {tolerance}: divide each row by its \
+             sum, and check that the labels are on the last axis",
+            sums.as_slice()[i],
+            claim.rows().start + i
+        )));
+    }
+    Ok(())
 }
 
 #[inline(always)]
@@ -182,39 +265,16 @@ fn complete_binary_probs<S: Isa>(tile: &mut LossTile<S>, claim: &Claim) -> Resul
     Ok(())
 }
 
-#[inline(always)]
-fn check_probs<S: Isa>(tile: &mut LossTile<S>, claim: &Claim, dtype: Dtype) -> Result<()> {
-    let mut valid = Flags64::splat(tile.token(), true);
-    for prob in &mut tile.probs {
-        valid &= prob.ge(0.0);
-        // Turns −0 into 0.
-        *prob = prob.ge(0.0).select(prob.abs(), *prob);
-    }
-    if !valid.all() {
-        let is_bad = |prob: f64| prob.is_nan() || prob < 0.0;
-        tile.tiling
-            .blame(&tile.probs, claim, is_bad, |row, label, prob| {
-                format!(
-                    "probs holds {prob:?} in row {row}, at label {label}: probabilities can't be \
-                 negative or NaN. If these are scores or log-probabilities, take their softmax"
-                )
-            })?;
-    }
-    let tolerance = if matches!(dtype, Dtype::F16 | Dtype::Bf16) {
-        1e-2
-    } else {
-        1e-3
+#[cold]
+fn blame_probs<S: Isa>(tile: &LossTile<S>, claim: &Claim) -> Result<()> {
+    let is_bad = |prob: f64| prob.is_nan() || prob < 0.0;
+    let message = |row, label, prob| {
+        format!(
+            "probs holds {prob:?} in row {row}, at label {label}: probabilities can't be negative \
+             or NaN. If these are scores or log-probabilities, take their softmax"
+        )
     };
-    let sums = LossTile::normalise(tile);
-    if let Some(i) = (!(sums - 1.0).abs().le(tolerance)).first() {
-        return Err(Error::Invalid(format!(
-            "probs sums to {:?} in row {}, not to 1 within {tolerance}: divide each row by its \
-             sum, and check that the labels are on the last axis",
-            sums.as_slice()[i],
-            claim.rows().start + i
-        )));
-    }
-    Ok(())
+    tile.tiling.blame(&tile.probs, claim, is_bad, message)
 }
 
 /// Returns the rows with an allowed score above −∞.
@@ -254,12 +314,8 @@ fn reject<S: Isa>(tile: &mut LossTile<S>, feasible: Flags64<S>) -> Loaded<S> {
 
 /// A row that forbids nothing is unconstrained, and may score below the fill.
 #[inline(always)]
-fn check_above_fill<S: Isa>(
-    tile: &mut LossTile<S>,
-    claim: &Claim,
-    masked: Flags64<S>,
-    fill: f64,
-) -> Result<()> {
+fn check_above_fill<S: Isa>(tile: &mut LossTile<S>, claim: &Claim, fill: f64) -> Result<()> {
+    let masked = tile.count(&tile.allowed).lt(tile.tiling.n_labels as f64);
     let mut bounded = tile.take_spare();
     let mut valid = Flags64::splat(tile.token(), true);
     for (j, score) in bounded.iter_mut().enumerate() {

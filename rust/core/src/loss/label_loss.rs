@@ -44,7 +44,7 @@ impl<T: Real, S: Isa> LabelledRow<T, S> {
     }
 }
 
-pub trait LabelLoss<T: Real, S: Isa> {
+pub trait LabelLoss<T: Real, S: Isa>: Sync {
     /// All but the value are finite, even where ln q is −∞.
     fn terms(&self, row: &LabelledRow<T, S>) -> LabelTerms<T, S>;
 

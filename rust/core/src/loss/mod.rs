@@ -23,6 +23,8 @@ mod inputs;
 mod inverse;
 mod label_loss;
 mod label_smoothing;
+mod label_values;
+mod labels;
 mod misclassification;
 pub mod partial;
 mod poly1;

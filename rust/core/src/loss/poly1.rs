@@ -5,7 +5,7 @@ use std::ops::Bound::Included;
 use super::cross_entropy::CrossEntropy;
 use super::inverse::{AllowedSoftmax, Inverse, Inverses, Scores, tiny};
 use super::label_loss::{LabelLoss, LabelLosses, LabelTerms, LabelledRow};
-use super::softmax::{Curve, Point, Shape, Slope, on_curve};
+use super::softmax::{Curve, NearlyLog, Point, QuickSolver, Shape, Slope, on_curve};
 use super::{Definition, Entry, Evaluator, Loss, Parameter, Properties, Theory};
 use crate::Result;
 use crate::simd::{F64, Isa, Lanes, Real, simd};
@@ -39,6 +39,7 @@ impl Definition for Poly1 {
         Properties {
             theory: Theory::ONLY_ACCURACY_HOLDS,
             label_cost: 6,
+            revisions: [1, 1],
             bound_depends_on_labels: true,
             differentiable: true,
             ..Properties::default()
@@ -64,6 +65,21 @@ impl Poly1 {
     }
 }
 
+impl NearlyLog for Poly1 {
+    const READS_LOG: bool = false;
+
+    #[inline(always)]
+    fn value<S: Isa>(self, point: Point<S>) -> F64<S> {
+        self.value_and_pull(point)[0]
+    }
+
+    /// As q² f″ = 1, the two are equal.
+    #[inline(always)]
+    fn pull_and_stride<S: Isa>(self, point: Point<S>) -> [F64<S>; 2] {
+        [self.value_and_pull(point)[1].max(1e-140); 2]
+    }
+}
+
 impl<S: Isa> Curve<S> for Poly1 {
     fn shape(&self) -> Shape {
         Shape {
@@ -76,16 +92,15 @@ impl<S: Isa> Curve<S> for Poly1 {
     #[simd]
     fn values(&self, _: S, points: &[Point<S>], out: &mut [F64<S>]) {
         for (&point, value) in points.iter().zip(out) {
-            *value = self.value_and_pull(point)[0];
+            *value = self.value(point);
         }
     }
 
-    /// −q f′ = 1 + ε q, and q² f″ = 1.
     #[simd]
     fn slopes(&self, _: S, points: &[Point<S>], out: &mut [Slope<S>]) {
-        for (&[q, complement, log], slope) in points.iter().zip(out) {
-            let first = q.fma(1.0 + self.epsilon, complement).max(1e-140);
-            *slope = [first.ln_normal() - log, first];
+        for (&point, slope) in points.iter().zip(out) {
+            let [pull, stride] = self.pull_and_stride(point);
+            *slope = [pull.ln_normal() - point[2], stride];
         }
     }
 
@@ -94,6 +109,10 @@ impl<S: Isa> Curve<S> for Poly1 {
         for (&point, pull) in points.iter().zip(out) {
             *pull = self.value_and_pull(point)[1];
         }
+    }
+
+    fn quick_solver(&self) -> Option<&dyn QuickSolver<S>> {
+        Some(self)
     }
 
     fn label_losses(&self) -> Option<LabelLosses<S>> {

@@ -80,15 +80,22 @@ impl<'a, S: Isa> LossTile<'a, S> {
         if !tile.has_log_probs {
             tile.log_probs
                 .resize(tile.probs.len(), tile.tiling.splat(0.0));
+            let (probs, mut least) = (&tile.probs[..], tile.tiling.splat(1.0));
+            let logs = &mut tile.log_probs[..probs.len()];
             // Zeros are common, and stay out of the slow way that subnormal numbers need.
-            let mut least = tile.tiling.splat(1.0);
-            for (log, &prob) in tile.log_probs.iter_mut().zip(&tile.probs) {
-                let is_zero = prob.le(0.0);
-                *log = is_zero.select(f64::NEG_INFINITY, prob.ln_normal());
-                least = least.min(is_zero.select(1.0, prob));
-            }
+            F64::ln_range(
+                probs.len(),
+                #[inline(always)]
+                |j| probs[j],
+                #[inline(always)]
+                |j, log| {
+                    let is_positive = probs[j].gt(0.0);
+                    logs[j] = is_positive.select(log, f64::NEG_INFINITY);
+                    least = least.min(is_positive.select(probs[j], 1.0));
+                },
+            );
             if least.lt(f64::MIN_POSITIVE).any() {
-                for (log, prob) in tile.log_probs.iter_mut().zip(&tile.probs) {
+                for (log, prob) in logs.iter_mut().zip(probs) {
                     *log = prob.ln();
                 }
             }
@@ -111,7 +118,12 @@ impl<'a, S: Isa> LossTile<'a, S> {
     /// That is why drawn instances reproduce the figures of the estimate exactly.
     #[simd]
     pub fn normalise(tile: &mut Self) -> F64<S> {
-        let sum = tile.mass(&tile.present);
+        Self::divide_by_sums(tile, tile.mass(&tile.present))
+    }
+
+    /// [`LossTile::normalise`], given each row's sum.
+    #[inline(always)]
+    pub(super) fn divide_by_sums(tile: &mut Self, sum: F64<S>) -> F64<S> {
         let rounding = (2.0 * f64::EPSILON * tile.tiling.n_labels as f64).min(1e-12);
         let off = (sum - 1.0).abs().gt(rounding);
         let divisor = off.select(sum, 1.0);

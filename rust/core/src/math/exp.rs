@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::coefficients::{EXP_F32, EXP_F64};
-use super::{is_f64, ln_2_parts, polynomial, rounder};
+use super::{is_f64, ln_2_parts, pipeline, polynomial, rounder};
 use crate::simd::{Isa, Lanes, Real};
 
 impl<T: Real, S: Isa> Lanes<T, S> {
@@ -16,26 +16,37 @@ impl<T: Real, S: Isa> Lanes<T, S> {
     }
 
     /// Hands `consume` each value with the [`Lanes::exp_nonpositive`] of its `exponent`, in order.
-    ///
-    /// An exponential is a chain of dependent operations too long for a CPU to overlap well with
-    /// the next. So one's first half runs beside the second half of the one before.
+    /// That is quicker than a plain loop.
     #[inline(always)]
     pub fn exp_each(
         values: &mut [Self],
         mut exponent: impl FnMut(usize, Self) -> Self,
         mut consume: impl FnMut(usize, &mut Self, Self),
     ) {
-        let last = values.len() - 1;
-        let (mut remainder, mut scale) = exponent(0, values[0]).reduce_nonpositive();
-        for j in 0..last {
-            let next = exponent(j + 1, values[j + 1]).reduce_nonpositive();
-            consume(j, &mut values[j], remainder.exp_of_remainder() * scale);
-            (remainder, scale) = next;
-        }
-        consume(
-            last,
-            &mut values[last],
-            remainder.exp_of_remainder() * scale,
+        pipeline(
+            values,
+            values.len(),
+            #[inline(always)]
+            |values, j| exponent(j, values[j]).reduce_nonpositive(),
+            #[inline(always)]
+            |values, j, (r, scale)| consume(j, &mut values[j], r.exp_of_remainder() * scale),
+        );
+    }
+
+    /// [`Lanes::exp_each`] for the indices below `n`.
+    #[inline(always)]
+    pub fn exp_range(
+        n: usize,
+        mut exponent: impl FnMut(usize) -> Self,
+        mut consume: impl FnMut(usize, Self),
+    ) {
+        pipeline(
+            &mut (),
+            n,
+            #[inline(always)]
+            |_, j| exponent(j).reduce_nonpositive(),
+            #[inline(always)]
+            |_, j, (r, scale)| consume(j, r.exp_of_remainder() * scale),
         );
     }
 

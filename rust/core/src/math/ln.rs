@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::coefficients::{LN_F32, LN_F64};
-use super::{is_f64, ln_2_parts, polynomial};
+use super::{is_f64, ln_2_parts, pipeline, polynomial};
 use crate::simd::{ExtractToken, Isa, Lanes, Real, simd};
 
 impl<T: Real, S: Isa> Lanes<T, S> {
@@ -11,7 +11,28 @@ impl<T: Real, S: Isa> Lanes<T, S> {
     #[inline(always)]
     pub fn ln_normal(self) -> Self {
         let (exponent, mantissa) = self.decompose();
-        mantissa.ln_of_parts(exponent)
+        exponent.ln_of_parts(mantissa.reduce_mantissa())
+    }
+
+    /// Hands `consume` the [`Lanes::ln_normal`] of the `value` of each index below `n`, in order.
+    /// That is quicker than a plain loop.
+    #[inline(always)]
+    pub fn ln_range(
+        n: usize,
+        mut value: impl FnMut(usize) -> Self,
+        mut consume: impl FnMut(usize, Self),
+    ) {
+        pipeline(
+            &mut (),
+            n,
+            #[inline(always)]
+            |_, j| {
+                let (exponent, mantissa) = value(j).decompose();
+                (exponent, mantissa.reduce_mantissa())
+            },
+            #[inline(always)]
+            |_, j, (exponent, reduced)| consume(j, exponent.ln_of_parts(reduced)),
+        );
     }
 
     /// ln x for a finite x ≥ 0, within 1.5 ulp.
@@ -32,7 +53,8 @@ impl<T: Real, S: Isa> Lanes<T, S> {
         let subnormal = x.lt(T::SMALLEST_NORMAL);
         let lifted = subnormal.select(x * (1u64 << T::MANTISSA_BITS) as f64, x);
         let (exponent, mantissa) = lifted.decompose();
-        let ln = mantissa.ln_of_parts(exponent - subnormal.keep(f64::from(T::MANTISSA_BITS)));
+        let exponent = exponent - subnormal.keep(f64::from(T::MANTISSA_BITS));
+        let ln = exponent.ln_of_parts(mantissa.reduce_mantissa());
         x.gt(0.0).select(ln, f64::NEG_INFINITY)
     }
 
@@ -63,10 +85,16 @@ impl<T: Real, S: Isa> Lanes<T, S> {
         (exponent, Self::from_bits(mantissa))
     }
 
+    /// f = m − 1 and s = (m − 1) / (m + 1).
     #[inline(always)]
-    fn ln_of_parts(self, exponent: Self) -> Self {
+    fn reduce_mantissa(self) -> [Self; 2] {
         let f = self - 1.0;
-        let s = f / (self + 1.0);
+        [f, f / (self + 1.0)]
+    }
+
+    /// From the exponent and the reduced mantissa.
+    #[inline(always)]
+    fn ln_of_parts(self, [f, s]: [Self; 2]) -> Self {
         let z = s * s;
         let tail = if const { is_f64::<T>() } {
             polynomial(z, LN_F64)
@@ -76,6 +104,6 @@ impl<T: Real, S: Isa> Lanes<T, S> {
         // 2s = f − s·f, so the rounding of s touches only a small correction to the exact f.
         let ln_mantissa = s.fma(z.fma(tail, -f), f);
         let (high, low) = ln_2_parts::<T>();
-        exponent.fma(high, exponent.fma(low, ln_mantissa))
+        self.fma(high, self.fma(low, ln_mantissa))
     }
 }

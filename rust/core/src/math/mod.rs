@@ -31,6 +31,26 @@ fn polynomial<T: Real, S: Isa, const N: usize>(x: Lanes<T, S>, terms: [f64; N]) 
     value
 }
 
+/// Runs `first` and then `second` for each index below `n`, which is positive.
+///
+/// An exponential or a logarithm is a chain of dependent operations too long for a CPU to overlap
+/// well with the next. So one's first half runs beside the second half of the one before.
+#[inline(always)]
+fn pipeline<V: ?Sized, Halfway>(
+    values: &mut V,
+    n: usize,
+    mut first: impl FnMut(&V, usize) -> Halfway,
+    mut second: impl FnMut(&mut V, usize, Halfway),
+) {
+    let mut halfway = first(values, 0);
+    for j in 0..n - 1 {
+        let next = first(values, j + 1);
+        second(values, j, halfway);
+        halfway = next;
+    }
+    second(values, n - 1, halfway);
+}
+
 #[inline(always)]
 const fn is_f64<T>() -> bool {
     size_of::<T>() == 8

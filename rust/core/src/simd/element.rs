@@ -1,10 +1,10 @@
 //! The scalar types that fill vectors.
 
 use fearless_simd::{
-    Simd, SimdBase, SimdElement, SimdFloat, SimdFloatElement, f32x16, f64x8, u16x32,
+    Simd, SimdBase, SimdElement, SimdFloat, SimdFloatElement, f32x8, f32x16, f64x8, u16x32,
 };
 
-use super::{Isa, Lanes, transpose};
+use super::{F64, Isa, Lanes, transpose};
 
 /// A number that may be read from raw bytes.
 ///
@@ -83,6 +83,13 @@ pub trait Real: Element + SimdFloatElement {
     /// The number with these low bits.
     fn with_bits(bits: u64) -> Self;
 
+    /// From exactly `LANES` values.
+    fn load_singles<S: Isa>(simd: S, values: &[f32]) -> Lanes<Self, S>;
+    fn load_widened<S: Isa>(simd: S, values: &[Self; 8]) -> F64<S>;
+
+    /// [`Real::to_columns`] from `f32`.
+    fn singles_to_columns<S: Isa>(simd: S, rows: &[f32], columns: &mut [Lanes<Self, S>]);
+
     /// Hands `visit` each label, in order, and its vector from `LANES` rows that lie end to end.
     #[inline(always)]
     fn for_columns<S: Isa>(simd: S, rows: &[Self], visit: impl FnMut(usize, Lanes<Self, S>)) {
@@ -143,6 +150,21 @@ impl Real for f32 {
     }
 
     #[inline(always)]
+    fn load_singles<S: Isa>(simd: S, values: &[f32]) -> Lanes<Self, S> {
+        Lanes::load(simd, values)
+    }
+
+    #[inline(always)]
+    fn load_widened<S: Isa>(simd: S, values: &[Self; 8]) -> F64<S> {
+        f64::load_singles(simd, values)
+    }
+
+    #[inline(always)]
+    fn singles_to_columns<S: Isa>(simd: S, rows: &[f32], columns: &mut [Lanes<Self, S>]) {
+        Self::to_columns(simd, rows, columns);
+    }
+
+    #[inline(always)]
     fn for_columns<S: Isa>(simd: S, rows: &[Self], visit: impl FnMut(usize, Lanes<Self, S>)) {
         transpose::for_columns_by_fours(simd, rows, visit);
     }
@@ -174,5 +196,20 @@ impl Real for f64 {
     #[inline(always)]
     fn with_bits(bits: u64) -> Self {
         Self::from_bits(bits)
+    }
+
+    #[inline(always)]
+    fn load_singles<S: Isa>(simd: S, values: &[f32]) -> F64<S> {
+        transpose::widened(f32x8::from_slice(simd, values))
+    }
+
+    #[inline(always)]
+    fn load_widened<S: Isa>(simd: S, values: &[Self; 8]) -> F64<S> {
+        Lanes::load(simd, values)
+    }
+
+    #[inline(always)]
+    fn singles_to_columns<S: Isa>(simd: S, rows: &[f32], columns: &mut [F64<S>]) {
+        transpose::to_widened_columns(simd, rows, columns);
     }
 }

@@ -1,8 +1,8 @@
 //! Between rows that lie one after another and vectors that hold one label of every row.
 
-use fearless_simd::{f32x4, f32x16, prelude::*};
+use fearless_simd::{f32x4, f32x8, f32x16, prelude::*};
 
-use super::{Isa, Lanes, Real};
+use super::{F64, Isa, Lanes, Real};
 
 #[inline(always)]
 pub fn for_columns<T: Real, S: Isa>(
@@ -12,10 +12,9 @@ pub fn for_columns<T: Real, S: Isa>(
 ) {
     let n_labels = rows.len() / T::LANES;
     for label in 0..n_labels {
-        visit(
-            label,
-            Lanes::from_fn(simd, |row| rows[row * n_labels + label]),
-        );
+        // SAFETY: there are `LANES` rows, and `label` is below their length.
+        let value = |row: usize| unsafe { *rows.get_unchecked(row * n_labels + label) };
+        visit(label, Lanes::from_fn(simd, value));
     }
 }
 
@@ -98,6 +97,42 @@ pub fn for_columns_by_fours<S: Isa>(
         }
         visit(first + 3, Lanes(d));
         n_done = first + 4;
+    }
+}
+
+#[inline(always)]
+pub fn widened<S: Isa>(singles: f32x8<S>) -> F64<S> {
+    let (low, high) = singles.widen();
+    Lanes(low.combine(high))
+}
+
+/// Eight rows of `f32` into one vector of `f64` for each label.
+#[inline(always)]
+pub fn to_widened_columns<S: Isa>(simd: S, rows: &[f32], columns: &mut [F64<S>]) {
+    let n_labels = columns.len();
+    assert_eq!(rows.len(), 8 * n_labels);
+    if n_labels < 4 {
+        for (label, column) in columns.iter_mut().enumerate() {
+            *column = widened(f32x8::from_fn(simd, |row| rows[row * n_labels + label]));
+        }
+        return;
+    }
+    for four in 0..n_labels.div_ceil(4) {
+        let first = (4 * four).min(n_labels - 4);
+        let mut halves = [[f32x4::splat(simd, 0.0); 4]; 2];
+        for (i, row) in [0, 4, 1, 5, 2, 6, 3, 7].into_iter().enumerate() {
+            let start = row * n_labels + first;
+            // SAFETY: there are 8 rows, and `first + 4` is at most their length.
+            let four = unsafe { rows.get_unchecked(start..start + 4) };
+            halves[i / 4][i % 4] = f32x4::from_slice(simd, four);
+        }
+        let [low, high] = S::zip_blocks(joined(halves[0]), joined(halves[1]));
+        let ((even_low, odd_low), (even_high, odd_high)) = (low.split(), high.split());
+        let [ac, bd] = S::zip_blocks(even_low.combine(even_high), odd_low.combine(odd_high));
+        let ((a, c), (b, d)) = (ac.split(), bd.split());
+        for (column, singles) in columns[first..first + 4].iter_mut().zip([a, b, c, d]) {
+            *column = widened(singles);
+        }
     }
 }
 

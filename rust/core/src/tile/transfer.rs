@@ -1,7 +1,7 @@
 //! Moving rows between arrays and tiles.
 
 use super::{Layout, Tiling};
-use crate::array::{Target, View};
+use crate::array::{Dtype, Target, View};
 use crate::driver::Claim;
 use crate::simd::{ExtractToken, Isa, Lanes, Real, prefetch_stream, simd, store_whole};
 
@@ -37,6 +37,10 @@ impl<T: Real, S: Isa> Transfer<T, S> {
                 0,
                 &mut Lanes::flatten_mut(tile)[..view.row_len()],
             );
+        } else if rows.len() == T::LANES
+            && let Some(singles) = Self::borrow_narrower(view, claim)
+        {
+            singles_to_columns(self.token(), singles, tile);
         } else if rows.len() == T::LANES {
             to_columns(self.token(), view.values(claim, &mut self.staging), tile);
         } else {
@@ -66,7 +70,8 @@ impl<T: Real, S: Isa> Transfer<T, S> {
         mut visit: impl FnMut(Layout, usize, Lanes<T, S>) -> Option<Lanes<T, S>>,
     ) {
         let (simd, last) = (self.token(), tile.len() - 1);
-        if self.has_row_in_every_lane(claim) {
+        let singles = Self::borrow_narrower(view, claim);
+        if self.has_row_in_every_lane(claim) && singles.is_none() {
             let stream = view.address(claim.rows().start);
             let rows = view.values(claim, &mut self.staging);
             let tile = &mut tile[..rows.len() / T::LANES];
@@ -97,6 +102,21 @@ impl<T: Real, S: Isa> Transfer<T, S> {
                 }
             }
             n_direct = last;
+        } else if self.tiling.layout == Layout::Along
+            && let Some(row) = singles
+        {
+            let (whole, rest) = row.split_at(last * T::LANES);
+            for (value, &single) in tile[last].as_mut_slice().iter_mut().zip(rest) {
+                *value = T::of(single.into());
+            }
+            for j in 0..last {
+                let values = &whole[j * T::LANES..][..T::LANES];
+                prefetch_stream(values.as_ptr().cast());
+                if let Some(visited) = visit(Layout::Along, j, T::load_singles(simd, values)) {
+                    tile[j] = visited;
+                }
+            }
+            n_direct = last;
         } else {
             self.load(view, claim, tile);
         }
@@ -105,6 +125,15 @@ impl<T: Real, S: Isa> Transfer<T, S> {
                 store_whole();
                 *kept = visited;
             }
+        }
+    }
+
+    /// The claimed rows, if they lie as a slice of `f32` would and the tile is wider.
+    #[inline(always)]
+    fn borrow_narrower<'c>(view: &'c View, claim: &'c Claim) -> Option<&'c [f32]> {
+        match size_of::<T>() == 8 && view.dtype() == Dtype::F32 {
+            true => view.borrow(claim),
+            false => None,
         }
     }
 
@@ -200,6 +229,14 @@ impl<T: Real, S: Isa> Transfer<T, S> {
 #[simd]
 fn to_columns<T: Real, S: Isa>(simd: S, rows: &[T], tile: &mut [Lanes<T, S>]) {
     T::to_columns(simd, rows, tile);
+}
+
+#[simd]
+fn singles_to_columns<T: Real, S: Isa>(simd: S, rows: &[f32], tile: &mut [Lanes<T, S>]) {
+    for line in rows.chunks(16) {
+        prefetch_stream(line.as_ptr().cast());
+    }
+    T::singles_to_columns(simd, rows, tile);
 }
 
 #[simd]

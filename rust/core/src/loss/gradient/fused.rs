@@ -1,19 +1,14 @@
 //! The kernel of every [`LabelLoss`]: it loads, exponentiates and stores, in the scores' precision.
 
-use super::job::{Job, TileLabels};
+use super::job::Job;
 use crate::Result;
 use crate::driver::{Claim, Claims};
-use crate::loss::Loss;
-use crate::loss::label_loss::{LabelLoss, LabelLosses, LabelledRow};
-use crate::mask::{Batch, ScoreTile};
+use crate::loss::label_loss::{LabelLoss, LabelledRow};
+use crate::loss::labels::{self, TileLabels, swap_at_labels};
+use crate::mask::ScoreTile;
 use crate::math::LongSum;
 use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real, simd, store_whole};
 use crate::tile::{Layout, Tiling};
-
-/// For a loss without class weights.
-pub fn losses<S: Isa>(_: S, loss: &Loss) -> Option<LabelLosses<S>> {
-    loss.evaluator::<S>().family()?.label_losses()
-}
 
 /// `weights` is empty without class weights.
 pub fn work<T: Real, S: Isa>(
@@ -23,11 +18,7 @@ pub fn work<T: Real, S: Isa>(
     weights: &[f64],
     claims: &mut Claims,
 ) -> Result<()> {
-    let batch = Batch {
-        scores: job.scores.clone(),
-        allowed: job.inputs.allowed.clone(),
-        infeasible: job.inputs.infeasible,
-    };
+    let batch = job.inputs.batch(job.scores);
     let n_labels = job.inputs.n_labels;
     let tiling = Tiling::new(simd, Layout::for_labels(n_labels), n_labels);
     let (mut tile, smooths) = (ScoreTile::new(tiling, &batch), loss.smooths());
@@ -52,34 +43,6 @@ struct Rows<T: Real, S: Isa> {
     counted: Flags<T, S>,
     /// False if no allowed score is −∞.
     may_have_impossible: bool,
-}
-
-/// Swaps each row's value with the tile's at the row's label, if it has one.
-#[inline(always)]
-fn swap_at_labels<T: Real, S: Isa>(
-    tile: &mut ScoreTile<T, S>,
-    labels: &TileLabels,
-    values: Lanes<T, S>,
-) -> Lanes<T, S> {
-    if tile.tiling.layout == Layout::Along {
-        // A negative label wraps around to an index past the end.
-        let Some(cell) = Lanes::flatten_mut(&mut tile.values).get_mut(labels[0] as usize) else {
-            return values;
-        };
-        let old = std::mem::replace(cell, values.as_slice()[0]);
-        return tile.tiling.splat(old.widen());
-    }
-    // Whole vectors, as loading one stalls after a store to one of its lanes.
-    let mut distance = Lanes::<T, S>::from_fn(tile.token(), |lane| T::of(labels[lane].into()));
-    let mut old = values;
-    for cell in &mut tile.values {
-        let is_own = distance.eq(0.0);
-        let held = *cell;
-        store_whole();
-        (old, *cell) = (is_own.select(held, old), is_own.select(values, held));
-        distance = distance - 1.0;
-    }
-    old
 }
 
 #[simd]
@@ -193,13 +156,7 @@ fn finish<T: Real, S: Isa, const SMOOTHS: bool>(
     }
     let terms = loss.terms(&row);
 
-    let weight = match weights {
-        [] => tiling.splat(1.0),
-        _ => Lanes::from_fn(tiling.simd, |lane| {
-            T::of(weights[rows.labels[lane].max(0) as usize])
-        }),
-    };
-    let weight = rows.counted.keep(weight);
+    let weight = (rows.counted).keep(labels::weights::<T, S>(tiling.simd, &rows.labels, weights));
     job.values.write_lanes(claim, weight.weigh(terms.value));
     swap_at_labels(tile, &rows.labels, terms.own * partition);
     let weight = weight * job.factor;

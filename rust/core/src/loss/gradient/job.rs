@@ -1,8 +1,9 @@
 //! The arrays of one call, and which of their rows count, are left out, or are errors.
 
-use crate::array::{Dtype, Target, View};
+use crate::array::{Target, View};
 use crate::driver::Claim;
 use crate::loss::Inputs;
+use crate::loss::labels::{self, IGNORED, INVALID, TileLabels};
 use crate::simd::{ExtractToken, Flags, Isa, Real};
 use crate::tile::{Layout, MaskTile, bad_score};
 use crate::{Error, Result, ensure};
@@ -15,11 +16,6 @@ pub struct Labels<'a> {
     /// Whether to leave out a row whose label is forbidden, and not to fail.
     pub skips_forbidden: bool,
 }
-
-/// The label of each lane's row. A negative one is [`IGNORED`] or [`INVALID`].
-pub type TileLabels = [i32; 16];
-const IGNORED: i32 = -1;
-const INVALID: i32 = -2;
 
 pub struct Job<'a> {
     pub inputs: &'a Inputs<'a>,
@@ -34,51 +30,14 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// A short tile repeats its last label, and a binary loss's −1 is label 0.
     #[inline(always)]
     pub fn read_labels<T: Real>(&self, claim: &Claim) -> TileLabels {
-        let Some(labels) = &self.labels else {
-            return [0; 16];
-        };
-        // Mostly the tile is full of valid `i64`, which need no conversion.
-        if labels.view.dtype() == Dtype::I64
-            && claim.rows().len() == T::LANES
-            && let Some(values) = labels.view.borrow::<i64>(claim)
-        {
-            let ignored = labels.ignore_index.map_or(-1, |index| index as i64);
-            let (mut numbers, mut are_plain) = ([0; 16], true);
-            for (number, &value) in numbers.iter_mut().zip(&values[..T::LANES]) {
-                are_plain &= ((value as u64) < self.inputs.n_labels as u64) & (value != ignored);
-                *number = value as i32;
+        match &self.labels {
+            Some(labels) => {
+                labels::read::<T>(self.inputs, &labels.view, labels.ignore_index, claim)
             }
-            if are_plain {
-                return numbers;
-            }
+            None => [0; 16],
         }
-        self.convert_labels(labels, claim)
-    }
-
-    #[inline(always)]
-    fn convert_labels(&self, labels: &Labels, claim: &Claim) -> TileLabels {
-        /// Adding this rounds a number, and leaves it in the lowest bits. A cast isn't vectorised.
-        const ROUNDER: f64 = (3u64 << 51) as f64;
-        let (mut numbers, mut values, rows) = ([0; 16], [0.0; 16], claim.rows());
-        labels.view.read(rows.start, 0, &mut values[..rows.len()]);
-        let last = values[rows.len() - 1];
-        values[rows.len()..].fill(last);
-        let lowest = -f64::from(self.inputs.loss.is_binary());
-        let end = self.inputs.n_labels as f64;
-        let ignored = labels.ignore_index.unwrap_or(f64::NAN);
-        for (number, value) in numbers.iter_mut().zip(values) {
-            let rounded = value + ROUNDER;
-            let is_valid = (value >= lowest) & (value < end) & (rounded - ROUNDER == value);
-            *number = match (value == ignored, is_valid) {
-                (true, _) => IGNORED,
-                (false, true) => (rounded.to_bits() as i32).max(0),
-                (false, false) => INVALID,
-            };
-        }
-        numbers
     }
 
     /// The rows that count, or the error of the first bad one. Only the `doubtful` rows are looked
@@ -136,10 +95,8 @@ impl Job<'_> {
     #[cold]
     fn invalid_label(&self, labels: &Labels, row: usize) -> Error {
         Error::Invalid(format!(
-            "labels holds {} in row {row}, but a label must be {}. If it marks rows to leave out, \
-             pass it as ignore_index",
-            labels.at(row),
-            self.inputs.valid_labels()
+            "{}. If it marks rows to leave out, pass it as ignore_index",
+            (self.inputs).invalid_label(row, labels::at(&labels.view, row))
         ))
     }
 
@@ -158,7 +115,7 @@ impl Job<'_> {
         }
         Error::Invalid(format!(
             "labels holds {} in row {row}, a forbidden label: correct the label or the mask, {advice}",
-            labels.at(row)
+            labels::at(&labels.view, row)
         ))
     }
 
@@ -191,13 +148,5 @@ impl Job<'_> {
                 row,
                 message: message(),
             })
-    }
-}
-
-impl Labels<'_> {
-    fn at(&self, row: usize) -> f64 {
-        let mut label = [0.0];
-        self.view.read(row, 0, &mut label);
-        label[0]
     }
 }

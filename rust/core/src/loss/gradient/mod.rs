@@ -42,7 +42,7 @@ pub fn gradients(
     let (plain, weights) = loss.split_weights();
     let heaviest = weighted::largest(weights).max(1.0) * factor.max(1.0);
     let may_fuse = labels.is_some() && heaviest <= MAX_FUSED_WEIGHT;
-    let is_fused = may_fuse && dispatch!(level, simd => fused::losses(simd, &plain).is_some());
+    let is_fused = may_fuse && dispatch!(level, simd => plain.label_losses(simd).is_some());
     let layout = loss.layout(n_labels);
     let workload = match (is_fused, grads.dtype()) {
         (true, Dtype::F32) => layout.workload::<f32>(inputs.n_rows, n_labels, 1),
@@ -78,7 +78,7 @@ pub fn gradients(
 
 fn work<S: Isa>(simd: S, job: &Job, is_fused: bool, claims: &mut Claims) -> Result<()> {
     let (plain, weights) = job.inputs.loss.split_weights();
-    match fused::losses(simd, &plain).filter(|_| is_fused) {
+    match plain.label_losses(simd).filter(|_| is_fused) {
         Some(losses) if job.grads.dtype() == Dtype::F32 => {
             fused::work(simd, job, &*losses.single, weights, claims)
         }

@@ -2,9 +2,11 @@
 //!
 //! At the optimum, p_y · (−f′(q_y)) is one number λ for every label with q_y > 0.
 
+use super::Restriction;
+use crate::Result;
 use crate::loss::inverse::Inverses;
 use crate::loss::label_loss::LabelLosses;
-use crate::simd::{F64, Isa};
+use crate::simd::{F64, Flags64, Isa};
 
 /// A lower logit changes no risk by more than λ · e⁻³⁰⁰.
 pub const LOWEST_LOGIT: f64 = -300.0;
@@ -45,6 +47,11 @@ pub trait Curve<S: Isa> {
         None
     }
 
+    /// Every [`super::NearlyLog`] curve is one.
+    fn quick_solver(&self) -> Option<&dyn QuickSolver<S>> {
+        None
+    }
+
     /// Whether f′ jumps somewhere, so that Newton's method is not worth trying.
     fn has_kink(&self) -> bool {
         false
@@ -52,4 +59,19 @@ pub trait Curve<S: Isa> {
 
     /// They give 1 / (−f′), up to a factor. `None` unless f is strictly convex.
     fn inverses(&self) -> Option<Inverses<S>>;
+}
+
+/// Is tried before the general solver, which takes the rows that it leaves.
+pub trait QuickSolver<S: Isa> {
+    /// Finds the best risk, or writes the best `scores` instead.
+    fn solve(
+        &self,
+        rows: &mut Restriction<S>,
+        scores: Option<&mut [F64<S>]>,
+    ) -> Result<Solution<S>>;
+}
+
+pub struct Solution<S: Isa> {
+    pub risk: F64<S>,
+    pub is_solved: Flags64<S>,
 }

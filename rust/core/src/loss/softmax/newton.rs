@@ -90,7 +90,11 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
             let counted = set[j] & tile.probs[j].gt(0.0);
             counts[j] = counted.keep(multiple - tiling.labels(j).eq(top_label).keep(1.0));
             others = counts[j].fma(tile.probs[j], others);
-            top_log = top_log.max(counted.select(tile.log_probs[j], -800.0));
+            log_ratios[j] = match tile.has_log_probs {
+                true => tile.log_probs[j],
+                false => tile.probs[j].ln(),
+            };
+            top_log = top_log.max(counted.select(log_ratios[j], -800.0));
         }
         let top_log = tiling.largest(top_log);
 
@@ -110,7 +114,7 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
             lift = odds.ln_normal() * (-order_at_one / (order + order_at_one));
         }
         for j in 0..n {
-            log_ratios[j] = counts[j].gt(0.0).select(tile.log_probs[j] - top_log, -1.0);
+            log_ratios[j] = counts[j].gt(0.0).select(log_ratios[j] - top_log, -1.0);
             logits[j] = ((log_ratios[j] + lift) * (1.0 / order))
                 .max(LOWEST_LOGIT)
                 .min(0.0);
@@ -148,18 +152,15 @@ impl<'a, 'b, S: Isa> Solver<'a, 'b, S> {
         Ok(risk - correction.min(risk.abs()))
     }
 
-    /// ln q. An error δ in q costs only δ² in the risk, so this takes two more steps.
+    /// Writes ln q, except in the `kept` rows. An error δ in q costs only δ² in the risk, so this
+    /// takes two more steps.
     #[inline(always)]
-    pub fn best_scores(mut self, scores: &mut [F64<S>]) -> Result<()> {
+    pub fn best_scores(mut self, scores: &mut [F64<S>], kept: Flags64<S>) -> Result<()> {
         Self::solve(&mut self, 2.0)?;
         let [_, _, top_log] = self.points[scores.len()];
         for (j, score) in scores.iter_mut().enumerate() {
-            *score = self
-                .tile
-                .tiling
-                .labels(j)
-                .eq(self.top_label)
-                .select(top_log, self.points[j][2]);
+            let is_top = self.tile.tiling.labels(j).eq(self.top_label);
+            *score = kept.select(*score, is_top.select(top_log, self.points[j][2]));
         }
         Ok(())
     }

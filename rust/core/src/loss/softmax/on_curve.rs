@@ -2,14 +2,14 @@
 
 use std::cell::OnceCell;
 
-use super::curve::Curve;
+use super::curve::{Curve, Solution};
 use super::newton::Solver;
 use super::slope_table::SlopeTable;
 use super::{Restrictable, Restriction, Softmax, restricted};
 use crate::loss::Evaluator;
 use crate::loss::inverse::Inverses;
 use crate::loss::label_loss::LabelLosses;
-use crate::simd::{F64, Isa, simd};
+use crate::simd::{F64, Flags64, Isa, simd};
 use crate::{Result, ensure};
 
 /// The curve goes behind a pointer, so that each instruction set has one solver.
@@ -26,9 +26,29 @@ struct OnCurve<S: Isa> {
     table: OnceCell<Result<SlopeTable>>,
 }
 
+impl<S: Isa> OnCurve<S> {
+    #[inline(always)]
+    fn quick_solution(
+        &self,
+        rows: &mut Restriction<S>,
+        scores: Option<&mut [F64<S>]>,
+    ) -> Result<Solution<S>> {
+        match self.curve.quick_solver() {
+            Some(solver) => solver.solve(rows, scores),
+            None => Ok(Solution {
+                risk: rows.tile.tiling.splat(0.0),
+                is_solved: Flags64::splat(rows.tile.tiling.simd, false),
+            }),
+        }
+    }
+}
+
 impl<S: Isa> Restrictable<S> for OnCurve<S> {
-    const USES_LOG_PROBS: bool = true;
     const SCRATCH_TILES: usize = Solver::<S>::SCRATCH_TILES;
+
+    fn uses_log_probs(&self) -> bool {
+        self.curve.quick_solver().is_none()
+    }
 
     #[simd]
     fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>> {
@@ -48,12 +68,21 @@ impl<S: Isa> Restrictable<S> for OnCurve<S> {
 
     #[simd]
     fn best_risk(&self, rows: &mut Restriction<S>) -> Result<F64<S>> {
-        checked(Solver::new(rows, &*self.curve, &self.table, None).best_risk()?)
+        let quick = self.quick_solution(rows, None)?;
+        if quick.is_solved.all() {
+            return Ok(quick.risk);
+        }
+        let risk = Solver::new(rows, &*self.curve, &self.table, None).best_risk()?;
+        checked(quick.is_solved.select(quick.risk, risk))
     }
 
     #[simd]
     fn best_scores(&self, rows: &mut Restriction<S>, scores: &mut [F64<S>]) -> Result<()> {
-        Solver::new(rows, &*self.curve, &self.table, None).best_scores(scores)
+        let is_solved = self.quick_solution(rows, Some(scores))?.is_solved;
+        if is_solved.all() {
+            return Ok(());
+        }
+        Solver::new(rows, &*self.curve, &self.table, None).best_scores(scores, is_solved)
     }
 
     #[simd]

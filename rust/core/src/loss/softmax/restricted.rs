@@ -41,12 +41,17 @@ impl<S: Isa> crate::simd::ExtractToken for Restriction<'_, '_, S> {
 pub trait Restrictable<S: Isa> {
     /// Whether `risk` reads the softmax.
     const USES_SOFTMAX: bool = true;
-    /// Whether `best_risk` reads the tile's `log_probs`.
-    const USES_LOG_PROBS: bool = false;
+    /// Whether `best_scores` reads the tile's `log_probs`, though `best_risk` doesn't.
+    const SCORES_USE_LOG_PROBS: bool = false;
     /// Whether [`LossTile::merge_alike`] applies.
     const MERGES_ALIKE: bool = false;
     /// The scratch that it needs, in tiles that are one vector longer.
     const SCRATCH_TILES: usize = 0;
+
+    /// Whether `best_risk` reads the tile's `log_probs`.
+    fn uses_log_probs(&self) -> bool {
+        false
+    }
 
     fn risk(&self, rows: &mut Restriction<S>, softmax: &Softmax<S>) -> Result<F64<S>>;
 
@@ -144,11 +149,11 @@ fn with_scratch<L: Restrictable<S>, S: Isa, T>(
 
 impl<L> Restricted<L> {
     #[inline(always)]
-    fn take_logs<S: Isa>(tile: &mut LossTile<S>)
+    fn take_logs<S: Isa>(&self, tile: &mut LossTile<S>)
     where
         L: Restrictable<S>,
     {
-        if L::USES_LOG_PROBS {
+        if self.0.uses_log_probs() {
             LossTile::take_logs(tile);
         }
     }
@@ -189,7 +194,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
     fn best_risk(&self, tile: &mut LossTile<S>, fill: f64) -> F64<S> {
         let zero = tile.tiling.splat(0.0);
         if !fill.is_finite() {
-            Self::take_logs(tile);
+            self.take_logs(tile);
             return with_scratch::<L, S, _>(
                 tile,
                 zero,
@@ -208,7 +213,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
         Pool::of(tile).write_probs(tile, &mut probs);
         std::mem::swap(&mut tile.probs, &mut probs);
         tile.has_log_probs = false;
-        Self::take_logs(tile);
+        self.take_logs(tile);
         let best = with_scratch::<L, S, _>(tile, zero, |tile, _, scratch| {
             self.0.best_risk(&mut Restriction {
                 tile,
@@ -223,7 +228,9 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
 
     #[simd]
     fn best_scores(&self, tile: &mut LossTile<S>) {
-        LossTile::take_logs(tile);
+        if L::SCORES_USE_LOG_PROBS || self.0.uses_log_probs() {
+            LossTile::take_logs(tile);
+        }
         let mut scores = tile.take_spare();
         with_scratch::<L, S, _>(tile, (), |tile, _, scratch| {
             self.0.best_scores(
@@ -240,7 +247,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
 
     #[simd]
     fn exact_errors(&self, tile: &mut LossTile<S>) -> Errors<S> {
-        Self::take_logs(tile);
+        self.take_logs(tile);
         let zero = tile.tiling.splat(0.0);
         let [unconstrained, constrained] = with_scratch::<L, S, _>(
             tile,
@@ -318,7 +325,7 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
         if L::MERGES_ALIKE {
             return Some(self.best_risk(tile.merge_alike(n_alike), f64::NEG_INFINITY));
         }
-        Self::take_logs(tile);
+        self.take_logs(tile);
         with_scratch::<L, S, _>(tile, Some(tile.probs[0]), |tile, _, scratch| {
             self.0
                 .grouped_best_risk(
