@@ -2,15 +2,17 @@
 //!
 //! Kernels take the short row for the whole one. It keeps the labels' order, and so their ties.
 
-use crate::array::{Lists, View};
+use std::mem::ManuallyDrop;
+
+use crate::array::{Dtype, Lists, View};
 use crate::driver::Workload;
 use crate::math::LongSum;
 use crate::simd::{Isa, Lanes, Real};
 use crate::tile::bad_score;
 use crate::{Result, ensure};
 
-/// At most so many of the next row's scores are fetched ahead, which the cache has room for.
-const MAX_PREFETCHED: usize = 1024;
+/// About as many misses of the cache as a CPU has under way before it stalls.
+const N_PREFETCHED: usize = 16;
 /// A score from anywhere in a row costs as much as about this many that lie together.
 const SCORE_COST: usize = 8;
 
@@ -49,8 +51,12 @@ impl Gather {
 pub(super) struct ShortRow<'a, T> {
     gather: Gather,
     lists: &'a Lists<'a>,
+    whole: &'a View<'a>,
+    row: usize,
     /// The row's allowed labels.
     pub listed: &'a [u32],
+    /// Those of the next row whose scores have not been asked for.
+    upcoming: &'a [u32],
     /// Never empty: a row that allows nothing is one −∞.
     pub scores: Vec<T>,
     /// Those of `listed`, on their way into vectors.
@@ -60,38 +66,64 @@ pub(super) struct ShortRow<'a, T> {
 }
 
 impl<'a, T: Real> ShortRow<'a, T> {
-    pub fn new(gather: Gather, lists: &'a Lists<'a>) -> Self {
+    pub fn new(gather: Gather, lists: &'a Lists<'a>, whole: &'a View<'a>) -> Self {
         Self {
             gather,
             lists,
+            whole,
+            row: 0,
             listed: &[],
+            upcoming: &[],
             scores: Vec::new(),
             staging: Vec::new(),
             origins: Vec::new(),
         }
     }
 
-    pub fn load(&mut self, scores: &View, row: usize) {
-        self.listed = self.lists.of_row(row);
+    pub fn load(&mut self, row: usize) {
+        (self.row, self.listed) = (row, self.lists.of_row(row));
         let lowest = T::of(f64::NEG_INFINITY);
         self.staging.resize(self.listed.len(), lowest);
-        scores.read_at(row, self.listed, &mut self.staging);
-        // Nearly every score misses the cache, so the next row's come in while this one is used.
-        if row + 1 < scores.n_rows() {
-            let next = self.lists.of_row(row + 1);
-            scores.prefetch_at(row + 1, &next[..next.len().min(MAX_PREFETCHED)]);
-        }
+        self.whole.read_at(row, self.listed, &mut self.staging);
+        self.upcoming = match row + 1 < self.whole.n_rows() {
+            true => self.lists.of_row(row + 1),
+            false => &[],
+        };
+        self.prefetch();
         match self.gather {
             Gather::Scores => std::mem::swap(&mut self.scores, &mut self.staging),
-            Gather::Vectors => self.spread(scores.row_len().div_ceil(T::LANES)),
+            Gather::Vectors => self.spread(),
         }
         if self.scores.is_empty() {
             self.scores.push(lowest);
         }
     }
 
+    /// Asks for a few more of the next row's scores, nearly all of which miss the cache. Called
+    /// between steps of other work, it hides the wait.
+    #[inline(always)]
+    pub fn prefetch(&mut self) {
+        let (now, later) = self
+            .upcoming
+            .split_at(self.upcoming.len().min(N_PREFETCHED));
+        self.whole.prefetch_at(self.row + 1, now);
+        self.upcoming = later;
+    }
+
+    /// The scores, as every row of an array. There is nothing to drop, and a call to do so would
+    /// force a kernel's vectors out of their registers.
+    #[inline(always)]
+    pub fn view(&self) -> ManuallyDrop<View<'_>> {
+        ManuallyDrop::new(View::repeating(
+            &self.scores,
+            Dtype::of::<T>(),
+            self.row + 1,
+        ))
+    }
+
     /// Puts each staged score in its own lane.
-    fn spread(&mut self, n_vectors: usize) {
+    fn spread(&mut self) {
+        let n_vectors = self.whole.row_len().div_ceil(T::LANES);
         let most = self.listed.len().min(n_vectors);
         self.scores.clear();
         self.scores
@@ -121,12 +153,12 @@ impl<'a, T: Real> ShortRow<'a, T> {
     }
 
     /// Fails at the first NaN or +∞.
-    pub fn check_scores(&self, row: usize) -> Result<()> {
+    pub fn check_scores(&self) -> Result<()> {
         for (place, score) in self.scores.iter().map(|score| score.widen()).enumerate() {
             ensure!(
                 score < f64::INFINITY,
                 "{}",
-                bad_score(row, self.label(place), score)
+                bad_score(self.row, self.label(place), score)
             );
         }
         Ok(())
@@ -134,14 +166,16 @@ impl<'a, T: Real> ShortRow<'a, T> {
 }
 
 /// The index that each vector of a short row has in the whole row, and then the number of vectors
-/// there. It is empty for a tile that leaves nothing out.
+/// there.
 #[derive(Clone, Copy)]
 pub(crate) struct Origins<'a>(&'a [u32]);
 
 impl<'a> Origins<'a> {
+    pub const WHOLE_ROW: Self = Self(&[]);
+
     #[inline(always)]
     pub(super) fn of<T>(row: Option<&'a ShortRow<T>>) -> Self {
-        Self(row.map_or(&[], |row| &row.origins))
+        row.map_or(Self::WHOLE_ROW, |row| Self(&row.origins))
     }
 
     /// Adds the term of vector `j`, rounding as the sum over the whole row would.

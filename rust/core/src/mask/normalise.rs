@@ -1,6 +1,7 @@
 //! The masked softmax, and what follows from it.
 
-use super::{Batch, Gather, Kernel, ScoreTile, Split};
+use super::scores::Upcoming;
+use super::{Batch, Gather, Kernel, Origins, ScoreTile, Split};
 use crate::Result;
 use crate::array::Target;
 use crate::driver::{Claim, Run};
@@ -124,24 +125,40 @@ impl Kernel for Entropy<'_> {
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
         let (top, _) = tile.load_masked(claim)?;
         let upcoming = tile.upcoming(claim, None);
-        let (mut sum, mut moment) = (LongSum::new(tile.token()), LongSum::new(tile.token()));
-        let (values, origins) = tile.values_to_sum();
-        Lanes::exp_each(
-            values,
-            #[inline(always)]
-            |_, score| score - top,
-            #[inline(always)]
-            |j, score, weight| {
-                upcoming.fetch(j);
-                origins.add(&mut sum, j, weight);
-                origins.add(&mut moment, j, weight.weigh(top - *score));
-            },
-        );
+        let values = &mut tile.values;
+        // Two calls, so that the loop over a whole row has no test for a short one.
+        let [sum, moment] = match tile.short.as_ref() {
+            None => sum_and_moment(values, top, upcoming, Origins::WHOLE_ROW),
+            short => sum_and_moment(values, top, upcoming, Origins::of(short)),
+        };
         let partition = partition(tile, &sum);
         let entropy = partition.ln_normal() + tile.tiling.total(moment.value()) / partition;
         self.0.write_lanes(claim, entropy);
         Ok(())
     }
+}
+
+/// The sums of the weights exp(score − top), and of the weights times top − score.
+#[inline(always)]
+fn sum_and_moment<T: Real, S: Isa>(
+    scores: &mut [Lanes<T, S>],
+    top: Lanes<T, S>,
+    upcoming: Upcoming,
+    origins: Origins,
+) -> [LongSum<T, S>; 2] {
+    let (mut sum, mut moment) = (LongSum::new(top.token()), LongSum::new(top.token()));
+    Lanes::exp_each(
+        scores,
+        #[inline(always)]
+        |_, score| score - top,
+        #[inline(always)]
+        |j, score, weight| {
+            upcoming.fetch(j);
+            origins.add(&mut sum, j, weight);
+            origins.add(&mut moment, j, weight.weigh(top - *score));
+        },
+    );
+    [sum, moment]
 }
 
 struct LogProbAllowed<'a>(Target<'a>);

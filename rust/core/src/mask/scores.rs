@@ -1,8 +1,8 @@
 //! The tile of scores and mask that the masking and learning kernels share.
 
-use super::gather::{Gather, Origins, ShortRow};
-use crate::array::{Allowed, Dtype, Target, View};
-use crate::driver::{Claim, Run};
+use super::gather::{Gather, ShortRow};
+use crate::array::{Allowed, Lists, Target, View};
+use crate::driver::{Claim, Run, Workload};
 use crate::simd::{ExtractToken, Flags, Isa, Lanes, Real, prefetch, simd};
 use crate::tile::{Layout, MaskTile, Tiling, Transfer};
 use crate::{Error, Infeasible, Result, dispatch};
@@ -58,22 +58,10 @@ impl Batch<'_> {
     }
 
     pub(crate) fn run_in<T: Real, K: Kernel>(&self, run: &Run, kernel: &K) -> Result<()> {
-        let (level, n_labels) = (run.level, self.scores.row_len());
-        let layout = Layout::for_labels(n_labels);
-        let gather = match (&self.allowed, layout) {
-            (Allowed::Listed(lists), Layout::Along) if !lists.forbids => K::GATHER.zip(Some(lists)),
-            _ => None,
-        };
-        let workload = match gather {
-            Some((gather, lists)) => gather.workload::<T>(lists, &self.scores, K::N_BUFFERS),
-            None => layout.workload::<T>(self.scores.n_rows(), n_labels, K::N_BUFFERS),
-        };
-        run.rows(workload, |claims| {
+        let level = run.level;
+        run.rows(self.workload::<T>(K::GATHER, K::N_BUFFERS), |claims| {
             dispatch!(level, simd => {
-                let mut tile = match gather {
-                    Some((gather, lists)) => ScoreTile::short(simd, self, ShortRow::new(gather, lists)),
-                    None => ScoreTile::<T, _>::new(Tiling::new(simd, layout, n_labels), self),
-                };
+                let mut tile = ScoreTile::<T, _>::gathering(simd, self, K::GATHER);
                 claims.try_for_each(|mut claim| {
                     tile.gather(&claim);
                     kernel.apply(&mut tile, &mut claim)
@@ -81,6 +69,23 @@ impl Batch<'_> {
             })
         })?;
         Ok(())
+    }
+
+    /// The work of the tiles of [`ScoreTile::gathering`].
+    pub(crate) fn workload<T: Real>(&self, gather: Option<Gather>, n_buffers: usize) -> Workload {
+        let (n_rows, n_labels) = (self.scores.n_rows(), self.scores.row_len());
+        match gather.zip(self.lists_to_gather()) {
+            Some((gather, lists)) => gather.workload::<T>(lists, &self.scores, n_buffers),
+            None => Layout::for_labels(n_labels).workload::<T>(n_rows, n_labels, n_buffers),
+        }
+    }
+
+    /// Rows that lie across the lanes are short already.
+    fn lists_to_gather(&self) -> Option<&Lists<'_>> {
+        match (&self.allowed, Layout::for_labels(self.scores.row_len())) {
+            (Allowed::Listed(lists), Layout::Along) if !lists.forbids => Some(lists),
+            _ => None,
+        }
     }
 }
 
@@ -139,22 +144,31 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
         }
     }
 
-    fn short(simd: S, batch: &'a Batch<'a>, row: ShortRow<'a, T>) -> Self {
+    /// A tile for short rows if the batch has lists for them, and otherwise for whole rows. Each
+    /// claim starts with [`ScoreTile::gather`].
+    pub fn gathering(simd: S, batch: &'a Batch<'a>, gather: Option<Gather>) -> Self {
+        let Some((gather, lists)) = gather.zip(batch.lists_to_gather()) else {
+            let n_labels = batch.scores.row_len();
+            return Self::new(
+                Tiling::new(simd, Layout::for_labels(n_labels), n_labels),
+                batch,
+            );
+        };
         let tiling = Tiling::new(simd, Layout::Along, 1);
         Self {
             mask: MaskTile::new(tiling, &Allowed::All),
-            short: Some(row),
+            short: Some(ShortRow::new(gather, lists, &batch.scores)),
             ..Self::new(tiling, batch)
         }
     }
 
     /// Fetches the short row, if the tile is for those, and takes on its length.
     #[inline(always)]
-    fn gather(&mut self, claim: &Claim) {
+    pub fn gather(&mut self, claim: &Claim) {
         let Some(short) = &mut self.short else {
             return;
         };
-        short.load(&self.batch.scores, claim.rows().start);
+        short.load(claim.rows().start);
         self.tiling.n_labels = short.scores.len();
         self.mask.resize(self.tiling.n_labels);
         self.values.resize(self.tiling.n_vectors(), self.values[0]);
@@ -178,12 +192,6 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
         }
     }
 
-    /// The values, and the [`Origins`] through which to add up their terms.
-    #[inline(always)]
-    pub fn values_to_sum(&mut self) -> (&mut [Lanes<T, S>], Origins<'_>) {
-        (&mut self.values, Origins::of(self.short.as_ref()))
-    }
-
     /// Loads the tile, unchecked. `visit` gets each vector of scores, with `pad` for padding, and
     /// its mask, and returns what to keep in the tile, if anything.
     #[inline(always)]
@@ -195,10 +203,9 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
     ) -> Result<()> {
         self.mask.load(claim)?;
         let mask = self.mask.loaded();
-        let short = (self.short.as_ref())
-            .map(|short| View::repeating(&short.scores, Dtype::of::<T>(), claim.rows().end));
+        let short = self.short.as_ref().map(ShortRow::view);
         self.transfer.load_through(
-            short.as_ref().unwrap_or(&self.batch.scores),
+            short.as_deref().unwrap_or(&self.batch.scores),
             claim,
             &mut self.values,
             pad,
@@ -267,7 +274,7 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
     #[simd]
     fn blame(tile: &mut Self, feasible: Flags<T, S>, claim: &Claim) -> Result<()> {
         if let Some(short) = &tile.short {
-            return short.check_scores(claim.rows().start);
+            return short.check_scores();
         }
         tile.transfer
             .load(&tile.batch.scores, claim, &mut tile.values);
