@@ -79,7 +79,8 @@ impl<'a> Run<'a> {
     }
 
     /// Calls `work` once on each of at most `max_workers` threads, the calling one among them,
-    /// and returns what they return, in no fixed order. A task should take well under 100 ms.
+    /// and returns what they return, in no fixed order. A task that may take 100 ms asks
+    /// [`Watch::interrupted`] as it goes.
     ///
     /// Of several errors, that of the lowest task is returned: tasks start in order, and one
     /// that has started is finished.
@@ -107,9 +108,16 @@ impl<'a> Run<'a> {
             outcomes.push((tasks.current, outcome));
         };
         let n_workers = n_tasks.min(self.threads.min(max_workers) as u64) as usize;
-        pool::alongside(n_workers.saturating_sub(1), &|| worker(None), &|| {
-            worker(Some(self));
-        });
+        let watch = Watch {
+            queue: &queue,
+            run: Some(self),
+        };
+        pool::alongside(
+            n_workers.saturating_sub(1),
+            &|| worker(None),
+            &|| worker(Some(self)),
+            &|| _ = watch.interrupted(),
+        );
 
         if queue.interrupted.load(Relaxed) {
             return Err(Error::Interrupted);

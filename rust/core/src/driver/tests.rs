@@ -54,3 +54,16 @@ fn a_refused_poll_stops_endless_work() {
     });
     assert_eq!(outcome, Err(Error::Interrupted));
 }
+
+#[test]
+fn the_caller_listens_while_another_thread_ends_a_long_task() {
+    let (caller, all_started) = (std::thread::current().id(), std::sync::Barrier::new(2));
+    let outcome = run_on(2, &|_| false).tasks(2, 2, |tasks| {
+        all_started.wait();
+        while std::thread::current().id() != caller && !tasks.watch.interrupted() {
+            std::thread::yield_now();
+        }
+        Ok(())
+    });
+    assert_eq!(outcome, Err(Error::Interrupted));
+}
