@@ -65,10 +65,11 @@ API = {
     ),
     "learning": (
         "Learning",
+        "[Decide whether to retrain](../../how-to/decide-whether-to-retrain.md),\n"
         "[Fit many linear models](../../how-to/mask-scores.md#fit-many-linear-models),\n"
         "[Train on partial labels](../../how-to/train-on-partial-labels.md) and\n"
         "[Train in PyTorch](../../how-to/train-in-pytorch.md) show these in use.",
-        "fit_linear LinearFit learn sklearn torch",
+        "learning_curve Teacher Dataset LearningCurve fit_linear LinearFit learn sklearn torch",
     ),
     "result-parts": (
         "Parts of results",

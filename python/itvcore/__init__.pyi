@@ -7,6 +7,10 @@ from ._audit.one_model import audit as audit
 from ._audit.results import Audit as Audit
 from ._audit.results import Comparison as Comparison
 from ._audit.several_models import compare as compare
+from ._curve.api import learning_curve as learning_curve
+from ._curve.result import LearningCurve as LearningCurve
+from ._curve.tasks import Dataset as Dataset
+from ._curve.tasks import Teacher as Teacher
 from ._inputs.errors import InfeasibleError as InfeasibleError
 from ._inputs.label_lists import allow as allow
 from ._inputs.label_lists import forbid as forbid

@@ -1,6 +1,7 @@
 """The classes of the parts of results, for type annotations and pickles."""
 
 from itvcore._audit.figures import Difference, Interval, LabelChange, Standing, TrueErrors
+from itvcore._curve.cells import CurveCell, StudentErrors, TrialMean
 from itvcore._montecarlo.difference import PairedDifference
 from itvcore._montecarlo.parts import AcrossRows, Draw, Gap, Histogram, Instance, Mean, Transfer
 from itvcore._rules.choices import ChoiceScores
@@ -9,6 +10,7 @@ from itvcore._verify.result import Entry, Evidence, Verdict, Verification
 __all__ = [
     "AcrossRows",
     "ChoiceScores",
+    "CurveCell",
     "Difference",
     "Draw",
     "Entry",
@@ -21,7 +23,9 @@ __all__ = [
     "Mean",
     "PairedDifference",
     "Standing",
+    "StudentErrors",
     "Transfer",
+    "TrialMean",
     "TrueErrors",
     "Verdict",
     "Verification",

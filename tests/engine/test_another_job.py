@@ -74,7 +74,7 @@ def test_it_resumes_extends_and_runs_on_an_executor(tmp_path):
         assert values(run(powers, 995, checkpoint=path, executor=pool)) == closed_forms(995)
     assert values(run(powers, 2000, checkpoint=path)) == closed_forms(2000)
     assert powers.n_computed == 2 * (2000 + 5)
-    loaded = load_results(powers.job, path)
+    _, loaded = load_results([powers.job], path)
     assert (values(loaded), loaded.is_partial) == (closed_forms(2000), False)
     assert Results.from_state(loaded.to_state(), powers.job) == loaded
 
@@ -84,8 +84,8 @@ def test_its_shards_merge(tmp_path):
     for i, part in enumerate(parts):
         assert run(powers, 995, checkpoint=part, shard=(i, 3)).is_partial
     with pytest.warns(UserWarning, match="shards: 1"):
-        assert merge_files(powers.job, parts[::2], tmp_path / "run").missing_shards == (1,)
-    assert values(merge_files(powers.job, parts, tmp_path / "run")) == closed_forms(995)
+        assert merge_files([powers.job], parts[::2], tmp_path / "run")[1].missing_shards == (1,)
+    assert values(merge_files([powers.job], parts, tmp_path / "run")[1]) == closed_forms(995)
     assert powers.n_computed == 2 * 995
 
 

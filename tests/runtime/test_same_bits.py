@@ -12,6 +12,7 @@ LARGE_CALLS = {
     "masking": lambda: digests.of_masking(digests.LARGE_SHAPES),
     "learning": lambda: digests.of_learning(digests.LARGE_SHAPES),
     "sequences": lambda: digests.of_sequences(1000),
+    "curves": digests.of_curves,
     "monte_carlo": lambda: digests.of_monte_carlo(300_000),
 }
 

@@ -97,6 +97,16 @@ def of_fits():
     return found
 
 
+def of_curves():
+    rng = np.random.default_rng(0)
+    allowed = (rng.random((50, 3)) < 0.6) | [True, False, False]
+    kinds = "random", "keeps_label", "halfspaces", "obeyed"
+    tasks = [itv.Teacher(3, 5, masks=masks, nonlinearity=0.3) for masks in kinds]
+    tasks.append(itv.Dataset(rng.random((50, 2)), rng.integers(3, size=50), allowed))
+    curve = itv.learning_curve("cross_entropy", tasks, 21, n_trials=8, n_test=19, rng=0)
+    return digest(json.dumps(curve.to_dict()).encode())
+
+
 def of_monte_carlo(n_values):
     """Each run and each draw has about `n_values` values."""
     found = {}
@@ -131,5 +141,6 @@ def of_small_calls():
         "gradients": of_gradients(),
         "fits": of_fits(),
         "sequences": of_sequences(40),
+        "curves": of_curves(),
         "monte_carlo": of_monte_carlo(20_000),
     }

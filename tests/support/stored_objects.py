@@ -97,6 +97,12 @@ def _public_functions():
     return [getattr(m, name) for m in modules for name in m.__all__ if not name.isupper()]
 
 
+def _learning_curve():
+    tasks = [itv.Teacher(2, 3, masks="obeyed"), itv.Dataset(SCORES, LABELS, ALLOWED)]
+    curve = itv.learning_curve("brier", tasks, 2, n_trials=3, n_test=5, rng=1)
+    return [curve, curve[0], *tasks]
+
+
 MAKERS = {
     "estimate": lambda: itv.estimate("pairwise:ramp(0.5)", n_classes=3, n_samples=500, rng=1),
     "binary-estimate": lambda: itv.estimate("binary:hinge", n_samples=500, fill=-9, rng=1),
@@ -200,6 +206,7 @@ MAKERS = {
     "public-functions": _public_functions,
     "custom-sampler": lambda: [itv.CustomSampler(np.add, key="1"), itv.NoisyBelief(0.5)],
     "difference": lambda: itv.difference(_judged(), _judged()),
+    "learning-curve": _learning_curve,
     "linear-fit": lambda: [itv.fit_linear(SCORES, y, ALLOWED) for y in (LABELS, [LABELS] * 2)],
 }
 
@@ -210,6 +217,8 @@ def contents(value):
         return value.__name__
     if isinstance(value, Exception):
         return [str(value), value.row]
+    if isinstance(value, itv.Dataset):
+        return contents([repr(value), value.x, value.labels, value.allowed])
     if isinstance(value, itv.Chain):
         return contents([value.tags, value.marginals(SCORES)])
     if isinstance(value, itv.Choices):

@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 
 import itvcore as itv
+from support.linear import problem
 
 
 def figures(estimates):
@@ -20,6 +21,13 @@ def model(n_rows=50, n_classes=4, seed=0):
         "probs": rng.dirichlet(np.ones(n_classes), n_rows),
         "scores": rng.normal(size=(n_rows, n_classes)),
     }
+
+
+def curve_call(**changes):
+    """The arguments of a small learning curve, with both kinds of task."""
+    tasks = [itv.Teacher(2, 3, masks="obeyed"), itv.Dataset(*problem(50, 2, 3))]
+    call = {"loss": "cross_entropy", "task": tasks, "n_train": [12, 30], "n_test": 19}
+    return call | {"n_trials": 41, "rng": 0} | changes
 
 
 def read_records(path):

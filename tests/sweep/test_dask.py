@@ -12,7 +12,7 @@ import pytest
 
 import itvcore as itv
 from itvcore._cli import main
-from support.sweeps import figures, model, samples_saved, wait_until
+from support.sweeps import curve_call, figures, model, samples_saved, wait_until
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -43,6 +43,11 @@ def test_a_cluster_gives_the_same_bits(client):
     for options in ({}, {"stop_after_violations": 9000}):
         expected = figures(itv.sweep(**call, **options))
         assert figures(itv.sweep(**call, **options, executor=client)) == expected
+
+
+def test_a_learning_curve_has_the_same_bits_on_it(client):
+    expected = itv.learning_curve(**curve_call()).to_dict()
+    assert itv.learning_curve(**curve_call(), executor=client).to_dict() == expected
 
 
 def test_judges_weights_and_custom_losses_run_on_it(client):

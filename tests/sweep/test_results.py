@@ -18,7 +18,7 @@ def s():
 def test_it_is_a_sequence(s):
     assert (len(s), s[-1], s[1:3], list(s)[3]) == (4, s[3], [s[1], s[2]], s[3])
     assert type(s[0]) is type(itv.estimate("zero_one", n_samples=1))
-    with pytest.raises(IndexError, match="no cell 4 in a sweep of 4"):
+    with pytest.raises(IndexError, match="no cell 4 among 4"):
         s[4]
     with pytest.raises(TypeError, match="by a cell's number"):
         s["loss"]

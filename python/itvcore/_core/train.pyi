@@ -1,8 +1,42 @@
+from typing import Any, Self, final
+
 from itvcore._inputs.arrays import Array
 
-__all__ = ["MAX_CLASSES", "check_limits", "fit_linear"]
+__all__ = [
+    "MAX_CLASSES",
+    "MAX_FEATURES",
+    "MAX_TRIALS",
+    "MAX_VALUES",
+    "NUMERICS_VERSION",
+    "Summary",
+    "check_experiment",
+    "check_limits",
+    "fit_linear",
+    "read_rows",
+    "run_trials",
+]
 
 MAX_CLASSES: int
+MAX_FEATURES: int
+MAX_TRIALS: int
+MAX_VALUES: int
+NUMERICS_VERSION: int
+
+@final
+class Summary:
+    def __new__(cls, state: dict[str, Any]) -> Self: ...
+    def __add__(self, other: Self, /) -> Self: ...
+    def __radd__(self, other: Self, /) -> Self: ...
+    def __getnewargs__(self) -> tuple[dict[str, Any]]: ...
+    def to_state(self) -> dict[str, Any]: ...
+    @property
+    def n_samples(self) -> int: ...
+    @property
+    def n_unconverged(self) -> int: ...
+    def figures(self) -> list[list[list[float]]]: ...
 
 def check_limits(inputs: object) -> None: ...
 def fit_linear(inputs: object, weights: Array, intercepts: Array, converged: Array) -> None: ...
+def read_rows(inputs: object) -> list[Array]: ...
+def check_experiment(experiment: object) -> None: ...
+def run_trials(experiment: object, seed: int, start: int, stop: int, threads: int) -> Summary: ...

@@ -1,12 +1,13 @@
 """The results that a run or a checkpoint has to show."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from itvcore._engine.cell import Cell
 from itvcore._engine.job import Job
 from itvcore._engine.request import Request
-from itvcore._engine.shards import Shard
+from itvcore._engine.shards import Shard, describe_missing
 from itvcore._engine.snapshot import Snapshot, newest_version, not_superseded
 
 
@@ -31,6 +32,10 @@ class Results(NamedTuple):
     @property
     def n_unfinished(self) -> int:
         return self.n_unstarted + sum(not result.finished for result in self.cells)
+
+    @property
+    def n_stale(self) -> int:
+        return sum(bool(result.snapshot.stale) for result in self.cells)
 
     @property
     def is_partial(self) -> bool:
@@ -95,3 +100,19 @@ def collect_results(
         done = None if last.unfinished(histories) else last.shard.number
         missing = tuple(number for number in range(last.shard.n_shards) if number != done)
     return Results(seed, results, n_unstarted, widest.axes, last.shard, missing)
+
+
+def status(results: Results, noun: str) -> Iterator[str]:
+    """What is stale or missing, for the reader of a "sweep" or another kind of run."""
+    for cause, count in Counter(result.snapshot.stale for result in results.cells).items():
+        if cause:
+            yield f"Stale cells: {count:,}. {cause} Running the {noun} again computes them anew."
+    if results.shard and results.is_partial:
+        yield f"Partial: these figures are of shard {results.shard} alone. merge joins the shards."
+    if results.missing_shards:
+        yield describe_missing(results.missing_shards)
+    elif results.n_unfinished:
+        yield (
+            f"Unfinished cells: {results.n_unfinished:,}. Those that have begun show their samples "
+            f"so far. Running the {noun} again resumes them."
+        )

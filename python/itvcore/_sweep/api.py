@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from itvcore._curve.job import JOB as CURVE_JOB
+from itvcore._curve.result import LearningCurve
 from itvcore._engine.run.grid import run_grid
 from itvcore._engine.store.loading import load_results, merge_files
 from itvcore._inputs.scalars import Rng
@@ -131,8 +133,8 @@ def sweep(
     return Sweep(results, grid)
 
 
-def load_sweep(path: AnyPath | Iterable[AnyPath]) -> Sweep:
-    """Read the results in a checkpoint, even while its sweep is running.
+def load_sweep(path: AnyPath | Iterable[AnyPath]) -> Sweep | LearningCurve:
+    """Read the results in a checkpoint, even while its sweep or learning curve is running.
 
     Nothing is computed or written.
 
@@ -143,7 +145,7 @@ def load_sweep(path: AnyPath | Iterable[AnyPath]) -> Sweep:
 
     Returns
     -------
-    Sweep
+    Sweep or LearningCurve
         Every cell that has results in the file, each with the most samples saved for it.
 
     Raises
@@ -162,11 +164,12 @@ def load_sweep(path: AnyPath | Iterable[AnyPath]) -> Sweep:
     ...     itv.load_sweep(f"{folder}/run").to_records() == s.to_records()
     True
     """
-    return Sweep(load_results(JOB, path), {})
+    job, results = load_results([JOB, CURVE_JOB], path)
+    return Sweep(results, {}) if job is JOB else LearningCurve(results)
 
 
-def merge(parts: Iterable[AnyPath], out: AnyPath) -> Sweep:
-    """Merge the checkpoints of a sweep's shards into one.
+def merge(parts: Iterable[AnyPath], out: AnyPath) -> Sweep | LearningCurve:
+    """Merge the checkpoints of the shards of a sweep, or of a learning curve, into one.
 
     The result is bit-identical to that of the same sweep run without shards. If the parts hold
     earlier grids too, their results are kept.
@@ -181,7 +184,7 @@ def merge(parts: Iterable[AnyPath], out: AnyPath) -> Sweep:
 
     Returns
     -------
-    Sweep
+    Sweep or LearningCurve
         The merged results.
 
     Raises
@@ -210,4 +213,5 @@ def merge(parts: Iterable[AnyPath], out: AnyPath) -> Sweep:
     ...     itv.merge(parts, f"{folder}/run.jsonl").to_dict() == itv.sweep(**study).to_dict()
     True
     """
-    return Sweep(merge_files(JOB, parts, out), {})
+    job, results = merge_files([JOB, CURVE_JOB], parts, out)
+    return Sweep(results, {}) if job is JOB else LearningCurve(results)

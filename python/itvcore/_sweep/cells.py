@@ -1,13 +1,12 @@
 """A sweep's settings as the structured data of a cell, and a cell's settings for people."""
 
-import hashlib
 from typing import Any
 
 import numpy as np
 
 from itvcore._engine.cell import Cell, Setting
+from itvcore._engine.settings import CUSTOM, content_hash
 from itvcore._inputs.arrays import Array
-from itvcore._losses.parsing import ParsedLoss
 from itvcore._montecarlo.compute import with_block
 from itvcore._montecarlo.run_settings import Settings
 from itvcore._montecarlo.samplers import Rows, Sampler, part_as_text
@@ -18,24 +17,6 @@ LOSS_FIELDS = ("loss", "judge")
 FIELDS = ("loss", "n_classes", *ARRAY_FIELDS, "instances", "fill", "class_weights", "judge")
 # The one axis of a list of cells.
 LIST_AXIS = "cell"
-# No built-in loss has this name.
-CUSTOM = "CustomLoss"
-
-
-def loss_setting(loss: ParsedLoss, n_classes: int | None) -> Setting:
-    """Without `n_classes`, a custom loss gets no fingerprint."""
-    custom = loss.custom
-    if custom is None:
-        return Setting(loss.entry_name or loss.name, loss.parameters, loss.name)
-    if custom.key is None:
-        raise TypeError(
-            f"a sweep can't tell the CustomLoss {custom.name!r:.60} from another by its name: give "
-            "it a key, as in CustomLoss(function, key='my-loss-1')"
-        )
-    options = {"takes_mask": custom.takes_mask, "best_risk": custom.best_risk is not None}
-    fingerprint = loss.core.fingerprint(n_classes) if n_classes else ()
-    parameters = {"name": custom.name, "key": custom.key, **options}
-    return Setting(CUSTOM, parameters, custom.name, fingerprint)
 
 
 def part_setting(part: Sampler | Array) -> Setting:
@@ -48,7 +29,7 @@ def part_setting(part: Sampler | Array) -> Setting:
         return row_setting(array.astype(int if array.dtype == bool else float).tolist())
     else:
         name = "array" if part is array else "Rows"
-        parameters = {"shape": list(array.shape), "sha256": _content_hash(array)}
+        parameters = {"shape": list(array.shape), "sha256": content_hash(array)}
     return Setting(name, parameters, part_as_text(part))
 
 
@@ -80,16 +61,6 @@ def _fingerprint(settings: Settings) -> list[float]:
 def row_setting(values: list[Any]) -> Setting:
     """A mask, a row of probabilities or a set of weights."""
     return Setting("row", {"values": values}, str(values))
-
-
-def _content_hash(array: Any) -> str:
-    """Of the dtype and the values, whatever the strides and the byte order."""
-    digest = hashlib.sha256(array.dtype.name.encode())
-    n_rows = max(1, 2**20 // array.shape[1])
-    for start in range(0, len(array), n_rows):
-        rows = array[start : start + n_rows]
-        digest.update(rows.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
-    return digest.hexdigest()
 
 
 def custom_fields(cell: Cell) -> list[str]:

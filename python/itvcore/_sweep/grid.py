@@ -2,16 +2,17 @@
 
 import dataclasses
 import itertools
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from itvcore._engine import axes as engine_axes
 from itvcore._engine import cell as engine
 from itvcore._engine.cell import Setting
 from itvcore._engine.goal import Goal
 from itvcore._engine.request import Request
+from itvcore._engine.settings import loss_setting
 from itvcore._inputs.errors import suggest
 from itvcore._inputs.scalars import as_fill
 from itvcore._losses.custom import CustomLoss
@@ -26,12 +27,10 @@ from itvcore._sweep.cells import (
     LIST_AXIS,
     LOSS_FIELDS,
     instances_setting,
-    loss_setting,
     part_setting,
     row_setting,
 )
 
-MAX_CELLS = 100_000
 # Each cell keeps its worst instance, at 17 bytes a label.
 MAX_LABELS_IN_ALL = 50_000_000
 _SHARED = "n_samples", "rng", "seed", "target_stderr", "stop_after_violations"
@@ -47,12 +46,7 @@ def build_grid(
 ) -> tuple[Request, dict[engine.Cell, Settings]]:
     """Every cell, checked, with the last of `FIELDS` running fastest."""
     axes = {name: as_axis(arguments[name], name) for name in FIELDS}
-    if math.prod(map(len, axes.values())) > MAX_CELLS:
-        sizes = " x ".join(f"{len(axis):,} {name}" for name, axis in axes.items() if len(axis) > 1)
-        raise ValueError(
-            f"the grid ({sizes}) is past the limit of {MAX_CELLS:,} cells: split it into several "
-            "sweeps"
-        )
+    engine_axes.check_size(axes)
     listed = tuple(name for name, axis in axes.items() if axis[0] is not arguments[name])
     return _build(axes, itertools.product(*axes.values()), Request([], goal, listed))
 
@@ -165,21 +159,12 @@ class _CellFactory:
 
 
 def as_axis(value: Any, name: str) -> Sequence[Any]:
-    if isinstance(value, Iterator | Set):
-        raise TypeError(
-            f"an axis for {name} must be a list, a tuple or a range, not a {type(value).__name__}"
-        )
-    if name == "class_weights":
-        value = list(value) if isinstance(value, np.ndarray) and value.ndim == 2 else value
-    elif getattr(value, "ndim", None) == 1 and name not in ARRAY_FIELDS:
-        value = np.asanyarray(value)[: MAX_CELLS + 1].tolist()
-    if not isinstance(value, list | tuple | range) or _is_one_array(value, name):
-        value = [value]
-    if not value:
-        raise ValueError(f"{name} is an empty list: an axis needs at least one value")
-    if value[MAX_CELLS:]:
-        raise ValueError(f"{name} has more values than the limit of {MAX_CELLS:,} cells")
-    return value  # type: ignore[no-any-return]
+    if name == "class_weights" and isinstance(value, np.ndarray) and value.ndim == 2:
+        value = list(value)
+    is_array = name in (*ARRAY_FIELDS, "class_weights") and hasattr(value, "ndim")
+    if is_array or (isinstance(value, list | tuple | range) and _is_one_array(value, name)):
+        return [value]
+    return engine_axes.as_axis(value, name)
 
 
 def _is_one_array(values: Sequence[Any], name: str) -> bool:

@@ -1,16 +1,16 @@
 """The result of a sweep."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from itvcore._engine.cell import Cell
+from itvcore._engine.grid_result import GridResult
 from itvcore._engine.results import Results
 from itvcore._losses.parsing import as_loss
 from itvcore._montecarlo.arguments import as_judge
 from itvcore._montecarlo.result import Estimate
 from itvcore._montecarlo.run_settings import Settings
 from itvcore._output.outline import to_text
-from itvcore._stored.pickles import Stored
 from itvcore._sweep.cells import ARRAY_FIELDS, custom_fields, describe
 from itvcore._sweep.job import JOB
 from itvcore._sweep.show import exports, summary
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Sweep(Stored, Sequence[Estimate]):
+class Sweep(GridResult[Estimate]):
     """The results of a grid of settings, from `sweep`, `load_sweep` or `merge`.
 
     It is a sequence with an `Estimate` for each cell, in the grid's order. Printing it gives a
@@ -43,49 +43,14 @@ class Sweep(Stored, Sequence[Estimate]):
         self._estimates: dict[int, Estimate] = {}
 
     @property
-    def seed(self) -> int:
-        """The seed of every cell. Pass it as `rng` to repeat the sweep."""
-        return self._results.seed
-
-    @property
-    def partial(self) -> bool:
-        """Whether results are missing: cells are unfinished, or these are only some shards."""
-        return self._results.is_partial
-
-    @property
-    def n_unfinished(self) -> int:
-        """The number of the grid's cells that are partly done or not yet started."""
-        return self._results.n_unfinished
-
-    @property
     def n_stale(self) -> int:
         """The number of stored cells whose definition has been corrected since.
 
         `Estimate.stale` says why. `sweep` computes them again.
         """
-        return sum(bool(result.snapshot.stale) for result in self._results.cells)
+        return self._results.n_stale
 
-    @property
-    def missing_shards(self) -> list[int]:
-        """The numbers of the shards that these results lack, or have only unfinished."""
-        return list(self._results.missing_shards)
-
-    def __len__(self) -> int:
-        return len(self._results.cells)
-
-    @overload
-    def __getitem__(self, index: int) -> Estimate: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Estimate]: ...
-    def __getitem__(self, index: int | slice) -> Estimate | list[Estimate]:
-        try:
-            position = range(len(self))[index]
-        except IndexError:
-            raise IndexError(f"there is no cell {index} in a sweep of {len(self):,}") from None
-        except TypeError:
-            raise TypeError(f"a sweep is indexed by a cell's number, not {index!r:.60}") from None
-        if isinstance(position, range):
-            return [self[i] for i in position]
+    def _cell(self, position: int) -> Estimate:
         if position not in self._estimates:
             cell, snapshot, _, stopped_by, _ = self._results.cells[position]
             self._estimates[position] = Estimate(
@@ -175,16 +140,7 @@ class Sweep(Stored, Sequence[Estimate]):
         >>> itv.sweep("zero_one", n_samples=1000, rng=0).to_dict()["cells"][0]["fill"]
         '-inf'
         """
-        return {
-            "seed": self.seed,
-            "partial": self.partial,
-            "shard": self._results.shard and list(self._results.shard),
-            "missing_shards": self.missing_shards,
-            "n_unfinished": self.n_unfinished,
-            "n_stale": self.n_stale,
-            "finished": [result.finished for result in self._results.cells],
-            "cells": [estimate.to_dict() for estimate in self],
-        }
+        return self._status() | {"n_stale": self.n_stale, "cells": [x.to_dict() for x in self]}
 
     def plot(
         self,
@@ -257,12 +213,6 @@ class Sweep(Stored, Sequence[Estimate]):
                 own["loss"] = as_loss(own["loss"], own.pop("class_weights", None))
                 sources[cell] = Settings(**own | {"judge": as_judge(own.get("judge"))})
         Sweep.__init__(self, results, sources)
-
-    def __repr__(self) -> str:
-        counts = {"unfinished": self.n_unfinished, "stale": self.n_stale}
-        notes = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
-        shard = f", shard {self._results.shard}" * bool(self._results.shard)
-        return f"<Sweep of {len(self):,} cells{shard}{notes}, seed {self.seed}>"
 
     def __str__(self) -> str:
         return to_text(summary.outline(self._results, self._records(), self))

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from itvcore._core import train
-from itvcore._inputs.arrays import Array, Shape, as_numbers, broadcast
+from itvcore._inputs.arrays import Array, Shape, as_array, as_numbers, broadcast
 from itvcore._inputs.batch import CoreMask, as_allowed
+from itvcore._inputs.class_names import Classes
 from itvcore._inputs.frames import column_names
+from itvcore._inputs.labels import as_labels
 from itvcore._inputs.masks import Bitmask
 from itvcore._inputs.names import BY_NUMBER, in_order, match_columns
 from itvcore._inputs.rows import match_rows
@@ -33,7 +35,16 @@ def fit_inputs(
     parsed, penalty, skip = as_differentiable(loss), as_float(l2, "l2"), skips(forbidden_label)
     # The columns of x are features, so only its rows are matched with the mask's.
     named = match_rows({"x": x, "labels": labels, "allowed": allowed}, {"labels": 1})
-    x, labels, allowed = match_columns(named, ["x", "labels"], BY_NUMBER)[0].values()
+    matched, names = match_columns(named, ["x", "labels"], BY_NUMBER)
+    x, labels, allowed = matched.values()
+    if (given := as_array(labels, "labels")).dtype.kind in "OSU":
+        if not names and any(isinstance(label, str | bytes) for label in given.flat):
+            raise TypeError(
+                "labels holds text: pass numbers from 0 to K - 1, or give allowed as a data frame "
+                "whose columns have the labels' names"
+            )
+        if names:
+            labels, _ = as_labels(given, given.shape, Classes(list(map(str, names))), len(names))
     x = as_numbers(in_order(x, "x", column_names(x), "its first model"), "x", booleans=True)
     labels = as_numbers(labels, "labels", booleans=True)
     # A column of labels would broadcast to a model for each row.

@@ -68,7 +68,8 @@ def fit_linear(
     x : array-like of shape (..., n, d)
         The features of each model's n rows. The leading axes of all the arrays broadcast.
     labels : array-like of int of shape (..., n)
-        The true labels, from 0 to K - 1. A binary loss also takes -1 for 0.
+        The true labels, from 0 to K - 1, or the names of the columns of `allowed`. A binary
+        loss also takes -1 for 0.
     allowed : array-like of bool of shape (..., n, K), or Bitmask, optional
         True where a label is allowed. None allows every label.
     n_classes : int, optional

@@ -4,10 +4,17 @@ from itvcore._core.montecarlo import MAX_SAMPLES
 from itvcore._inputs.scalars import Rng, as_count, as_seed
 from itvcore._output.progress import progress_bar
 from itvcore._verify.claim import Claim
-from itvcore._verify.claims import accuracy, classifiers, learning, shared_label, structured
+from itvcore._verify.claims import (
+    accuracy,
+    classifiers,
+    learning,
+    retraining,
+    shared_label,
+    structured,
+)
 from itvcore._verify.result import Entry, Verdict, Verification
 
-_GROUPS = classifiers, structured, learning, shared_label, accuracy
+_GROUPS = classifiers, structured, learning, shared_label, accuracy, retraining
 CLAIMS = [claim for group in _GROUPS for claim in group.CLAIMS]
 
 

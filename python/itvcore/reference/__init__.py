@@ -9,6 +9,7 @@ from itvcore._stored.pickles import publish_all as _publish_all
 
 from ._audit import audit
 from ._chains import Chain
+from ._curve import learning_curve
 from ._gradients import risk_and_grad, supervised_loss_and_grad
 from ._learn import descend, loss_and_grad
 from ._linear import fit_linear
@@ -42,6 +43,7 @@ __all__ = [
     "entropy",
     "estimate",
     "fit_linear",
+    "learning_curve",
     "log_prob_allowed",
     "log_softmax",
     "loss_and_grad",

@@ -4,7 +4,7 @@ import argparse
 
 from itvcore._cli.options import add_flags, show
 
-HELP = "Merge the checkpoints of a sweep's shards into one. The status is 1 if any is missing."
+HELP = "Merge the shards of a sweep or a curve into one. The status is 1 if any is missing."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

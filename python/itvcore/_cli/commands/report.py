@@ -2,14 +2,14 @@
 
 import argparse
 
-from itvcore._cli.sweep_output import add_output, check_output, write_output
+from itvcore._cli.grid_commands import add_output, check_output, write_output
 
-HELP = "Show a sweep's checkpoint as a table, CSV, JSON or an HTML report, even while it runs."
+HELP = "Show a checkpoint as a table, CSV, JSON or an HTML report, even while it runs."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "checkpoint", nargs="+", help="the checkpoint of a sweep, or those of its shards"
+        "checkpoint", nargs="+", help="the checkpoint of a sweep or a curve, or those of its shards"
     )
     add_output(parser)
 

@@ -1,6 +1,7 @@
 """Loading checkpoints, and merging them into a file."""
 
 import contextlib
+import io
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,16 +17,20 @@ from itvcore._engine.store.merging import MergedParts, join_parts
 from itvcore._output.files import CHECKPOINT, AnyPath, same_file, write_atomically
 
 
-def load_results(job: Job, path: AnyPath | Iterable[AnyPath]) -> Results:
+def load_results(jobs: Sequence[Job], path: AnyPath | Iterable[AnyPath]) -> tuple[Job, Results]:
+    """With the one of `jobs` that wrote them."""
     if isinstance(path, Iterable) and not isinstance(path, str | bytes):
-        return _results_of(join_parts(job, path))
+        paths = list(path)
+        job = _job_of(jobs, paths)
+        return job, _results_of(join_parts(job, paths))
+    job = _job_of(jobs, [path])
     saved = Checkpoint.read(job, path)
     if saved.seed is None:
         raise ValueError(f"the checkpoint {saved.path} is empty: run its sweep first")
-    return collect_results(saved.seed, saved.requests, saved.histories)
+    return job, collect_results(saved.seed, saved.requests, saved.histories)
 
 
-def merge_files(job: Job, parts: Iterable[AnyPath], out: AnyPath) -> Results:
+def merge_files(jobs: Sequence[Job], parts: Iterable[AnyPath], out: AnyPath) -> tuple[Job, Results]:
     if isinstance(parts, str | bytes) or not isinstance(parts, Iterable):
         raise TypeError(f"parts must be a list of paths, not {parts!r:.60}")
     if not isinstance(out, str | os.PathLike):
@@ -34,6 +39,7 @@ def merge_files(job: Job, parts: Iterable[AnyPath], out: AnyPath) -> Results:
     if any(same_file(out, path) for path in paths):
         raise ValueError(f"{os.fspath(out)} is one of the parts: merge into another file")
     CHECKPOINT.check(out)
+    job = _job_of(jobs, paths)
     # A pipe or a device holds nothing to lose.
     is_stream = os.path.exists(out) and not os.path.isfile(out)
     with contextlib.nullcontext(False) if is_stream else lease(os.fspath(out)) as is_held:
@@ -46,7 +52,16 @@ def merge_files(job: Job, parts: Iterable[AnyPath], out: AnyPath) -> Results:
         for cell, history in merged.histories.items():
             records += encoder.results(cell, history)
         write_atomically(out, encode_lines(records, 0)[0].decode())
-    return _results_of(merged)
+    return job, _results_of(merged)
+
+
+def _job_of(jobs: Sequence[Job], paths: Iterable[AnyPath]) -> Job:
+    """That of the first header. Otherwise any will do to report what is wrong with the files."""
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError), io.FileIO(as_path(path)) as file:
+            for record in LineFile(file).read():
+                return next((job for job in jobs if job.name == record.get("job")), jobs[0])
+    return jobs[0]
 
 
 def _results_of(merged: MergedParts) -> Results:

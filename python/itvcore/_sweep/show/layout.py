@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from itvcore._engine.cell import Setting
+from itvcore._engine.settings import loss_setting
 from itvcore._inputs.errors import suggest
 from itvcore._losses.parsing import as_loss
 from itvcore._montecarlo.arguments import as_part
@@ -89,7 +90,7 @@ def _label_of(name: str, value: Any, known: Sequence[Any]) -> Any:
     if value is None or (isinstance(value, str) and value in known):
         return value
     if name in cells.LOSS_FIELDS:
-        return cells.label(cells.loss_setting(as_loss(value), None))
+        return cells.label(loss_setting(as_loss(value), None))
     if name in cells.ARRAY_FIELDS:
         return cells.label(cells.part_setting(as_part(value, name)))
     if name == "class_weights" and not isinstance(value, str):

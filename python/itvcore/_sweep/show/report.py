@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from itvcore._core import VERSION
-from itvcore._engine.results import Results
+from itvcore._engine.results import Results, status
 from itvcore._montecarlo.plot import draw_transfer, plot_estimate
 from itvcore._montecarlo.result import Estimate
 from itvcore._output.outline import Beside, Bullets, Figure, Folded, Heading, Part, Table, facts
@@ -48,7 +48,7 @@ def outline(results: Results, estimates: Sequence[Estimate]) -> Iterator[Part]:
     if not records:
         yield from summary.outline(results, records, estimates)
         return
-    yield from (summary.headline(records), *summary.status(results))
+    yield from (summary.headline(records), *status(results, "sweep"))
     caption = (
         "The share of instances in which the mask raised the relative error, with 95% intervals."
     )

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from itvcore._engine.results import Results
-from itvcore._engine.shards import describe_missing
+from itvcore._engine.results import Results, status
 from itvcore._losses.info import NO_THEORY, theory_in_words
 from itvcore._montecarlo.evidence import OBSERVED, PROVEN, UNOBSERVED, theory_of
 from itvcore._montecarlo.result import Estimate
@@ -26,9 +25,9 @@ _VERDICTS: dict[str, tuple[Literal["good", "bad", "open"], str]] = {
 
 def outline(results: Results, records: Records, estimates: Sequence[Estimate]) -> Iterator[Part]:
     if not records:
-        yield from ("No cell has results yet.", *status(results))
+        yield from ("No cell has results yet.", *status(results, "sweep"))
         return
-    yield from (headline(records), *status(results), verdict_table(records))
+    yield from (headline(records), *status(results, "sweep"), verdict_table(records))
     names = [*axes_of(records), *RUN_COLUMNS]
     differing = varying(records, names)
     yield facts({n: format_setting(n, records[0][n]) for n in names if n not in differing})
@@ -130,22 +129,6 @@ def _figures(record: Mapping[str, Any]) -> dict[str, object]:
         "judge's mean c": number("judged_constrained_mean", 4),
         "note": ", ".join(note for note, applies in notes.items() if applies),
     }
-
-
-def status(results: Results) -> Iterator[str]:
-    """What is stale or missing."""
-    for cause, count in Counter(result.snapshot.stale for result in results.cells).items():
-        if cause:
-            yield f"Stale cells: {count:,}. {cause} Running the sweep again computes them anew."
-    if results.shard and results.is_partial:
-        yield f"Partial: these figures are of shard {results.shard} alone. merge joins the shards."
-    if results.missing_shards:
-        yield describe_missing(results.missing_shards)
-    elif results.n_unfinished:
-        yield (
-            f"Unfinished cells: {results.n_unfinished:,}. Those that have begun show their samples "
-            "so far. Running the sweep again resumes them."
-        )
 
 
 def remarks(records: Records) -> Iterator[str]:

@@ -25,6 +25,7 @@ pub use groups::{Group, N_GROUPS};
 pub use histogram::{GapCounts, N_BINS, histogram_edges};
 pub use paired::{Difference, differences};
 pub use plan::{Draws, MAX_DRAWN_VALUES, MAX_SAMPLED_LABELS, MAX_SAMPLES, Part, block_size};
+pub(crate) use sampler::first_chances;
 pub use sampler::{Argument, SAMPLERS, SamplerSpec};
 pub use summarise::{Cell, Job, summarise};
 pub use summary::{Basis, Judged, Summary};

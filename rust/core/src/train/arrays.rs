@@ -1,12 +1,8 @@
 //! A model for each leading index of some arrays.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::thread::{self, Thread};
-use std::time::Duration;
-
 use super::{Examples, Fitter, Settings};
 use crate::array::{Allowed, Bits, Target, View};
-use crate::driver::{Claims, Run, Watch, Workload};
+use crate::driver::{Claims, Run, Watch};
 use crate::simd::Isa;
 use crate::{Error, Result, dispatch, ensure};
 
@@ -22,8 +18,16 @@ pub struct FitInputs<'a> {
     pub features: View<'a>,
     pub labels: View<'a>,
     pub allowed: Allowed<'a>,
-    /// Whether to leave out a row whose label is forbidden, and not to fail.
-    pub skips_forbidden: bool,
+    pub forbidden_label: ForbiddenLabel,
+}
+
+/// What to do with a row whose label is forbidden.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ForbiddenLabel {
+    Raise,
+    Skip,
+    /// For rows that are also used without their mask. Each must still allow some label.
+    Keep,
 }
 
 /// Each has a row for each model.
@@ -37,57 +41,21 @@ pub struct FitTargets<'a> {
 pub fn fit_linear(run: &Run, inputs: &FitInputs, targets: FitTargets) -> Result<()> {
     let (settings, level) = (&inputs.settings, run.level);
     settings.check(inputs.n_rows)?;
-    let (d, k) = (settings.n_features, settings.n_labels);
-    let workload = Workload {
-        n_rows: inputs.n_models,
-        claim_rows: 1,
-        row_cost: (inputs.n_rows + 32).saturating_mul(8 * (d + 8) * k),
-        // A thirty-second of the two copies of the rows, which lets all threads hold about 1.3 GB.
-        scratch_bytes: inputs.n_rows * (d + 2) / 2,
-    };
-    let crew = Crew {
-        caller: thread::current(),
-        n_busy: AtomicUsize::new(0),
-    };
-    let fit_share = |claims: &mut Claims| {
-        let shift = crew.join();
-        let outcome = dispatch!(level, simd => work(simd, inputs, &targets, claims));
-        drop(shift);
-        if outcome.is_ok() {
-            crew.wait(claims.watch());
-        }
-        outcome
-    };
+    let workload = settings.workload(inputs.n_models, inputs.n_rows);
+    let fit_share =
+        |claims: &mut Claims| dispatch!(level, simd => work(simd, inputs, &targets, claims));
     run.rows(workload, fit_share).map(drop)
 }
 
-/// Only the calling thread hears Ctrl-C, so it goes on listening while the others end long fits.
-struct Crew {
-    caller: Thread,
-    n_busy: AtomicUsize,
-}
-
-struct Shift<'a>(&'a Crew);
-
-impl Crew {
-    fn join(&self) -> Shift<'_> {
-        self.n_busy.fetch_add(1, SeqCst);
-        Shift(self)
-    }
-
-    fn wait(&self, watch: Watch) {
-        let is_caller = thread::current().id() == self.caller.id();
-        while is_caller && self.n_busy.load(SeqCst) > 0 && !watch.interrupted() {
-            thread::park_timeout(Duration::from_millis(20));
-        }
-    }
-}
-
-impl Drop for Shift<'_> {
-    fn drop(&mut self) {
-        self.0.n_busy.fetch_sub(1, SeqCst);
-        self.0.caller.unpark();
-    }
+/// The rows of the first model, converted and checked.
+pub fn read_rows(run: &Run, inputs: &FitInputs) -> Result<Rows> {
+    let level = run.level;
+    let mut read = run.tasks(1, 1, |tasks| {
+        let mut rows = Rows::default();
+        dispatch!(level, simd => rows.read(simd, inputs, 0, tasks.watch).map(drop))?;
+        Ok(rows)
+    })?;
+    Ok(read.remove(0))
 }
 
 fn work<S: Isa>(
@@ -109,15 +77,22 @@ fn work<S: Isa>(
 
 /// One model's rows, converted and checked.
 #[derive(Default)]
-struct Rows {
-    features: Vec<f64>,
-    labels: Vec<u32>,
-    allowed: Vec<bool>,
+pub struct Rows {
+    pub features: Vec<f64>,
+    pub labels: Vec<u32>,
+    /// Empty without a mask.
+    pub allowed: Vec<bool>,
     numbers: Vec<f64>,
     bits: Bits,
 }
 
 impl Rows {
+    pub(super) fn clear(&mut self) {
+        self.features.clear();
+        self.labels.clear();
+        self.allowed.clear();
+    }
+
     fn read<S: Isa>(
         &mut self,
         simd: S,
@@ -184,20 +159,23 @@ fn check_row(
         k - 1
     );
     if let Some(allowed) = allowed.filter(|allowed| !allowed[label as usize]) {
-        if inputs.skips_forbidden {
-            return Ok(label);
+        let advice = match inputs.forbidden_label {
+            ForbiddenLabel::Skip => return Ok(label),
+            ForbiddenLabel::Raise => "or pass forbidden_label=\"skip\" to leave out such rows",
+            ForbiddenLabel::Keep => "or drop the row",
+        };
+        if !allowed.contains(&true) {
+            let message = format!(
+                "allowed forbids every label in {}: allow the true label, {advice}",
+                place()
+            );
+            return Err(Error::Infeasible { row: flat, message });
         }
-        let advice = "or pass forbidden_label=\"skip\" to leave out such rows";
         ensure!(
-            !allowed.contains(&true),
+            inputs.forbidden_label == ForbiddenLabel::Keep,
             "labels holds {number} in {}, a forbidden label: correct the label or the mask, {advice}",
             place()
         );
-        let message = format!(
-            "allowed forbids every label in {}: allow the true label, {advice}",
-            place()
-        );
-        return Err(Error::Infeasible { row: flat, message });
     }
     match features.iter().position(|x| !x.is_finite()) {
         None => Ok(label),

@@ -1,10 +1,11 @@
 //! Linear models, trained with any loss that has a gradient.
 //!
 //! A [`Fitter`] fits one model at a time to [`Examples`] in memory, and [`fit_linear`] deals the
-//! models of a batch of arrays out to threads.
+//! models of a batch of arrays out to threads. [`curve`] fits them to random learning problems.
 
 mod arrays;
 mod blocks;
+pub mod curve;
 mod design;
 mod kinks;
 mod metric;
@@ -13,9 +14,9 @@ mod objective;
 mod row_loss;
 mod vectors;
 
-pub use arrays::{FitInputs, FitTargets, fit_linear};
+pub use arrays::{FitInputs, FitTargets, ForbiddenLabel, Rows, fit_linear, read_rows};
 
-use crate::driver::Watch;
+use crate::driver::{Watch, Workload};
 use crate::loss::Loss;
 use crate::simd::Isa;
 use crate::{Result, ensure};
@@ -71,6 +72,18 @@ impl Settings {
             "l2 must be from 0 to {MAX_L2:e}, not {l2:?}"
         );
         Ok(())
+    }
+
+    /// Deals out whole models of `n_rows` rows each.
+    fn workload(&self, n_models: usize, n_rows: usize) -> Workload {
+        let (d, k) = (self.n_features, self.n_labels);
+        Workload {
+            n_rows: n_models,
+            claim_rows: 1,
+            row_cost: (n_rows + 32).saturating_mul(8 * (d + 8) * k),
+            // A thirty-second of the two copies of the rows, which lets all threads hold about 1.3 GB.
+            scratch_bytes: n_rows * (d + 2) / 2,
+        }
     }
 }
 

@@ -16,6 +16,7 @@ mod registry;
 mod spec;
 mod worst_mask;
 
+pub(crate) use random_mask::first_chances;
 pub use registry::{SAMPLERS, build};
 pub use spec::{Argument, SamplerSpec};
 

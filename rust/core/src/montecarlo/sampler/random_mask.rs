@@ -68,7 +68,7 @@ impl<S: Isa> Sampler<S> for RandomMask {
 
 /// Given that at least one of the labels from j on is allowed, j is allowed with the chance
 /// p_j / (1 − Π (1 − p_i)) over those labels. So no draw is ever rejected, however small p is.
-pub(super) fn first_chances(p_allow: &[f64]) -> Vec<f64> {
+pub fn first_chances(p_allow: &[f64]) -> Vec<f64> {
     let mut any = 0.0;
     let mut chances = p_allow.to_vec();
     for chance in chances.iter_mut().rev().filter(|chance| **chance > 0.0) {

@@ -1,7 +1,10 @@
 //! `itvcore._core.train`.
 
-use itvcore::train::{self as core, FitInputs, FitTargets, Settings};
-use numpy::PyUntypedArrayMethods;
+mod curve;
+mod summary;
+
+use itvcore::train::{self as core, FitInputs, FitTargets, ForbiddenLabel, Settings};
+use numpy::{IntoPyArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::arrays::{self, Array, Mask, rows, rows_out, values, values_out};
@@ -37,7 +40,10 @@ impl InputArrays<'_> {
             features,
             labels: values(&self.labels, &self.shape)?,
             allowed: arrays::allowed(self.allowed.as_ref(), &self.shape)?,
-            skips_forbidden: self.skips_forbidden,
+            forbidden_label: match self.skips_forbidden {
+                true => ForbiddenLabel::Skip,
+                false => ForbiddenLabel::Raise,
+            },
         })
     }
 }
@@ -67,8 +73,31 @@ fn fit_linear(
     })
 }
 
+/// Flat copies of one model's features, labels and mask, checked as the rows of a `Dataset`.
+#[pyfunction]
+fn read_rows<'py>(py: Python<'py>, inputs: InputArrays) -> PyResult<[Bound<'py, PyAny>; 3]> {
+    let inputs = FitInputs {
+        forbidden_label: ForbiddenLabel::Keep,
+        ..inputs.view()?
+    };
+    let rows = execute_long(py, None, None, |run| core::read_rows(run, &inputs))?;
+    Ok([
+        rows.features.into_pyarray(py).into_any(),
+        rows.labels.into_pyarray(py).into_any(),
+        rows.allowed.into_pyarray(py).into_any(),
+    ])
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_CLASSES", core::MAX_CLASSES)?;
+    module.add("MAX_FEATURES", core::MAX_FEATURES)?;
+    module.add("MAX_VALUES", core::MAX_VALUES)?;
+    module.add("MAX_TRIALS", core::curve::MAX_TRIALS)?;
+    module.add("NUMERICS_VERSION", core::curve::NUMERICS_VERSION)?;
+    module.add_class::<summary::Summary>()?;
+    module.add_function(wrap_pyfunction!(curve::check_experiment, module)?)?;
+    module.add_function(wrap_pyfunction!(curve::run_trials, module)?)?;
+    module.add_function(wrap_pyfunction!(read_rows, module)?)?;
     module.add_function(wrap_pyfunction!(check_limits, module)?)?;
     module.add_function(wrap_pyfunction!(fit_linear, module)?)
 }

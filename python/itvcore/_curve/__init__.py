@@ -1,0 +1,1 @@
+"""Learning curves: masking at inference against training with the mask."""
