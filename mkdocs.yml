@@ -70,6 +70,7 @@ nav:
           - how-to/prepare-a-paper.md
           - how-to/verify-the-claims.md
       - Train:
+          - how-to/decide-whether-to-retrain.md
           - how-to/train-on-partial-labels.md
           - how-to/train-in-pytorch.md
       - Constrain structured outputs:
@@ -105,6 +106,7 @@ nav:
           - reference/rule-language.md
   - Theory:
       - theory/which-loss.md
+      - theory/retraining.md
       - theory/relative-error.md
       - theory/worst-cases.md
       - theory/accuracy-bounds.md

@@ -2,6 +2,7 @@
 
 Each of 4,324 travellers between Toronto and Montreal chose one of the modes that were available.
 A mode's score is linear in its cost, its times in and out of the vehicle, and its frequency.
+A learning curve then asks whether a general linear model needs the mask in training too.
 
     python examples/travel_modes.py ModeCanada.csv.gz
 
@@ -52,7 +53,17 @@ def main(path):
         print(f"{name:18}{nll:12.3f}", *(f"{value:10.6f}" for value in coefficients))
 
 
+def learning_curve(path, n_trials=1000):
+    """Here each mode's score has a weight of its own for every feature of every mode."""
+    x, labels, allowed = read(path)
+    x = x.reshape(len(x), -1)
+    x = x[:, x.std(axis=0) > 0]
+    trips = itv.Dataset((x - x.mean(axis=0)) / x.std(axis=0), labels, allowed)
+    return itv.learning_curve("cross_entropy", trips, [30, 300, 3000], n_trials=n_trials, rng=0)
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     main(sys.argv[1])
+    print(f"\n{learning_curve(sys.argv[1])}")

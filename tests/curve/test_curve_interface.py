@@ -1,7 +1,10 @@
 """The arguments of `learning_curve`, what its result shows, and its command."""
 
 import json
+import os
 import pickle
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -106,6 +109,7 @@ def test_a_data_set_is_its_content_in_any_form():
     [
         ("obeyed", 30, "Retrain with the mask.", "raises accuracy by"),
         ("random", 30, "Don't retrain: mask at inference.", "lowers accuracy by"),
+        ("obeyed", 9, "No clear answer", "has an unknown effect on accuracy"),
         ("obeyed", 1, "No clear answer", "has an unknown effect on accuracy"),
     ],
 )
@@ -135,7 +139,7 @@ def test_an_interval_around_0_names_no_winner():
 @pytest.mark.parametrize("width", [None, 3.3])
 def test_the_plot_has_both_curves_and_their_difference(width):
     pyplot = pytest.importorskip("matplotlib.pyplot")
-    curve = itv.learning_curve(["brier", "focal"], SMALL, [40, 10], n_trials=9, n_test=9, rng=0)
+    curve = itv.learning_curve(["brier", "focal"], SMALL, [40, 10], n_trials=10, n_test=9, rng=0)
     figure = curve.plot("error", width=width)
     drawn = [[bars[0].get_ydata().tolist() for bars in ax.containers] for ax in figure.axes]
     cells = curve[1], curve[0]
@@ -198,3 +202,21 @@ def test_the_command_refuses_a_bad_task_in_one_line(task, message, tmp_path, mon
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
+
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_the_example_study_draws_every_loss_under_every_kind_of_mask():
+    pytest.importorskip("matplotlib")
+    example = runpy.run_path(str(EXAMPLES / "retraining_study.py"))
+    study = example["run"](n_trials=2, n_train=[20])
+    assert len({record["task_masks"] for record in study.to_records()}) == 4
+    assert [len(ax.containers) for ax in example["draw"](study).axes] == [5] * 6
+
+
+def test_the_mask_lowers_the_test_loss_on_mode_canada():
+    if not (path := Path(os.environ.get("ITVCORE_MODE_CANADA", ""), "ModeCanada.csv.gz")).is_file():
+        pytest.skip("ITVCORE_MODE_CANADA does not name a folder with ModeCanada.csv.gz")
+    curve = runpy.run_path(str(EXAMPLES / "travel_modes.py"))["learning_curve"](path, n_trials=32)
+    assert curve[-1].difference.error.low > 0

@@ -68,7 +68,7 @@ def test_more_trials_do_not_remove_the_error_of_few_rows_but_more_rows_do():
     assert stderr(100, 2000) > 0.8 * stderr(100, 200) > 4 * stderr(10_000, 2000)
 
 
-@pytest.mark.parametrize("n_trials", [3, 40])
+@pytest.mark.parametrize("n_trials", [10, 40])
 def test_a_teachers_intervals_cover_its_mean(n_trials):
     def run(n_trials, seed):
         options = {"n_trials": n_trials, "n_test": 16, "rng": seed}

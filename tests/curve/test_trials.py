@@ -158,7 +158,7 @@ def test_an_infinite_test_loss_names_no_winner():
         10,
         judge=None,
         rng=0,
-        n_trials=9,
+        n_trials=12,
     )
     assert (cell.inference.unmasked_error[:2], cell.winner) == ((np.inf, np.inf), None)
     assert "infinite test losses" in " ".join(str(curve).split())

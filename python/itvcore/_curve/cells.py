@@ -19,7 +19,8 @@ class TrialMean(NamedTuple):
         The mean and its standard error, which for a `Dataset` allows for the number of its rows.
         The error is NaN with one trial, and infinite if a few huge values dominate.
     low, high : float
-        The ends of the 95% interval, from Student's distribution.
+        The ends of the 95% interval, from Student's distribution. With fewer than 10 trials
+        they are infinite.
     """
 
     mean: float

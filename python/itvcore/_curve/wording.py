@@ -104,7 +104,7 @@ def _doubts(cells: Sequence[CurveCell]) -> Iterator[str]:
         )
     if any(x and not math.isfinite(x.high) for cell in cells for x in cell.difference):
         yield (
-            "Some intervals have no ends: there are too few trials or rows, or a few huge or "
+            "Some intervals have no ends: there are under 10 trials or too few rows, or a few huge or "
             "infinite test losses dominate, which a larger l2 may prevent."
         )
 

@@ -49,7 +49,7 @@ class GridResult(Stored, Sequence[T]):
         except IndexError:
             raise IndexError(f"there is no cell {index} among {len(self):,}") from None
         except TypeError:
-            raise TypeError(f"the index must be a cell's number, not {index!r:.60}") from None
+            raise TypeError(f"results are indexed by a cell's number, not {index!r:.60}") from None
         if isinstance(position, range):
             return list(map(self._cell, position))
         return self._cell(position)

@@ -18,7 +18,7 @@ _SLACK = 0.05
 
 
 def _cell(n_samples: int, seed: int, task: Teacher, n_train: int, l2: float) -> CurveCell:
-    n_trials = min(max(n_samples // (4 * n_train), 6), 200)
+    n_trials = min(max(n_samples // (4 * n_train), 10), 200)
     options = {"n_trials": n_trials, "n_test": 200, "rng": seed}
     return learning_curve("cross_entropy", task, n_train, l2=l2, progress=False, **options)[0]  # type: ignore[arg-type]
 

@@ -84,6 +84,11 @@ pub fn run_trials(
     let (level, key, n_trials) = (run.level, Key::new(seed), trials.clone().count());
     let mut workload = experiment.settings.workload(n_trials, experiment.n_train);
     workload.row_cost += experiment.n_test * experiment.settings.n_labels;
+    if let Task::Dataset(dataset) = experiment.task {
+        // A thirty-second of the losses of the test rows, and of a pair's.
+        workload.scratch_bytes +=
+            4 * (experiment.n_test + 4 * dataset.pair_rows(experiment.n_train));
+    }
     let shares = run.rows(
         workload,
         |claims| dispatch!(level, simd => work(simd, experiment, key, trials.start, claims)),

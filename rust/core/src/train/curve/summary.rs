@@ -7,6 +7,8 @@ use crate::{Result, ensure};
 
 /// A data set's rows fall at random into this many groups.
 pub const N_GROUPS: usize = 64;
+/// With fewer, the skew of the trials' values makes Student's interval too short.
+const MIN_TRIALS: u64 = 10;
 /// The variance across rows is in doubt if one group has this share of it.
 const RARE_SHARE: f64 = 0.25;
 
@@ -113,7 +115,10 @@ impl Summary {
             stderr = libm::hypot(stderr, self.error_of_rows(measure, number));
             degrees = degrees.min(N_GROUPS as u64 - 1).min(self.n_rows - 1);
         }
-        let margin = stderr * student_quantile(0.975, degrees as f64);
+        let margin = match n < MIN_TRIALS {
+            true => f64::INFINITY,
+            false => stderr * student_quantile(0.975, degrees as f64),
+        };
         [mean, stderr, mean - margin, mean + margin]
     }
 
