@@ -48,7 +48,7 @@ def test_as_a_judge():
 
 def test_a_violation_needs_two_more_labels_than_places():
     assert len(itv.find_counterexample("top_k_error(3)", rng=0).probs) == 5
-    assert itv.find_counterexample("top_k_error(3)", n_classes=4, rng=0) is None
+    assert itv.estimate("top_k_error(3)", n_classes=4, n_samples=1e4, rng=0).n_violations == 0
     assert "with 5 or more labels" in str(itv.loss_info("top_k_error(3)"))
     assert itv.loss_info("top_k_error(3)", class_weights=[1, 1, 1, 0, 0]).preserves is None
 

@@ -11,12 +11,7 @@ import pytest
 
 import itvcore as itv
 from itvcore import reference
-
-
-def noisy(rng, n, k):
-    probs = rng.dirichlet(np.ones(k), n)
-    allowed = (rng.random((n, k)) < 0.5) | (np.arange(k) == rng.integers(k, size=(n, 1)))
-    return np.log(probs) + rng.normal(size=(n, k)), probs, allowed
+from support.instances import noisy
 
 
 def changed(**changes):

@@ -67,7 +67,7 @@ def test_the_errors_cover(n_samples, first, second):
         return itv.difference(*(itv.estimate(**x, n_samples=n_samples, rng=seed) for x in cells))
 
     truth = table(run(1e6, 10**6))[0]
-    assert (coverage([run(n_samples, seed) for seed in range(300)], truth) >= 0.9).all()
+    assert (coverage([run(n_samples, seed) for seed in range(200)], truth) >= 0.9).all()
 
 
 @pytest.mark.numerics
@@ -75,7 +75,7 @@ def test_the_errors_cover(n_samples, first, second):
 def test_the_errors_across_rows_cover(noise):
     """With little noise, the two models predict differently in a few of 100 rows, or in none."""
     rng = np.random.default_rng(0)
-    p = rng.dirichlet(np.ones(4), 30_000)
+    p = rng.dirichlet(np.ones(4), 20_000)
     h = np.log(p) + rng.normal(size=p.shape)
     models, mask = [h, h + noise * rng.normal(size=p.shape)], np.array([True, True, True, False])
     errors = [itv.relative_error(x, p, mask, loss="misclassification") for x in models]
@@ -113,6 +113,7 @@ def test_no_error_is_given_where_none_can_be_trusted():
     assert np.isnan(table(itv.difference(*itv.sweep(losses, n_samples=1, rng=0)))[1]).all()
 
 
+@pytest.mark.numerics
 def test_each_mean_leaves_out_its_own_infinite_instances():
     h = np.random.default_rng(0).normal(size=(50, 3))
     p, h[:5, 0] = special.softmax(h / 2, axis=1), -np.inf

@@ -22,6 +22,7 @@ def test_the_log_odds_err_by_a_normal():
     np.testing.assert_array_equal(d.probs, itv.draw("brier", n_samples=5000, rng=3).probs)
 
 
+@pytest.mark.numerics
 @pytest.mark.parametrize("loss", [*itv.LOSSES, "top_k_error(2)", "softmax:(1 - q)**2"])
 def test_every_loss_has_the_same_belief(loss):
     k = 2 if loss.startswith("binary") else 5

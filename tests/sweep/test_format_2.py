@@ -13,10 +13,10 @@ import pytest
 
 import itvcore as itv
 from itvcore._stored.checkpoints import upgrade_cell
-from itvcore._sweep.cells import FIELDS
 from support.sweeps import figures, read_records, stored_part
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "checkpoint-v2"
+FIELDS = ("loss", "n_classes", "probs", "scores", "allowed", "fill", "class_weights", "judge")
 PARTS = [FOLDER / f"part{i}.jsonl" for i in range(2)]
 WHOLE = {
     "loss": [itv.CustomLoss(np.square, "cross_entropy", key="1"), "cross_entropy"],

@@ -1,6 +1,6 @@
 """`difference`: two estimates with one seed, compared instance by instance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from itvcore._montecarlo.parts import FIGURES, Mean
@@ -119,12 +119,11 @@ def difference(a: Estimate, b: Estimate) -> PairedDifference:
             f"itvcore.estimate(**{name}.settings, n_samples={a.n_samples}, rng={a.seed}) with any "
             "arrays and functions of your own put back"
         )
-    across = [Mean(mean, own if wide is None else wide) for mean, own, wide in found]
-    return PairedDifference(
-        *(Mean(mean, own) for mean, own, _ in found),
-        across_rows=PairedDifference(*across) if a.across_rows or b.across_rows else None,
-        judged=difference(a.judged, b.judged) if a.judged and b.judged else None,
-    )
+    own: list[Any] = [Mean(mean, stderr) for mean, stderr, _ in found]
+    wide: list[Any] = [Mean(mean, stderr if x is None else x) for mean, stderr, x in found]
+    across_rows = PairedDifference(*wide) if a.across_rows or b.across_rows else None
+    judged = difference(a.judged, b.judged) if a.judged and b.judged else None
+    return replace(PairedDifference(*own), across_rows=across_rows, judged=judged)
 
 
 def _have_same_errors(a: Estimate, b: Estimate) -> list[bool]:
