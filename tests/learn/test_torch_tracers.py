@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.overrides import TorchFunctionMode
+from torch.testing._internal.two_tensor import TwoTensor
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import itvcore as itv
 from itvcore.torch import marginals, mask_, masked_loss, partial_label_loss
@@ -89,6 +92,7 @@ TRACERS = {
     "functionalize": lambda function, _: torch.func.functionalize(function),
     "make_fx": lambda function, example: make_fx(function)(*example),
     "fake": lambda function, example: make_fx(function, tracing_mode="fake")(*example),
+    "pre_dispatch": lambda function, example: make_fx(function, pre_dispatch=True)(*example),
     "symbolic": lambda function, example: make_fx(function, tracing_mode="symbolic")(*example),
     # Recent versions of torch keep it only under this name.
     "jit": torch.jit._trace.trace,
@@ -218,6 +222,55 @@ def test_a_compiled_function_follows_its_constraint():
         itv.Bitmask.from_bool(masks[0]),
     ]:
         torch.testing.assert_close(function(scores, allowed), partial_label_loss(scores, allowed))
+
+
+class Recording:
+    def __init__(self):
+        super().__init__()
+        self.names = set()
+
+    def record(self, function, _, arguments=(), options=None):
+        self.names.add(str(function))
+        return function(*arguments, **options or {})
+
+
+class FunctionRecorder(Recording, TorchFunctionMode):
+    __torch_function__ = Recording.record
+
+
+class DispatchRecorder(Recording, TorchDispatchMode):
+    __torch_dispatch__ = Recording.record
+
+
+@pytest.mark.parametrize("recorder", [FunctionRecorder, DispatchRecorder])
+def test_a_mode_sees_the_operators_and_changes_no_bit(recorder):
+    """Without one, a call skips the dispatcher."""
+    scores, allowed = inputs(0, True)
+    with recorder() as mode:
+        recorded = losses(scores, allowed), masking(scores.detach(), allowed)
+    names = "mask_", "mask_loss", "masked_loss", "constraint_loss", "marginals"
+    assert mode.names >= {f"itvcore.{name}.default" for name in names}
+    plain = losses(scores, allowed), masking(scores.detach(), allowed)
+    torch.testing.assert_close(recorded, plain, rtol=0, atol=0)
+    grads = [torch.autograd.grad(x[0].sum(), scores) for x in (recorded, plain)]
+    torch.testing.assert_close(*grads, rtol=0, atol=0)
+
+
+def test_a_profiler_and_a_subclass_see_the_operators():
+    (scores, allowed), other = inputs(0), inputs(1)[0]
+    with torch.autograd.profiler.profile() as profile:
+        partial_label_loss(scores, allowed)
+    assert "itvcore::mask_loss" in {event.name for event in profile.function_events}
+    both = partial_label_loss(TwoTensor(scores, other), allowed)
+    assert (both.a, both.b) == tuple(partial_label_loss(x, allowed) for x in (scores, other))
+
+
+def test_inference_mode_records_nothing_even_with_gradients_enabled():
+    scores, allowed = inputs(0, True)
+    with torch.inference_mode(), torch.enable_grad():
+        result = losses(scores, allowed)
+    assert not result.requires_grad
+    assert result.equal(losses(scores, allowed))
 
 
 def test_forward_mode_is_an_error_and_not_zero():

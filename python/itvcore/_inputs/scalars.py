@@ -39,7 +39,7 @@ def as_float(value: object, name: str, low: float = -math.inf, high: float = mat
 
 def as_count(value: object, name: str, low: int, high: int) -> int:
     """A whole number from `low` to `high`; a float such as 1e8 will do."""
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+    if type(value) is int or (isinstance(value, numbers.Integral) and not isinstance(value, bool)):
         count = int(value)
     else:
         number = as_float(value, name)

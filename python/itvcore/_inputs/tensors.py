@@ -30,9 +30,9 @@ def tensor_view(tensor: Any) -> NDArray[Any]:
     `Tensor.numpy` marks the storage as never to be resized, so it is called on an alias.
     """
     torch = sys.modules["torch"]
-    if tensor.numel() and not tensor.data_ptr():
+    if not tensor.data_ptr() and tensor.numel():
         raise RuntimeError("it is being traced, and has no values: use itvcore.torch")
     if tensor.is_conj() or tensor.is_neg():
         tensor = tensor.resolve_conj().resolve_neg()
-    view: NDArray[Any] = torch.from_dlpack(torch.to_dlpack(tensor)).numpy()
+    view: NDArray[Any] = torch._C._from_dlpack(torch.to_dlpack(tensor)).numpy()
     return view

@@ -14,8 +14,8 @@ Reduction = Literal["mean", "sum", "none"]
 
 def define(schema: str, kernel: Rule, fake: Rule, vmap: Rule) -> Rule:
     """An operator whose second result is the gradient of its first in its first argument."""
-    operator = operators.define(f"{schema} -> (Tensor, Tensor)", kernel, fake, vmap)
-    return operators.differentiable(operator, _save, _backward)
+    schema = f"{schema} -> (Tensor, Tensor)"
+    return operators.define_differentiable(schema, kernel, fake, vmap, _save, _backward)
 
 
 def check_options(reduction: object, check_finite: object) -> None:
@@ -50,10 +50,12 @@ def _backward(ctx: Any, upstream: Tensor | None, _: object) -> tuple[Tensor | No
     if upstream is None:
         return None, *[None] * ctx.n_others
     values, grads = ctx.saved_tensors
-    weights = upstream[..., *[None] * (grads.ndim - upstream.ndim)]
+    as_rows = ..., *[None] * (grads.ndim - upstream.ndim)
     if not operators.may_reuse_saved(grads, upstream):
-        grads = operators.first_order(grads, values) * weights
+        grads = operators.first_order(grads, values) * upstream[as_rows]
     # After a plain `loss.backward()` the gradient is ready, and a pass over it would cost much.
     elif not (upstream.is_cpu and upstream.numel() == 1 and upstream.item() == 1):
-        grads.mul_(weights)
-    return grads.sum_to_size(ctx.shape).to(ctx.dtype), *[None] * ctx.n_others
+        grads.mul_(upstream[as_rows])
+    if grads.shape != ctx.shape or grads.dtype is not ctx.dtype:
+        grads = grads.sum_to_size(ctx.shape).to(ctx.dtype)
+    return grads, *[None] * ctx.n_others

@@ -85,7 +85,9 @@ def marginals(
 
 def _marginals_kernel(scores: Tensor, *others: Any) -> Tensor:
     constraint, options = constraints.restore(*others)
-    return tensors.from_core(constraint.marginals(tensors.as_numpy(scores), **options), scores)
+    result = constraint.marginals(tensors.as_numpy(scores), **options)
+    # The caller gets torch's own memory, which can be resized.
+    return tensors.from_core(result, scores).clone()
 
 
 def _covariance_kernel(
@@ -110,13 +112,14 @@ def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
     return gradient.to(scores.dtype), None, None, None
 
 
-_operator = operators.define(
+_marginals: Any = operators.define_differentiable(
     f"marginals({constraints.SCHEMA}) -> Tensor",
     _marginals_kernel,
     constraints.new_per_score,
     lambda *inputs: _marginals(*constraints.batch_first(*inputs)),
+    _save,
+    _backward,
 )
-_marginals: Any = operators.differentiable(_operator, _save, _backward)
 _covariance: Any = operators.define(
     f"covariance({constraints.SCHEMA}, Tensor directions) -> Tensor",
     _covariance_kernel,

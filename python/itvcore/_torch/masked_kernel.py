@@ -40,16 +40,18 @@ class Call:
         self.dtype = tensors.result_dtype(self.scores)
 
     def run(self) -> tuple[Tensor, Tensor]:
-        total = self._divisor() if self.mean else torch.ones((), device="cpu")
+        total = self._divisor() if self.mean else 1.0
         # Dividing as the gradient is written saves a pass over it.
-        compute = partial(self._loss_and_grad, factor=1.0 if total.ndim else 1 / total.item())
+        compute = partial(
+            self._loss_and_grad, factor=1.0 if isinstance(total, Tensor) else 1 / total
+        )
         if self.check_finite or losses.is_finite(self.scores):
             values, grads = compute(self.scores)
         else:
             top = self.scores.where(self._flags, -math.inf).amax(-1)
             invalid = ~top.isfinite() & self._counted
             values, grads = losses.propagate_nan(compute, self.scores, invalid, 1)
-        if total.ndim:
+        if isinstance(total, Tensor):
             grads /= total[..., *[None] * (self.n_reduced + 1)]
         values = self._add_up(values)
         return (values / total if self.mean else values).contiguous(), grads.contiguous()
@@ -74,12 +76,13 @@ class Call:
     def _add_up(self, rows: Tensor) -> Tensor:
         return rows.sum(tuple(range(-self.n_reduced, 0))) if self.n_reduced else rows
 
-    def _divisor(self) -> Tensor:
-        shares = self._counted.to(self.dtype)
+    def _divisor(self) -> Tensor | float:
+        """A number, or under vmap one for each batch."""
+        shares = self._counted
         if self.has_labels and self.weights is not None:
-            shares *= self.weights.to(shares)[self._columns[..., 0]]
+            shares = shares * self.weights.to(shares.device, self.dtype)[self._columns[..., 0]]
         total = self._add_up(shares)
-        return total.where(total > 0, 1.0)
+        return total.where(total > 0, 1) if total.ndim else total.item() or 1.0
 
     def _loss_and_grad(self, scores: Tensor, factor: float) -> tuple[Tensor, Tensor]:
         """Each row's value, and its gradient times `factor`."""
@@ -89,15 +92,16 @@ class Call:
             if is_valid.all():
                 return values, grads.mul_(factor)
         is_binary = self.loss.is_binary
-        target = self.target[..., 0] if self.has_labels or is_binary else self.target
+        target = tensors.as_numpy(self.target)
+        target = target[..., 0] if self.has_labels or is_binary else target
         arrays = {
             "scores": tensors.as_numpy(scores[..., 0] if is_binary else scores),
-            "labels" if self.has_labels else "probs": tensors.as_numpy(target),
+            "labels" if self.has_labels else "probs": target,
         }
         mask = tensors.as_core_mask(self.mask, self.n_bits)
         inputs = loss_inputs(self.loss, mask, -math.inf, "raise", **arrays)
         results = gradients(inputs, None, self.ignore_index, self.skip, factor)
-        values, grads = (torch.as_tensor(x, device=scores.device) for x in results)
+        values, grads = (tensors.from_core(x, scores) for x in results)
         return values, torch.nn.functional.pad(grads[..., None], (0, 1)) if is_binary else grads
 
     def _on_device(self, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:

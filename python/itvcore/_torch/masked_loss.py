@@ -92,7 +92,7 @@ def masked_loss(
         # With the score at both labels, the shapes are those of any other loss.
         logits, dim = logits[..., None].expand(*logits.shape, 2), -1
     rows = arguments.labels_last(logits, dim)
-    target = _as_target(target, logits, dim, is_binary)
+    target = _as_target(target, logits, rows.shape[:-1], dim, is_binary)
     if skips(forbidden_label) and target.is_floating_point():
         raise ValueError('forbidden_label="skip" needs labels as the target, not probabilities')
     mask, n_bits = arguments.as_mask(allowed, logits, dim)
@@ -120,16 +120,16 @@ def _parse(loss: object) -> tuple[str, bool]:
     return parsed.name, parsed.is_binary
 
 
-def _as_target(given: Any, logits: Tensor, dim: int, is_binary: bool) -> Tensor:
+def _as_target(given: Any, logits: Tensor, rows: torch.Size, dim: int, is_binary: bool) -> Tensor:
     """Probabilities with the labels last. Labels, and a binary loss's target, get an axis of 1."""
     if isinstance(given, Tensor) and given.requires_grad and torch.is_grad_enabled():
         raise ValueError("masked_loss has no gradient in its target: pass target.detach()")
-    target, rows = arguments.as_tensor(given, "target", logits), logits.movedim(dim, -1).shape[:-1]
+    target = arguments.as_tensor(given, "target", logits)
     is_float = target.is_floating_point()
     if is_float and not is_binary and target.shape == logits.shape:
         return target.movedim(dim, -1)
     if target.shape == rows and (is_binary or not is_float) and not target.is_complex():
-        return (target if is_float else target.long())[..., None]
+        return (target if is_float else target.long()).unsqueeze(-1)
     raise ValueError(
         f"target must be integer labels of shape {tuple(rows)} or floating-point probabilities of "
         f"shape {tuple(rows if is_binary else logits.shape)}, but it is {target.dtype} of shape "

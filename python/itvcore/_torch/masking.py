@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from itvcore._inputs.batch import as_batch
+from itvcore._core import masking
+from itvcore._inputs.batch import as_batch, rows_out
 from itvcore._inputs.scalars import Infeasible, rejects
-from itvcore._masking.functions import mask as mask_array
 from itvcore._torch import arguments, operators, tensors
+from itvcore._torch.operators import has_tangent, is_tracked
 
 
 def mask_(
@@ -47,18 +47,20 @@ def mask_(
     [1.0, -inf, 3.0]
     """
     rows = arguments.labels_last(scores, dim)
-    fill = _fill_in_core if _is_plain(rows) else _fill_in_torch
-    fill(rows, *arguments.as_mask(allowed, scores, dim), rejects(infeasible))
+    mask, n_bits = arguments.as_mask(allowed, scores, dim)
+    _choose_fill(rows, mask)(rows, mask, n_bits, rejects(infeasible))
     return scores
 
 
-def _is_plain(scores: Tensor) -> bool:
-    """Whether the core may write to it. Otherwise torch does, and so knows how to transform it."""
-    if operators.is_traced() or operators.transforms() or not tensors.core_reads(scores):
-        return False
-    is_tracked = scores.requires_grad and torch.is_grad_enabled()
+def _choose_fill(scores: Tensor, mask: Tensor) -> operators.Rule:
+    """The core writes if it may. Otherwise torch does, and so knows how to transform the write."""
+    is_direct = operators.is_direct(scores, mask)
     # numpy gets only a copy of a lazily negated tensor, such as `z.conj().imag`.
-    return not (is_tracked or operators.has_tangent(scores) or scores.is_neg())
+    if not is_direct and (operators.is_traced() or operators.transforms() or scores.is_neg()):
+        return _fill_in_torch
+    if not tensors.core_reads(scores) or is_tracked(scores) or has_tangent(scores):
+        return _fill_in_torch
+    return _fill_kernel if is_direct else _fill_in_core
 
 
 def _fill_in_torch(scores: Tensor, mask: Tensor, n_bits: int, reject: bool) -> None:
@@ -67,21 +69,23 @@ def _fill_in_torch(scores: Tensor, mask: Tensor, n_bits: int, reject: bool) -> N
 
 def _forbidden_kernel(scores: Tensor, mask: Tensor, n_bits: int, reject: bool) -> Tensor:
     flags = tensors.as_device_mask(mask, n_bits, scores)
-    _check_writeable(scores, np.broadcast_shapes(scores.shape, flags.shape)[:-1])
-    if not reject:
+    forbidden = ~flags
+    ruled_out = scores.isneginf() | forbidden
+    _check_writeable(scores, ruled_out.shape[:-1])
+    if not reject and tensors.first_row(ruled_out.all(-1)) is not None:
         tensors.check_feasible(flags, scores.shape[:-1])
-        tensors.check_feasible(flags & (scores != -math.inf), scores.shape[:-1], "above -inf ")
-    return (~flags).contiguous()
+        tensors.check_feasible(~ruled_out, scores.shape[:-1], "above -inf ")
+    return forbidden.contiguous()
 
 
 def _fill_kernel(scores: Tensor, mask: Tensor, n_bits: int, reject: bool) -> None:
-    if scores.requires_grad and torch.is_grad_enabled():
+    if is_tracked(scores):
         raise RuntimeError("mask_ was traced without gradients: trace it with them")
     array, flags = tensors.as_numpy(scores), tensors.as_core_mask(mask, n_bits)
-    _check_writeable(scores, as_batch(array, flags, "raise")[1])
-    mask_array(array, flags, out=array, infeasible="reject" if reject else "raise")
-    if not scores.is_inference():
-        torch.autograd.graph.increment_version(scores)
+    batch, rows = as_batch(array, flags, "reject" if reject else "raise")
+    _check_writeable(scores, rows)
+    masking.mask(batch, -math.inf, rows_out(batch, rows, array.dtype, array))
+    torch.autograd.graph.increment_version(scores)
 
 
 def _fill_vmap(dims: Sequence[int | None], scores: Tensor, mask: Tensor, *others: Any) -> None:
@@ -90,12 +94,13 @@ def _fill_vmap(dims: Sequence[int | None], scores: Tensor, mask: Tensor, *others
 
 
 def _check_writeable(scores: Tensor, rows: tuple[int, ...]) -> None:
-    if any(n > 1 and not step for n, step in zip(scores.shape, scores.stride(), strict=True)):
+    shape, steps = tuple(scores.shape), scores.stride()
+    if 0 in steps and any(n > 1 and not step for n, step in zip(shape, steps, strict=True)):
         raise ValueError("scores is expanded, so its elements share memory: pass scores.clone()")
-    if rows != scores.shape[:-1]:
+    if rows != shape[:-1]:
         raise ValueError(
-            f"allowed broadcasts the rows to {rows}, but scores has the shape "
-            f"{tuple(scores.shape)} and is written in place: expand and clone it first"
+            f"allowed broadcasts the rows to {tuple(rows)}, but scores has the shape "
+            f"{shape} and is written in place: expand and clone it first"
         )
 
 

@@ -144,7 +144,7 @@ def _mask_kernel(
             loss=loss,
             infeasible="reject" if reject else "raise",
         )
-        return tensors.from_core(row_values, scores), torch.from_numpy(row_grads).to(scores.device)
+        return tensors.from_core(row_values, scores), tensors.from_core(row_grads, scores)
 
     if check_finite or losses.is_finite(scores):
         return compute(scores)

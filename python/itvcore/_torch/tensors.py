@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from itvcore._inputs.arrays import RAW_BFLOAT16, Array, as_rows, broadcast
-from itvcore._inputs.batch import as_allowed
+from itvcore._inputs.arrays import RAW_BFLOAT16, Array
+from itvcore._inputs.batch import as_batch
 from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.masks import Bitmask, n_words
 from itvcore._inputs.tensors import tensor_view
@@ -21,21 +21,20 @@ def core_reads(scores: Tensor) -> bool:
 
 
 def result_dtype(scores: Tensor) -> torch.dtype:
-    return torch.promote_types(scores.dtype, torch.float32)
+    return torch.float64 if scores.dtype is torch.float64 else torch.float32
 
 
 def as_numpy(tensor: Tensor) -> Array:
     """A view of a CPU tensor's memory, or a copy from another device."""
-    tensor = tensor if tensor.is_cpu else tensor.cpu()
-    if tensor.dtype == torch.bfloat16:
-        return tensor_view(tensor.resolve_neg().view(torch.int16)).view(RAW_BFLOAT16)
-    return tensor_view(tensor)
+    if tensor.dtype is torch.bfloat16:
+        return as_numpy(tensor.resolve_neg().view(torch.int16)).view(RAW_BFLOAT16)
+    return tensor_view(tensor if tensor.is_cpu else tensor.cpu())
 
 
 def from_core(result: Array, scores: Tensor) -> Tensor:
-    """A contiguous copy in torch's own memory, with the device and the precision of the scores."""
-    tensor = scores.new_empty(result.shape, dtype=result_dtype(scores))
-    return tensor.copy_(torch.from_numpy(np.asarray(result)))
+    """A contiguous tensor with the scores' device and precision, if possible without a copy."""
+    tensor, dtype = torch.from_numpy(np.asarray(result, order="C")), result_dtype(scores)
+    return tensor if scores.is_cpu and tensor.dtype is dtype else tensor.to(dtype).to(scores.device)
 
 
 def as_core_mask(mask: Tensor, n_bits: int) -> Array | Bitmask:
@@ -44,10 +43,8 @@ def as_core_mask(mask: Tensor, n_bits: int) -> Array | Bitmask:
 
 def as_device_mask(mask: Tensor, n_bits: int, scores: Tensor) -> Tensor:
     """Booleans on the device of the scores, which broadcast with them."""
-    n_classes = as_rows(_shape_only(scores), "scores").shape[-1]
     allowed = Bitmask(_shape_only(mask), n_bits) if n_bits else _shape_only(mask)
-    shape = as_allowed(allowed, n_classes)[1]
-    broadcast(scores=tuple(scores.shape[:-1]), allowed=shape)
+    as_batch(_shape_only(scores), allowed, "raise")
     if n_bits:
         return _unpack(mask[..., : n_words(n_bits)], n_bits, scores)
     if mask.dtype != torch.bool:
@@ -62,7 +59,7 @@ def as_device_mask(mask: Tensor, n_bits: int, scores: Tensor) -> Tensor:
 
 def _shape_only(tensor: Tensor) -> Array:
     """An array of the tensor's shape that takes no memory, for the checks of shapes."""
-    return np.broadcast_to(np.int32(0), tuple(tensor.shape))
+    return np.ndarray(tensor.shape, np.int32, bytes(4), 0, (0,) * tensor.ndim)
 
 
 def _unpack(words: Tensor, n_bits: int, scores: Tensor) -> Tensor:
