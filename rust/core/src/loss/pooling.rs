@@ -21,18 +21,20 @@ impl<S: Isa> Pool<S> {
         let forbidden @ (n_forbidden, forbidden_mass) = tile.forbidden();
         let mut mean = forbidden_mass / n_forbidden.max(1.0);
         loop {
-            let [mut count, mut mass] = [tile.tiling.splat(0.0); 2];
+            let [mut count, mut mass, mut largest] = [tile.tiling.splat(0.0); 3];
             for (&allowed, &prob) in tile.allowed.iter().zip(&tile.probs) {
                 let pooled = allowed & prob.lt(mean);
                 count += pooled.keep(1.0);
                 mass += pooled.keep(prob);
+                largest = largest.max(pooled.keep(prob));
             }
             let next = (forbidden_mass + tile.tiling.total(mass))
                 / (n_forbidden + tile.tiling.total(count)).max(1.0);
-            if !next.lt(mean).any() {
+            let is_shrinking = next.lt(mean) & next.le(tile.tiling.largest(largest));
+            mean = mean.min(next);
+            if !is_shrinking.any() {
                 return Self { mean, forbidden };
             }
-            mean = mean.min(next);
         }
     }
 

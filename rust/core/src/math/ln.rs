@@ -1,5 +1,6 @@
 //! ln x = e · ln 2 + 2 atanh((m − 1) / (m + 1)), for x = 2ᵉ · m with √½ ≤ m < √2.
 
+use std::cell::Cell;
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::coefficients::{LN_F32, LN_F64};
@@ -32,6 +33,19 @@ impl<T: Real, S: Isa> Lanes<T, S> {
             },
             #[inline(always)]
             |_, j, (exponent, reduced)| consume(j, exponent.ln_of_parts(reduced)),
+        );
+    }
+
+    /// Replaces every `step`th value by what `finish` makes of its index and its [`Lanes::ln_normal`].
+    #[inline(always)]
+    pub fn ln_in_place(values: &mut [Self], step: usize, finish: impl Fn(usize, Self) -> Self) {
+        let cells = Cell::from_mut(values).as_slice_of_cells();
+        Self::ln_range(
+            cells.len() / step,
+            #[inline(always)]
+            |j| cells[j * step].get(),
+            #[inline(always)]
+            |j, log| cells[j * step].set(finish(j, log)),
         );
     }
 

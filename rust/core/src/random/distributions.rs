@@ -27,11 +27,13 @@ impl<S: Isa> Stream<S> {
         Self::fill_uniform(stream, out);
         // Short loops overlap their iterations better than one long one. The logarithm divides,
         // so the root, which takes the same unit, goes with the sine.
-        let (pairs, _) = out.as_chunks_mut::<2>();
-        for [square, _] in pairs.iter_mut() {
-            *square = square.ln_normal() * -2.0;
-        }
-        for pair in pairs {
+        F64::ln_in_place(
+            out,
+            2,
+            #[inline(always)]
+            |_, log| log * -2.0,
+        );
+        for pair in out.as_chunks_mut::<2>().0 {
             let radius = pair[0].sqrt();
             let (sin, cos) = pair[1].sincos_turns();
             *pair = [radius * cos, radius * sin];

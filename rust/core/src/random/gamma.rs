@@ -59,17 +59,21 @@ impl Gamma {
         Stream::fill_normal(stream, factors);
         let (factors, uniforms) = (&mut factors[..shapes.len()], &mut uniforms[..shapes.len()]);
         Stream::fill_uniform(stream, uniforms);
-        for first in (0..shapes.len()).step_by(8) {
-            let mut lanes = 0;
-            for j in (first..shapes.len().min(first + 8)).rev() {
+        for (i, shapes) in shapes.chunks(64).enumerate() {
+            // A bit for each lane. They are read in a loop apart, as its branches are hard to predict.
+            let mut sure = [u8::MAX; 64];
+            let vectors = factors[64 * i..].iter_mut().zip(&mut uniforms[64 * i..]);
+            for ((shape, (factor, uniform)), lanes) in shapes.iter().zip(vectors).zip(&mut sure) {
                 let is_sure;
-                (is_sure, factors[j], uniforms[j]) =
-                    shapes[j].propose(factors[j]).squeeze(uniforms[j]);
-                lanes = (lanes << 8) | (is_sure.to_bits() ^ 0xff);
+                (is_sure, *factor, *uniform) = shape.propose(*factor).squeeze(*uniform);
+                *lanes = is_sure.to_bits() as u8;
             }
-            while lanes != 0 {
-                undecided.push(8 * first + lanes.trailing_zeros() as usize);
-                lanes &= lanes - 1;
+            for (first, &bytes) in (512 * i..).step_by(64).zip(sure.as_chunks().0) {
+                let mut lanes = !u64::from_le_bytes(bytes);
+                while lanes != 0 {
+                    undecided.push(first + lanes.trailing_zeros() as usize);
+                    lanes &= lanes - 1;
+                }
             }
         }
         let (factors, uniforms) = (F64::flatten_mut(factors), F64::flatten_mut(uniforms));
@@ -116,17 +120,23 @@ impl Gamma {
 #[derive(Clone, Copy)]
 struct Proposal<S: Isa> {
     d: F64<S>,
-    c: F64<S>,
     normal: F64<S>,
-    /// r, or 0 where that is negative, which both tests reject.
+    /// r − 1.
+    step: F64<S>,
+    /// r. It is above −4, as no normal is below −9, and both tests reject one that isn't positive.
     root: F64<S>,
 }
 
 impl<S: Isa> Proposal<S> {
     #[inline(always)]
     fn new(d: F64<S>, c: F64<S>, normal: F64<S>) -> Self {
-        let root = normal.fma(c, 1.0).max(0.0);
-        Self { d, c, normal, root }
+        let step = normal * c;
+        Self {
+            d,
+            normal,
+            step,
+            root: step + 1.0,
+        }
     }
 
     #[inline(always)]
@@ -146,7 +156,7 @@ impl<S: Isa> Proposal<S> {
     #[inline(always)]
     fn squeeze(self, uniform: F64<S>) -> (Flags64<S>, F64<S>, F64<S>) {
         // Both sides are times r, and c² / 60 is 1 / (540 d).
-        let scaled = self.normal * self.normal * self.c;
+        let scaled = self.normal * self.step;
         let bound = (scaled * scaled).fma(self.root.fma(-1.0 / 60.0, -4.0 / 60.0), self.root);
         let below = uniform * self.root;
         let is_sure = below.lt(bound);

@@ -50,9 +50,12 @@ impl<S: Isa> Sampler<S> for Dirichlet<S> {
                 // Gamma variates of shape 1 are exponential.
                 let variates = &mut batch.scratch[..n_labels];
                 Stream::fill_uniform(stream, variates);
-                for variate in &mut *variates {
-                    *variate = -variate.ln_normal();
-                }
+                F64::ln_in_place(
+                    variates,
+                    1,
+                    #[inline(always)]
+                    |_, log| -log,
+                );
                 normalise(variates, probs);
             }
         }
@@ -148,9 +151,13 @@ impl<S: Isa> Gammas<S> {
             return;
         }
         for tile in uniforms.chunks_mut(n_labels) {
-            for (uniform, shape) in tile[n_large..].iter_mut().zip(&shapes[n_large..]) {
-                *uniform = uniform.ln_normal() * shape.boost;
-            }
+            let shapes = &shapes[n_large..n_labels];
+            F64::ln_in_place(
+                &mut tile[n_large..],
+                1,
+                #[inline(always)]
+                |j, log| log * shapes[j].boost,
+            );
         }
         for (tile, exponents) in variates.chunks_mut(n_labels).zip(uniforms.chunks(n_labels)) {
             let (tile, exponents) = (&mut tile[n_large..], &exponents[n_large..]);

@@ -62,10 +62,14 @@ impl<S: Isa> Sampler<S> for NoisyLogProbs<S> {
                 tile.log_probs.clone_from(&tile.probs);
             }
             let (logs, scores) = (&mut tile.log_probs[..n], &mut tile.scores[..n]);
-            for (j, prob) in tile.probs.iter().enumerate() {
-                logs[j] = prob.ln_normal();
-                scores[j] = normals[j].fma(noise, logs[j] * scale);
-            }
+            let probs = &tile.probs[..n];
+            F64::ln_range(
+                n,
+                #[inline(always)]
+                |j| probs[j],
+                #[inline(always)]
+                |j, log| (logs[j], scores[j]) = (log, normals[j].fma(noise, log * scale)),
+            );
             tile.has_log_probs = true;
         }
         Ok(())
