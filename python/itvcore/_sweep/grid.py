@@ -25,7 +25,6 @@ from itvcore._sweep.cells import (
     ARRAY_FIELDS,
     FIELDS,
     LIST_AXIS,
-    LOSS_FIELDS,
     instances_setting,
     part_setting,
     row_setting,
@@ -86,21 +85,21 @@ def _build(
     """A row has one of the `values` for each of `FIELDS`."""
     _check_losses([*values["loss"], *(judge for judge in values["judge"] if judge is not None)])
     _check_keys(values["instances"])
-    request = request._replace(spellings={name: [] for name in LOSS_FIELDS})
+    request = request._replace(spellings={"loss": [], "judge": []})
     factory, grid, n_labels = _CellFactory(), {}, 0
     for row in rows:
-        given = dict(zip(FIELDS, row, strict=True))
+        loss, *source, fill, weights, judge = row
         try:
-            own, settings = factory.make(**given)
+            own, settings = factory.make(loss, source, fill, weights, judge)
         except (TypeError, ValueError) as error:
             error.args = (f"{error} (in cell {len(request.cells)}: {_describe_cell(*row)})",)
             raise
         # Out here, so that an exception in the user's function comes through as it is.
-        cell = engine.Cell(own | {"instances": factory.instances(settings)})
-        request.cells.append(cell)
+        own["instances"] = settings.instances and factory.instances(settings)
+        request.cells.append(cell := engine.Cell(own))
         grid[cell] = settings
-        for name, typed in request.spellings.items():
-            typed.append(given[name] and str(given[name]))
+        request.spellings["loss"].append(str(loss))
+        request.spellings["judge"].append(judge and str(judge))
         n_labels += settings.n_classes
         if n_labels > MAX_LABELS_IN_ALL:
             raise ValueError(
@@ -122,20 +121,20 @@ class _CellFactory:
         self._first: dict[tuple[int, ...], tuple[Settings, dict[str, Any]]] = {}
 
     def make(
-        self, loss: Any, judge: Any, fill: Any, **source: Any
+        self, loss: Any, source: list[Any], fill: Any, weights: object, judge: Any
     ) -> tuple[dict[str, Any], Settings]:
         """The cell's settings, but for any `instances`, and those for computing it."""
-        loss, judge, fill = self._once(as_loss, loss), self._once(as_judge, judge), as_fill(fill)
-        key = *map(id, source.values()), loss.is_binary
+        loss, judge = self._once(as_loss, loss), self._once(as_judge, judge)
+        fill, key = self._once(as_fill, fill), (*map(id, source), id(weights), loss.is_binary)
         if key in self._first:
             first, shared = self._first[key]
             weighted = as_loss(loss, first.loss.class_weights)
             settings = dataclasses.replace(first, loss=weighted, fill=fill, judge=judge)
             settings.check_losses()
         else:
-            settings = Settings.of(
-                loss, fill=fill, judge=judge, converted=self._converted, **source
-            )
+            n_classes, probs, scores, allowed, instances = source
+            given = loss, n_classes, probs, scores, allowed, fill, weights, judge
+            settings = Settings.of(*given, self._converted, instances)
             parts = () if settings.instances else ARRAY_FIELDS
             shared = {name: self._once(part_setting, getattr(settings, name)) for name in parts}
             if settings.loss.class_weights is not None:
@@ -146,11 +145,11 @@ class _CellFactory:
             own[name] = each and self._once(loss_setting, each, settings.n_classes)
         return own, settings
 
-    def instances(self, settings: Settings) -> Setting | None:
+    def instances(self, settings: Settings) -> Any:
         key = instances_setting, id(settings.instances), settings.n_classes
-        if settings.instances and key not in self._made:
+        if key not in self._made:
             self._made[key] = instances_setting(settings)
-        return self._made.get(key)
+        return self._made[key]
 
     def _once(self, make: Callable[..., Any], value: object, *numbers: int) -> Any:
         if (key := (make, id(value), *numbers)) not in self._made:
