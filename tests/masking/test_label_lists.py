@@ -10,7 +10,13 @@ import itvcore as itv
 from masking.oracle import FUNCTIONS, INF, NAN
 from support.arrays import FLOAT_DTYPES, LAYOUTS, assert_same_bits, threads
 
+
+def loss_at(scores, allowed, labels=100, **options):
+    return itv.loss_values(scores, labels, allowed, **options)
+
+
 GATHERING = {
+    "loss_values": loss_at,
     "predict": itv.predict,
     "top_k": functools.partial(itv.top_k, k=10),
     "top_k of many": functools.partial(itv.top_k, k=100),
@@ -44,6 +50,7 @@ def assert_as_dense(function, scores, allowed, mask=None, **options):
 @pytest.mark.parametrize("n_labels", [128, 129, 3001])
 def test_ragged_rows(function, dtype, n_labels):
     scores, allowed = ragged_case((60, n_labels), dtype)
+    allowed[::3, 100] = True
     if scores.dtype.kind != "i":
         scores = np.where(allowed, scores, np.resize([NAN, INF, 9], n_labels)).astype(dtype)
     assert_as_dense(function, scores, allowed)
@@ -95,6 +102,19 @@ def test_settings_for_each_row():
     assert_as_dense(itv.sample, scores, allowed, seeds=np.arange(60), **settings)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"loss": "focal(2)", "class_weights": np.arange(700)}, {"loss": "brier"}, {"fill": -99}],
+    ids=["cross_entropy", "focal", "brier", "fill"],
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_losses_at_allowed_and_forbidden_labels(dtype, options):
+    scores, allowed = ragged_case((30, 700), dtype)
+    scores = scores.clip(-50) if "fill" in options else scores
+    labels = [allowed.argmax(axis=1), 699 - allowed[:, ::-1].argmax(axis=1), np.arange(30) * 24]
+    assert_as_dense(loss_at, scores, allowed, labels=labels, **options)
+
+
 @gathering
 @pytest.mark.parametrize("fault", [NAN, INF, -INF, None])
 def test_the_same_errors(function, fault):
@@ -116,9 +136,9 @@ def test_the_time_follows_the_entries(function):
     """A pass over these 10¹² scores would take minutes."""
     n_rows, n_labels = 60_000, 2**24
     scores = np.broadcast_to(np.float32(0), (n_rows, n_labels))
-    mask = sparse.csr_array(([1], [n_labels - 3], [0, 1]), (1, n_labels))
+    mask = sparse.csr_array(([1], [100], [0, 1]), (1, n_labels))
     first = function(scores, mask).reshape(n_rows, -1)[:, 0]
-    assert (first == (0 if function is itv.entropy else n_labels - 3)).all()
+    assert (first == (0 if function in (itv.entropy, loss_at) else 100)).all()
 
 
 @pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)

@@ -70,7 +70,13 @@ impl Csr<'_> {
     fn read_indices(&self, first: usize, labels: &mut [u32]) {
         match self.indices.dtype() {
             Dtype::I32 => self.indices.read_raw(0, first, labels),
-            _ => (self.indices).gather(0, first, labels, |x: u64| x.min(ZERO.into()) as u32),
+            _ => (self.indices).gather(0, first, labels, |x: u64| {
+                if (x >> 32) as u32 == 0 {
+                    x as u32
+                } else {
+                    u32::MAX
+                }
+            }),
         }
     }
 

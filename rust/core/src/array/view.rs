@@ -72,7 +72,6 @@ impl<'a> View<'a> {
     }
 
     /// Asks for the values of a row at these labels.
-    #[inline(always)]
     pub fn prefetch_at(&self, row: usize, labels: &[u32]) {
         let start = self.address(row);
         for &label in labels {

@@ -8,7 +8,7 @@ use super::label_loss::{LabelLoss, LabelledRow};
 use super::labels::{self, swap_at_labels};
 use crate::array::{Target, View};
 use crate::driver::{Claim, Run};
-use crate::mask::{Kernel, ScoreTile};
+use crate::mask::{Gather, Kernel, ScoreTile};
 use crate::simd::{F64, Isa, Lanes, Real, simd};
 use crate::tile::Layout;
 use crate::{Error, Result, dispatch};
@@ -46,6 +46,8 @@ impl<'a> LabelValues<'a> {
 }
 
 impl Kernel for LabelValues<'_> {
+    const GATHER: Option<Gather> = Some(Gather::Eights);
+
     #[simd]
     fn apply<T: Real, S: Isa>(&self, tile: &mut ScoreTile<T, S>, claim: &mut Claim) -> Result<()> {
         let loss = <dyn Any>::downcast_ref::<Box<dyn LabelLoss<f64, S>>>(&*self.loss)

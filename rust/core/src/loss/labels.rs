@@ -83,8 +83,7 @@ pub fn swap_at_labels<T: Real, S: Isa>(
     values: Lanes<T, S>,
 ) -> Lanes<T, S> {
     if tile.tiling.layout == Layout::Along {
-        // A negative label wraps around to an index past the end.
-        let Some(cell) = Lanes::flatten_mut(&mut tile.values).get_mut(labels[0] as usize) else {
+        let Some(cell) = tile.score_mut(labels[0]) else {
             return values;
         };
         let old = std::mem::replace(cell, values.as_slice()[0]);

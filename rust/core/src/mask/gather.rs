@@ -11,26 +11,30 @@ use crate::simd::{Isa, Lanes, Real};
 use crate::tile::bad_score;
 use crate::{Result, ensure};
 
-/// About as many misses of the cache as a CPU has under way before it stalls.
+/// So many of the next row's scores are fetched ahead. The misses of a longer list overlap anyway.
 const N_PREFETCHED: usize = 16;
 /// A score from anywhere in a row costs as much as about this many that lie together.
-const SCORE_COST: usize = 8;
+const SCORE_COST: usize = 16;
 
 /// What a kernel needs of a row, to give the same bits as for all of it.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Gather {
     /// The allowed scores alone, which is enough to rank them.
     Scores,
-    /// The vectors that have one, with −∞ in their other lanes. Each term of a sum then keeps its
-    /// lane, and each label its strand in a draw.
+    /// The blocks of eight labels that have one, with −∞ for the others. Each term of a plain sum
+    /// in `f64` then keeps its lane.
+    Eights,
+    /// The same for whole vectors, which a [`LongSum`] needs, through [`Origins`].
     Vectors,
 }
 
 impl Gather {
     /// The scores in a block, which is what the short row keeps or leaves out as a whole.
+    #[inline(always)]
     fn block_len<T: Real>(self) -> usize {
         match self {
             Self::Scores => 1,
+            Self::Eights => 8,
             Self::Vectors => T::LANES,
         }
     }
@@ -55,13 +59,11 @@ pub(super) struct ShortRow<'a, T> {
     row: usize,
     /// The row's allowed labels.
     pub listed: &'a [u32],
-    /// Those of the next row whose scores have not been asked for.
-    upcoming: &'a [u32],
     /// Never empty: a row that allows nothing is one −∞.
     pub scores: Vec<T>,
-    /// Those of `listed`, on their way into vectors.
+    /// Those of `listed`, on their way into blocks.
     staging: Vec<T>,
-    /// For [`Gather::Vectors`]: see [`Origins`].
+    /// As [`Origins`], for any blocks. Empty for [`Gather::Scores`].
     origins: Vec<u32>,
 }
 
@@ -73,7 +75,6 @@ impl<'a, T: Real> ShortRow<'a, T> {
             whole,
             row: 0,
             listed: &[],
-            upcoming: &[],
             scores: Vec::new(),
             staging: Vec::new(),
             origins: Vec::new(),
@@ -85,29 +86,18 @@ impl<'a, T: Real> ShortRow<'a, T> {
         let lowest = T::of(f64::NEG_INFINITY);
         self.staging.resize(self.listed.len(), lowest);
         self.whole.read_at(row, self.listed, &mut self.staging);
-        self.upcoming = match row + 1 < self.whole.n_rows() {
-            true => self.lists.of_row(row + 1),
-            false => &[],
-        };
-        self.prefetch();
+        if row + 1 < self.whole.n_rows() {
+            let next = self.lists.of_row(row + 1);
+            self.whole
+                .prefetch_at(row + 1, &next[..next.len().min(N_PREFETCHED)]);
+        }
         match self.gather {
             Gather::Scores => std::mem::swap(&mut self.scores, &mut self.staging),
-            Gather::Vectors => self.spread(),
+            _ => self.spread(),
         }
         if self.scores.is_empty() {
             self.scores.push(lowest);
         }
-    }
-
-    /// Asks for a few more of the next row's scores, nearly all of which miss the cache. Called
-    /// between steps of other work, it hides the wait.
-    #[inline(always)]
-    pub fn prefetch(&mut self) {
-        let (now, later) = self
-            .upcoming
-            .split_at(self.upcoming.len().min(N_PREFETCHED));
-        self.whole.prefetch_at(self.row + 1, now);
-        self.upcoming = later;
     }
 
     /// The scores, as every row of an array. There is nothing to drop, and a call to do so would
@@ -121,35 +111,52 @@ impl<'a, T: Real> ShortRow<'a, T> {
         ))
     }
 
-    /// Puts each staged score in its own lane.
+    /// Puts each staged score at its own place in its block.
     fn spread(&mut self) {
-        let n_vectors = self.whole.row_len().div_ceil(T::LANES);
-        let most = self.listed.len().min(n_vectors);
+        let len = self.gather.block_len::<T>();
+        let n_blocks = self.whole.row_len().div_ceil(len);
+        let most = self.listed.len().min(n_blocks);
         self.scores.clear();
-        self.scores
-            .resize(most * T::LANES, T::of(f64::NEG_INFINITY));
+        self.scores.resize(most * len, T::of(f64::NEG_INFINITY));
         self.origins.resize(most, 0);
         let (mut n_kept, mut last) = (0, usize::MAX);
         for (&label, &score) in self.listed.iter().zip(&self.staging) {
-            let (origin, lane) = (label as usize / T::LANES, label as usize % T::LANES);
+            let (origin, offset) = self.split(label as usize);
             (n_kept, last) = (n_kept + usize::from(origin != last), origin);
             self.origins[n_kept - 1] = origin as u32;
-            self.scores[(n_kept - 1) * T::LANES + lane] = score;
+            self.scores[(n_kept - 1) * len + offset] = score;
         }
-        self.scores.truncate(n_kept * T::LANES);
+        self.scores.truncate(n_kept * len);
         self.origins.truncate(n_kept);
-        self.origins.push(n_vectors as u32);
+        self.origins.push(n_blocks as u32);
+    }
+
+    /// A block's index, and an offset in it.
+    #[inline(always)]
+    fn split(&self, index: usize) -> (usize, usize) {
+        let len = self.gather.block_len::<T>();
+        (index >> len.trailing_zeros(), index & (len - 1))
+    }
+
+    /// The index that each block has in the whole row.
+    #[inline(always)]
+    fn blocks(&self) -> &[u32] {
+        (self.origins.split_last()).map_or(self.listed, |(_, blocks)| blocks)
     }
 
     /// The label at a place in the short row.
     #[inline(always)]
     pub fn label(&self, place: usize) -> usize {
-        match self.gather {
-            Gather::Scores => self.listed[place] as usize,
-            Gather::Vectors => {
-                self.origins[place / T::LANES] as usize * T::LANES + place % T::LANES
-            }
-        }
+        let (block, offset) = self.split(place);
+        self.blocks()[block] as usize * self.gather.block_len::<T>() + offset
+    }
+
+    /// The inverse of [`ShortRow::label`], unless the label was left out.
+    #[inline(always)]
+    pub fn place(&self, label: u32) -> Option<usize> {
+        let (origin, offset) = self.split(label as usize);
+        let block = self.blocks().binary_search(&(origin as u32)).ok()?;
+        Some(block * self.gather.block_len::<T>() + offset)
     }
 
     /// Fails at the first NaN or +∞.

@@ -72,7 +72,7 @@ impl Batch<'_> {
     }
 
     /// The work of the tiles of [`ScoreTile::gathering`].
-    pub(crate) fn workload<T: Real>(&self, gather: Option<Gather>, n_buffers: usize) -> Workload {
+    fn workload<T: Real>(&self, gather: Option<Gather>, n_buffers: usize) -> Workload {
         let (n_rows, n_labels) = (self.scores.n_rows(), self.scores.row_len());
         match gather.zip(self.lists_to_gather()) {
             Some((gather, lists)) => gather.workload::<T>(lists, &self.scores, n_buffers),
@@ -146,7 +146,7 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
 
     /// A tile for short rows if the batch has lists for them, and otherwise for whole rows. Each
     /// claim starts with [`ScoreTile::gather`].
-    pub fn gathering(simd: S, batch: &'a Batch<'a>, gather: Option<Gather>) -> Self {
+    fn gathering(simd: S, batch: &'a Batch<'a>, gather: Option<Gather>) -> Self {
         let Some((gather, lists)) = gather.zip(batch.lists_to_gather()) else {
             let n_labels = batch.scores.row_len();
             return Self::new(
@@ -164,7 +164,7 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
 
     /// Fetches the short row, if the tile is for those, and takes on its length.
     #[inline(always)]
-    pub fn gather(&mut self, claim: &Claim) {
+    fn gather(&mut self, claim: &Claim) {
         let Some(short) = &mut self.short else {
             return;
         };
@@ -181,6 +181,17 @@ impl<'a, T: Real, S: Isa> ScoreTile<'a, T, S> {
             Some(short) if place >= 0 => short.label(place as usize) as i64,
             _ => place,
         }
+    }
+
+    /// In a long row, the tile's score of a label, unless that is negative or was left out.
+    #[inline(always)]
+    pub fn score_mut(&mut self, label: i32) -> Option<&mut T> {
+        let label = u32::try_from(label).ok()?;
+        let place = match &self.short {
+            Some(short) => short.place(label)?,
+            None => label as usize,
+        };
+        Lanes::flatten_mut(&mut self.values).get_mut(place)
     }
 
     /// Writes the [`ScoreTile::label`] of a place for each row.

@@ -51,9 +51,6 @@ impl Kernel for TopK<'_> {
 #[simd]
 fn by_removal<T: Real, S: Isa>(tile: &mut ScoreTile<T, S>, k: usize, labels: &mut [i64]) {
     for rank in 0..k.min(tile.tiling.n_labels) {
-        if let Some(short) = &mut tile.short {
-            short.prefetch();
-        }
         let (top, best) = tile.tiling.argmax(&tile.values);
         let found = top.gt(f64::NEG_INFINITY).select(best, -1.0);
         for (row, label) in labels.chunks_exact_mut(k).zip(found.as_slice()) {
