@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from itvcore._audit.figures import AuditFigures, ComparisonFigures, Interval
 from itvcore._output import plotting
 from itvcore._output.plotting import ALARM, CALM, MUTED, literal, wrap
-from itvcore._output.tables import percent
+from itvcore._output.tables import percent, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,12 +41,7 @@ def plot_audit(audit: AuditFigures, width: float | None = None, *, shown: bool) 
     n_labels = len(audit.labels_gaining or []) + len(audit.labels_losing or [])
     smallest = 3.1, max(2, 0.6 + 0.15 * n_labels)
     figure, axes = plotting.new_panels(2 + bool(n_labels), width, smallest=smallest, shown=shown)
-    for ax, figures, unit in zip(
-        axes,
-        (shares, losses),
-        ("share" if audit.n_sequences else "share of the rows", "nats a row"),
-        strict=False,
-    ):
+    for ax, figures, unit in zip(axes, (shares, losses), ("share", "nats a row"), strict=False):
         _dots(ax, {name: x for name, x in figures.items() if x is not None}, _PLAIN)
         ax.axvline(0, color=MUTED, linewidth=0.8)
         ax.set_xlabel(unit)
@@ -73,6 +68,7 @@ def plot_comparison(
         ax.set_xlabel(labels[metric])
         if metric != "log_loss":
             plotting.label_ticks(ax.xaxis, percent)
+        ax.tick_params(labelleft=ax.bbox.x0 == axes[0].bbox.x0)
     plotting.add_legend(axes)
     if comparison.stale:
         plotting.add_note(figure, [_STALE])
@@ -92,7 +88,7 @@ def _dots(
         elif math.isfinite(figure.high - figure.low):
             ax.plot([figure.low, figure.high], [height, height], color=style["color"])
     ax.plot([x.value for x in figures.values()], heights, linestyle="", markersize=5, **style)
-    ax.set_yticks(range(len(figures)), [wrap(literal(name, 36), 1.4) for name in figures])
+    ax.set_yticks(range(len(figures)), [wrap(literal(shorten(name, 44)), 1.7) for name in figures])
     plotting.label_ticks(ax.xaxis)
     ax.set_ylim(len(figures) - 0.5, -0.5)
 

@@ -7,7 +7,7 @@ from itvcore._audit import plots, wording
 from itvcore._audit.results import Audit, Comparison
 from itvcore._core import VERSION
 from itvcore._output.html import to_html
-from itvcore._output.outline import Figure, Folded, Heading, Part, facts
+from itvcore._output.outline import Beside, Figure, Folded, Heading, Part, Table, facts
 
 _LISTED_ROWS = 1000
 
@@ -23,8 +23,12 @@ def report(result: Audit | Comparison, files: Sequence[str]) -> str:
         parts = list(wording.describe_comparison(result))
     parts += [Heading("Source"), facts(source)]
     caption = "Before masking and after it. The lines are 95% intervals."
-    first_heading = [isinstance(part, Heading) for part in parts].index(True)
-    parts.insert(first_heading, Figure(partial(draw, shown=False), caption))
+    figure = Figure(partial(draw, shown=False), caption)
+    first = next(i for i, part in enumerate(parts) if isinstance(part, Table))
+    # An audit's figure is as wide as the page, and a comparison's grows with its table.
+    parts[first : first + 1] = (
+        [figure, parts[first]] if isinstance(result, Audit) else [Beside([parts[first], figure])]
+    )
     return to_html(title, parts)
 
 

@@ -20,8 +20,8 @@ from itvcore._output.plotting import to_svg
 from itvcore._output.tables import one_line
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-# Cells with a longer word than this may break it.
-_LONG = 30
+# In characters: a short cell stays on one line, and a long word may break.
+_SHORT, _LONG = 12, 30
 
 
 def to_html(title: str, parts: Iterable[Part]) -> str:
@@ -82,6 +82,7 @@ def _row(tag: str, cells: Sequence[object], n_left: int) -> str:
 def _cell(tag: str, cell: object, is_left: bool) -> str:
     text, tone, anchor = cell if isinstance(cell, Marked) else Marked(str(cell))
     is_long = any(len(word) > _LONG for word in text.split())
-    classes = " ".join(filter(None, ["left" * is_left, "long" * is_long, tone]))
+    size = "short" if len(text) <= _SHORT else "long" * is_long
+    classes = " ".join(filter(None, ["left" * is_left, size, tone]))
     content = _element("a", text, href=f"#{anchor}") if anchor else _escape(text)
     return f'<{tag} class="{classes}">{content}</{tag}>'

@@ -80,8 +80,10 @@ def new_panels(
             figure.set_layout_engine("tight")
         return figure, [ax]
     width = figure_width(count, width)
+    # A wide figure gets wider panels, and not more than three of them in ten inches.
     n_rows = math.ceil(count / max(1, int(width / max(smallest[0], min(width, 10) / 3.1))))
-    height = max(smallest[1], min(0.72 * width / math.ceil(count / n_rows), 3.8 / n_rows**0.5))
+    usual = min(0.72 * width / math.ceil(count / n_rows), 3.8 / math.sqrt(n_rows))
+    height = max(smallest[1], usual, 2.5 / n_rows)
     return new_figure(n_rows, count, size=(width, n_rows * height), shown=shown)
 
 

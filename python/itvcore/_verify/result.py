@@ -176,7 +176,7 @@ def overview(entries: Verification) -> Iterator[Part]:
     yield Table(("claims that hold", *readings), tallies)
     yield from ("The sources are:", Bullets(_SOURCES))
     rows = [
-        (Marked(e.name, anchor=_anchor(e)), e.source, _marked([e]), _marked(e.other_readings))
+        (Marked(e.name, anchor=_anchor(e)), e.source, _marked([e], e.word), _otherwise(e))
         for e in entries
     ]
     yield Table(("claim", "source", "as we read it", "read otherwise"), rows, n_left=4)
@@ -199,9 +199,13 @@ def _tally(claims: Iterable[Sequence[Verdict]]) -> str:
     return f"{sum(holds)} of {len(holds)}" if holds else "-"
 
 
-def _marked(verdicts: Sequence[Verdict]) -> Marked | str:
-    words = ", ".join(verdict.word for verdict in verdicts)
-    return words and Marked(words, "good" if all(verdict.holds for verdict in verdicts) else "bad")
+def _marked(verdicts: Sequence[Verdict], text: str) -> Marked | str:
+    return text and Marked(text, "good" if all(verdict.holds for verdict in verdicts) else "bad")
+
+
+def _otherwise(entry: Entry) -> Marked | str:
+    others = entry.other_readings
+    return _marked(others, "; ".join(f"{other.word} ({other.convention})" for other in others))
 
 
 def _anchor(entry: Entry) -> str:

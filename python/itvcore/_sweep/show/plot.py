@@ -51,7 +51,9 @@ def plot(
         for s in scales
     ]
     side = scales[-1] if y or is_turned else None
-    smallest = _smallest_panel(scales[0], side, len(lines))
+    across, down = _smallest_panel(scales[0], side, len(lines))
+    # Each further line of a title takes room too.
+    smallest = across, down + 0.14 * max(len(_caption(by_panel, key)) // 20 for key in panels)
     figure, axes = plotting.new_panels(count, width, smallest=smallest, ax=ax, shown=shown)
     if y is None:
         for panel, own in zip(axes, panels.values(), strict=True):
@@ -127,7 +129,7 @@ def _smallest_panel(across: Scale, side: Scale | None, n_lines: int) -> tuple[fl
     if side is across:
         return side.widest + 2, height
     width = side.widest + 0.6 * min(len(across.ticks), 10)
-    return width, height + 0.6 + across.widest * (not across.is_numeric)
+    return width, max(height, 1.7) + 0.6 + across.widest * (not across.is_numeric)
 
 
 def _caption(names: Sequence[str], values: Sequence[Any]) -> str:

@@ -59,7 +59,7 @@ def outline(results: Results, estimates: Sequence[Estimate]) -> Iterator[Part]:
         "gap is c − u. A gap above 1e-9 · max(u, the loss's scale) is a violation."
     )
     yield from summary.remarks(records)
-    yield from (Heading("Figures"), Beside(_figures(records)), *_transfers(records, estimates))
+    yield from (Heading("Figures"), *_figures(records), *_transfers(records, estimates))
     yield from (Heading("Worst cases"), *_worst_cases(records, estimates))
     yield from (Heading("Theory"), Bullets(list(summary.theory(records, estimates))))
     settings = {
@@ -76,16 +76,17 @@ def _first_rows(table: Table) -> Table:
     return table._replace(rows=table.rows[:MAX_TABLE_ROWS])
 
 
-def _figures(records: Records) -> Iterator[Figure]:
-    draw = partial(plot, records, width=HALF_PAGE)
-    for value, caption in _CAPTIONS.items():
-        if value in records[0]:
-            yield Figure(partial(draw, None, None, value), caption)
+def _figures(records: Records) -> Iterator[Part]:
+    yield Beside(
+        Figure(partial(plot, records, None, None, value, width=HALF_PAGE), caption)
+        for value, caption in _CAPTIONS.items()
+        if value in records[0]
+    )
     x, *others = layout.axes_by_preference(records)
     if others:
         # Names read best down the side.
         x, y = (x, others[0]) if layout.scale_of(records, x).is_numeric else (others[0], x)
-        yield Figure(partial(draw, x, y, RATE.key), "The violation rate of each cell.")
+        yield Figure(partial(plot, records, x, y, RATE.key), "The violation rate of each cell.")
 
 
 def _worst_of_each(records: Records, names: Sequence[str], column: str) -> list[int]:
@@ -102,7 +103,7 @@ def _transfers(records: Records, estimates: Sequence[Estimate]) -> Iterator[Figu
     cells = sorted(worst[:MAX_PANELS])
 
     def draw() -> Any:
-        figure, axes = new_panels(len(cells), smallest=(3, 2.5))
+        figure, axes = new_panels(len(cells), smallest=(3, 2.8))
         for i, ax in zip(cells, axes, strict=True):
             draw_transfer(ax, estimates[i])
             set_title(ax, literal(_title(records, i), 240))

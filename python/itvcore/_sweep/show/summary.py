@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from itvcore._engine.results import Results, status
-from itvcore._losses.info import NO_THEORY, theory_in_words
+from itvcore._losses.info import FINITE_FILL, NO_THEORY, theory_in_words
 from itvcore._montecarlo.evidence import OBSERVED, PROVEN, UNOBSERVED, theory_of
 from itvcore._montecarlo.result import Estimate
 from itvcore._output.outline import Marked, Part, Table, facts
@@ -39,7 +39,7 @@ def headline(records: Records) -> str:
     return (
         f"Masking raised the relative error in {counts[OBSERVED]:,} of {len(records):,} cells."
         + f" In {counts[PROVEN]:,} it provably never does." * bool(counts[PROVEN])
-        + f" In {counts[UNOBSERVED]:,} that was not seen, which is no proof."
+        + f" In {counts[UNOBSERVED]:,} no violation was seen, which is no proof."
         * bool(counts[UNOBSERVED])
     )
 
@@ -138,6 +138,8 @@ def remarks(records: Records) -> Iterator[str]:
             "and is no proof: estimate_rare measures smaller rates, and find_counterexample "
             "(itvcore check) looks harder."
         )
+    if any(record["n_violations"] and record["fill"] > -math.inf for record in records):
+        yield FINITE_FILL
     sentences = {
         "n_infinite": "The means leave out instances whose relative error is infinite.",
         "n_raised": "Raised instances had scores at or below the fill, which were lifted above it.",
