@@ -60,6 +60,9 @@ def test_a_loss_is_not_joined_to_another_where_cells_are_no_grid():
     assert names == ["binary:hinge, 2 labels", "margin:zero_one, 10 labels"]
     labels = [line.get_label() for line in s.plot("n_classes").axes[0].containers]
     assert labels == ["binary:hinge", "margin:zero_one"]
+    cells = [{"loss": f"focal({n})", "n_classes": 3 + n, "fill": -9 - n} for n in range(9)]
+    (ax,) = itv.sweep(cells=cells, n_samples=8, rng=0).plot("n_classes").axes
+    assert ax.containers[8].get_label() == "focal(8.0), fill -17"
 
 
 @pytest.mark.parametrize("axes", [["n_classes"], ["loss"], ["n_classes", "loss"]])

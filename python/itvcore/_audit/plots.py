@@ -98,7 +98,7 @@ def _label_bars(ax: "Axes", audit: AuditFigures) -> None:
     heights = range(len(changes))
     ax.barh(heights, [x.n_fixed for x in changes], color=CALM)
     ax.barh(heights, [-x.n_broken for x in changes], color=ALARM)
-    ax.set_yticks(heights, [literal(x.shown, 18) for x in changes])
+    ax.set_yticks(heights, [literal(shorten(str(x.shown), 22)) for x in changes])
     ax.set_ylim(len(changes) - 0.4, -0.6)
     ax.set(xlabel="rows broken (left)\nand fixed (right)", ylabel="true label")
     ax.locator_params(axis="x", integer=True, nbins=5)

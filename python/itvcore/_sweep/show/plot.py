@@ -117,7 +117,10 @@ def _line_axes(records: Records, names: list[str]) -> list[str]:
     longest = sorted(names, key=lambda name: len(groups(records, [name])))[-1:]
     tails = (names[i:] for i in range(len(names)))
     few = (tail for tail in tails if len(groups(records, tail)) <= _FEW_LINES)
-    return longest if len(groups(records, longest)) > _FEW_LINES else next(few, [])
+    chosen = longest if len(groups(records, longest)) > _FEW_LINES else next(few, [])
+    # A setting that follows from these would only put each line in a panel of its own.
+    n_lines = len(groups(records, chosen))
+    return [name for name in names if len(groups(records, [*chosen, name])) == n_lines]
 
 
 def _smallest_panel(across: Scale, side: Scale | None, n_lines: int) -> tuple[float, float]:
