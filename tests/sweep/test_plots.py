@@ -75,9 +75,10 @@ def test_many_and_long_names_fit_a_column(axes):
     assert len({name.get_text() for name in names[:12]}) == 12
 
 
-def test_a_legend_stays_off_the_data_on_given_axes(s):
-    figure, ax = pyplot.subplots(figsize=(3.3, 3))
-    s.plot(ax=ax, scores="NoisyLogProbs(1)")
+@pytest.mark.parametrize(("y", "width"), [(None, 3.3), ("loss", 5)])
+def test_a_legend_stays_off_the_data_on_given_axes(s, y, width):
+    figure, ax = pyplot.subplots(figsize=(width, 3))
+    s.plot("n_classes", y, ax=ax, scores="NoisyLogProbs(1)")
     assert_legible(figure)
     with pytest.raises(ValueError, match="ax or width"):
         s.plot(ax=ax, width=3.3)
@@ -149,6 +150,10 @@ def test_an_estimate_shows_its_histogram_and_its_own_instances(loss, settings):
     histogram, scatter = e.plot().axes
     heights = [bar.get_height() for bar in histogram.patches]
     assert np.trim_zeros(heights) == np.trim_zeros(e.gap_histogram[0].tolist())
+    place = next(x.get_position()[0] for x in histogram.get_xticklabels() if "1" in x.get_text())
+    size = float(histogram.xaxis.get_major_formatter()(place))
+    counts, edges = e.gap_histogram
+    assert np.searchsorted(edges, size) - 1 - len(counts) // 2 == pytest.approx(place, abs=0.5)
     calm, violating = (points.get_offsets().reshape(-1, 2) for points in scatter.collections)
     assert len(violating) == e.n_violations
     means = np.concatenate([calm, violating]).mean(axis=0)
@@ -156,11 +161,10 @@ def test_an_estimate_shows_its_histogram_and_its_own_instances(loss, settings):
     assert scatter.lines[0].get_label() == "c = u"
 
 
-@pytest.mark.parametrize("width", [None, 3.3])
-def test_an_estimate_with_heavy_tails_and_a_judge_is_legible(width):
+def test_an_estimate_with_heavy_tails_and_a_judge_fits_a_column():
     settings = {"scores": itv.NoisyOptimum(4), "judge": "misclassification"}
     e = itv.estimate("one_vs_rest:exponential", **settings, n_samples=300, rng=0)
-    figure = e.plot(width=width)
+    figure = e.plot(width=3.3)
     assert_legible(figure)
     assert figure.get_suptitle().endswith("violation rate: proven 0")
 

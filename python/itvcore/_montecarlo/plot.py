@@ -1,6 +1,7 @@
 """The plots of one estimate."""
 
 import contextlib
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,7 @@ from itvcore._montecarlo.evidence import describe_rate, evidence_of
 from itvcore._montecarlo.figures import Figures
 from itvcore._montecarlo.run_settings import Settings
 from itvcore._output import plotting
-from itvcore._output.plotting import ALARM, CALM, MUTED, literal
+from itvcore._output.plotting import ALARM, CALM, COLOURS, MUTED, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,13 +52,13 @@ def draw_transfer(ax: "Axes", e: Figures) -> None:
     right_edges = np.minimum(transfer.edges[1:], 2 * transfer.edges[-2])
     used = transfer.counts > 0
     u = right_edges[used]
-    ax.plot(u, transfer.max[used], "v", color=ALARM, markersize=4, label="largest")
-    ax.plot(u, transfer.mean[used], "o", color=CALM, markersize=3, label="mean")
+    ax.plot(u, transfer.max[used], "v", color=COLOURS[3], markersize=4, label="largest")
+    ax.plot(u, transfer.mean[used], "s", color=COLOURS[2], markersize=3, label="mean")
     is_plain = not e._custom and "class_weights" not in described
     if is_plain and described["judge"] == "misclassification":
         grid = np.geomspace(u[0] / 2, u[-1] * 2, 400)
         bound = accuracy_bound(grid, loss=described["loss"], n_classes=described["n_classes"])
-        ax.plot(grid, bound, color="black", linewidth=1, label="bound for every mask")
+        ax.plot(grid, bound, "--", color="black", linewidth=1, label="bound for every mask")
     plotting.log_scale(ax.xaxis, u if u.size else [1])
     ax.set_xlabel("the loss's error without the mask")
     ax.set_ylabel(plotting.wrap(literal(f"error of {described['judge']} with the mask"), 1.8))
@@ -71,10 +72,10 @@ def _histogram(ax: "Axes", counts: Array, edges: Array) -> None:
     bins = np.arange(first, last + 1)
     colours = np.where(bins > middle, ALARM, np.where(bins < middle, CALM, MUTED))
     ax.bar(bins - middle, counts[bins], width=1, color=colours.tolist(), log=True)
-    ticks, step = {0.0: "0"}, max(1, len(bins) // 6)
-    for distance in range(step, middle, step):
-        size = f"{edges[middle + distance + 1]:.1g}"
-        ticks[distance + 0.5], ticks[-distance - 0.5] = size, f"-{size}"
+    ticks, smallest = {0.0: "0"}, edges[middle + 1]
+    for power in range(math.ceil(math.log(smallest, 100)), math.ceil(math.log(edges[-2], 100))):
+        place = 0.5 + math.log2(100.0**power / smallest)
+        ticks[place], ticks[-place] = f"{100.0**power:g}", f"{-(100.0**power):g}"
     plotting.label_ticks(ax.xaxis, ticks.__getitem__, list(ticks))
     ax.set(xlim=(first - middle - 1, last - middle + 1), ylabel="instances")
     ax.set_xlabel("gap: error with the mask minus\nwithout (signed log scale)")

@@ -57,12 +57,14 @@ def draw_lines(
         places = np.array([_place(record, crowds, scale, quantity) for record in line])
         points = np.array([places, values])[:: -1 if is_turned else 1]
         # Names have no order, so their points aren't joined.
-        style = plotting.series_style(number) | ({} if scale.is_numeric else {"linestyle": ""})
+        style = plotting.series_style(number)
+        style["linestyle"] = style["linestyle"] if scale.is_numeric else ""
         names = ("xerr", "xuplims") if is_turned else ("yerr", "uplims")
         bars: dict[str, Any] = dict(zip(names, (errors, is_limit), strict=True))
         ax.errorbar(points[0], points[1], label=label, **bars, **style)
         if is_limit.any():
-            ax.plot(*points[:, is_limit], **style | {"linestyle": "", "mfc": "white", "zorder": 3})
+            style |= {"linestyle": "", "mfc": "white", "zorder": 3}
+            ax.plot(*points[:, is_limit], **style)
         for flag, (marker, _) in FLAGS.items():
             if chosen := [i for i, record in enumerate(line) if quantity.has(flag, record)]:
                 ax.plot(*points[:, chosen], marker=marker, **_FLAG_STYLE)
@@ -114,7 +116,7 @@ def _rate_axis(axis: Any, records: Records, quantity: Quantity) -> float:
     """Returns the place of a proven 0, which on a log scale is a row of its own below the rest."""
     unproven = [record for record in records if quantity.evidence(record) != PROVEN]
     heights = [quantity.height(record) for record in unproven] or [1]
-    lows, highs = np.reshape([*map(quantity.interval, unproven)] or [1, 1], (-1, 2)).T
+    lows, highs = np.transpose([*map(quantity.interval, unproven)] or [(1, 1)])
     zero, top, ticks = 0.0, highs.max(), None if unproven else [0.0]
     limits = -0.06 * top, 1.05 * top
     if max(heights) >= _WIDE_RANGE * min(heights):
@@ -147,7 +149,7 @@ def draw_heat_maps(
             grid[y, x] = value = record[quantity.key]
             if quantity.evidence(record) == PROVEN:
                 ax.fill_between([x - 0.5, x + 0.5], y - 0.5, y + 0.5, **_PROVEN_STYLE, lw=0)
-            if room >= 0.55:
+            if room >= 0.55 and (len(rows) <= 20 or not scales[1].is_numeric):
                 is_dark = math.isfinite(value) and colours["norm"](abs(value)) > 0.7
                 style = {"color": "white" if is_dark else "black", "fontsize": "x-small"}
                 ax.text(x, y, quantity.text(record), style, ha="center", va="center")
@@ -162,11 +164,14 @@ def draw_heat_maps(
         ax.tick_params(
             "x", labelrotation=90 * (not scales[0].is_numeric and scales[0].widest > room)
         )
-    owners = list(panels) if len(panels) > 1 else ax
-    bar = ax.figure.colorbar(image, ax=owners, location="bottom", aspect=40, pad=0.02).ax
-    bar.set_xlabel(quantity.label, fontsize=plotting.FONT_SIZE)
-    bar.tick_params(labelsize=plotting.FONT_SIZE)
-    label_ticks(bar.xaxis, short_percent if quantity.is_rate else "{:g}".format)
+    # In any other layout, a bar below would cover the ticks.
+    is_below = ax.figure.get_constrained_layout()
+    owners, side = (list(panels), "bottom") if is_below else (ax, "right")
+    bar = ax.figure.colorbar(image, ax=owners, location=side, aspect=40, pad=0.02)
+    bar.set_label(wrap(quantity.label, 2), fontsize=plotting.FONT_SIZE)
+    bar.ax.tick_params(labelsize=plotting.FONT_SIZE)
+    text = short_percent if quantity.is_rate else "{:g}".format
+    label_ticks(bar.ax.xaxis if is_below else bar.ax.yaxis, text)
 
 
 def _colours(sizes: Any, is_rate: bool) -> dict[str, Any]:

@@ -168,9 +168,6 @@ def caption(names: Sequence[str], values: Sequence[Any]) -> str:
             return "exact mask" if value == -np.inf else f"fill {text}"
         return f"{text} labels" if name == "n_classes" else f"{_WORDS.get(name, name)}: {text}"
 
-    # A cell has either a custom sampler of instances, or the three others.
-    pairs = zip(names, values, strict=True)
-    drawn = [
-        (n, x) for n, x in pairs if x is not None or n not in (*cells.ARRAY_FIELDS, "instances")
-    ]
-    return ", ".join(words(name, value) for name, value in drawn)
+    pairs = list(zip(names, values, strict=True))
+    # What a cell lacks, such as a judge, is only worth a mention if there is nothing else to say.
+    return ", ".join(words(*pair) for pair in [x for x in pairs if x[1] is not None] or pairs)

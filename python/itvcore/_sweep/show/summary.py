@@ -27,11 +27,13 @@ def outline(results: Results, records: Records, estimates: Sequence[Estimate]) -
     if not records:
         yield from ("No cell has results yet.", *status(results, "sweep"))
         return
-    yield from (headline(records), *status(results, "sweep"), verdict_table(records))
+    yield from (headline(records), *status(results, "sweep"))
+    yield verdict_table(records)
     names = [*axes_of(records), *RUN_COLUMNS]
     differing = varying(records, names)
     yield facts({n: format_setting(n, records[0][n]) for n in names if n not in differing})
-    yield from (figures_table(records), *remarks(records), *theory(records, estimates))
+    yield figures_table(records)
+    yield from (*remarks(records), *theory(records, estimates))
 
 
 def headline(records: Records) -> str:
