@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import runpy
 from pathlib import Path
 
@@ -108,7 +109,7 @@ def test_a_data_set_is_its_content_in_any_form():
     ("masks", "n_trials", "answer", "effect"),
     [
         ("obeyed", 30, "Retrain with the mask.", "raises accuracy by"),
-        ("random", 30, "Don't retrain: mask at inference.", "lowers accuracy by"),
+        ("random", 30, "Mask at inference, and don't retrain.", "lowers accuracy by"),
         ("obeyed", 9, "No clear answer", "has an unknown effect on accuracy"),
         ("obeyed", 1, "No clear answer", "has an unknown effect on accuracy"),
     ],
@@ -132,8 +133,15 @@ def test_an_interval_around_0_names_no_winner():
     assert cell.difference.judged.low < 0 < cell.difference.judged.high
     assert cell.difference.judged.mean != 0
     assert words(curve).startswith("No clear answer")
-    assert "only 60 rows" in words(curve)
+    assert "size of 60 rows" in words(curve)
     assert "forbidden in 1 of those rows" in words(curve)
+
+
+def test_the_answer_says_where_accuracy_and_the_loss_disagree():
+    task = itv.Teacher(masks="halfspaces", nonlinearity=0.7)
+    (cell,) = curve = itv.learning_curve("cross_entropy", task, 50, n_trials=100, rng=0)
+    assert cell.difference.judged.high < 0 < cell.difference.error.low
+    assert re.match("Whether to retrain depends .* lowers accuracy .* but lowers the", words(curve))
 
 
 @pytest.mark.parametrize("width", [None, 3.3])
@@ -177,7 +185,7 @@ def test_the_command_reads_both_kinds_of_task_and_writes_a_page(tmp_path, capsys
     assert json.loads(capsys.readouterr().out) == expected.to_dict()
     text = page.read_text("utf-8")
     assert (
-        text.index("Retraining with the mask wins in") < text.index("<img") < text.index("<table")
+        text.index("Retraining with the mask wins in") < text.index("<table") < text.index("<img")
     )
 
 

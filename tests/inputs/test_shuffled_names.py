@@ -127,6 +127,7 @@ CALLS = {
     "Rules": lambda m, x: (
         m.Rules.from_clauses([[-1, 2]], 4).relative_error(x.h, x.outcomes, np.ones(N) / N).gap
     ),
+    "Dataset": lambda m, x: itv.Dataset(x.h, x.y, [True] * 4).labels,
     "SumRule": lambda m, x: itv.SumRule(3).marginals([x.h]),
     "estimate": lambda m, x: (
         (
@@ -145,7 +146,7 @@ CALLS = {
 }
 
 
-CORE_ONLY = {"implied_probs", "worst_mask", "groups", "compare", "draw", "SumRule"}
+CORE_ONLY = {"implied_probs", "worst_mask", "groups", "compare", "draw", "Dataset", "SumRule"}
 CASES = {name: (name, itv) for name in CALLS} | {
     f"reference {name}": (name, itv.reference) for name in CALLS if name not in CORE_ONLY
 }

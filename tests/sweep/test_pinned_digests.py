@@ -1,7 +1,8 @@
 """A seed's bits change only together with the numerics version.
 
 After raising NUMERICS_VERSION in rust/core/src/montecarlo/mod.rs and building, or after adding
-a case, pin the digests again with `python tests/sweep/test_pinned_digests.py`.
+a case, pin the digests again with `python tests/sweep/test_pinned_digests.py`. Learning curves
+have a version of their own, in rust/core/src/train/curve/mod.rs.
 """
 
 import hashlib
@@ -11,8 +12,10 @@ from pathlib import Path
 import numpy as np
 
 import itvcore as itv
+from itvcore._core import train
 from itvcore._core.montecarlo import NUMERICS_VERSION, block_size
 from itvcore._montecarlo.samplers import SAMPLERS
+from support.digests import of_curves
 
 PINNED = Path(__file__).parents[1] / "fixtures" / "digests.json"
 SAMPLER_CASES = {
@@ -78,6 +81,7 @@ def digests():
         counts = (e.n_violations, e.n_infinite, e.max_gap, e.worst.index)
         means = (e.unconstrained, e.constrained, e.gap)
         found[f"summary: {name}"] = digest(counts, means, *e.gap_histogram)
+    found[f"learning curves, version {train.NUMERICS_VERSION}"] = of_curves()
     return found
 
 

@@ -31,7 +31,7 @@ class Measure(NamedTuple):
         relative = {cell.task.startswith("Teacher") for cell in cells}
         if self.is_accuracy:
             kinds = {"accuracy regret" if x else "error rate" for x in relative}
-            return f"{' or '.join(sorted(kinds))}, points"
+            return f"{' or '.join(sorted(kinds))} in points"
         kinds = {"relative error" if x else "test loss" for x in relative}
         whose = {"error": "masked", "unmasked_error": "unmasked", "judged": "judge's"}[self.field]
         return f"{whose} {' or '.join(sorted(kinds))}"

@@ -34,6 +34,7 @@ def plot(
                 style = plotting.series_style(number) | {"linestyle": "-"}
                 lead = f"{plotting.literal(name, 40)}: " * bool(name)
                 first = style | _HOLLOW | {"label": f"{lead}masked at inference"}
+                first |= {} if names else {"color": plotting.ALARM}
                 second = style | {"label": f"{lead}trained with the mask"}
                 _draw(curves, line, measure, "inference", first)
                 _draw(curves, line, measure, "training", second)

@@ -124,7 +124,7 @@ class LearningCurve(GridResult[CurveCell]):
         >>> import itvcore as itv
         >>> curve = itv.learning_curve("brier", itv.Teacher(2, 3), [10, 20], n_trials=5, rng=0)
         >>> curve.plot().axes[0].get_ylabel()
-        'accuracy regret, points'
+        'accuracy regret in points'
         """
         return plot(self[:], measure, width, shown=True)
 

@@ -9,12 +9,12 @@ from itvcore._curve.cells import METHODS, SETTINGS, CurveCell, TrialMean, winner
 from itvcore._curve.measures import Measure, group_by, varying
 from itvcore._curve.plot import plot
 from itvcore._engine.results import Results, status
-from itvcore._output.outline import Bullets, Figure, Heading, Marked, Part, Table, facts
+from itvcore._output.outline import Beside, Bullets, Figure, Heading, Marked, Part, Table, facts
 
 _MAX_ANSWERS = 8
 _ANSWERS = {
     "training": "Retrain with the mask.",
-    "inference": "Don't retrain: mask at inference.",
+    "inference": "Mask at inference, and don't retrain.",
     None: "No clear answer on whether to retrain.",
 }
 _CAPTION = "Both students are tested under the mask. The bars are 95% intervals."
@@ -24,13 +24,17 @@ def outline(results: Results, cells: Sequence[CurveCell]) -> Iterator[Part]:
     if not cells:
         yield from ("No cell has results yet.", *status(results, "learning curve"))
         return
-    yield from (*_answers(cells), *status(results, "learning curve"), *_doubts(cells))
+    curves = group_by(cells, varying(cells, ("loss", "task", "l2", "judge")))
+    yield _tally(cells) if len(curves) > 1 else _answer(*curves.values())
+    yield from (*status(results, "learning curve"), *_doubts(cells))
     names = (*SETTINGS, "n_trials")
     differing = varying(cells, names)
-    for measure in _measures(cells):
-        yield Heading(f"{measure.name(cells).capitalize()} (lower is better)", in_text=True)
-        yield Figure(partial(plot, cells, measure.field, None), _CAPTION)
-        yield _table(cells, measure, differing)
+    for position, measure in enumerate(_measures(cells)):
+        yield f"The {measure.name(cells)} (lower is better):"
+        figure = Figure(partial(plot, cells, measure.field, None), _CAPTION)
+        yield Beside([_table(cells, measure, differing), figure])
+        if position == 0 and 1 < len(curves) <= _MAX_ANSWERS:
+            yield Bullets([f"{name}: {_answer(curve)}" for name, curve in curves.items()])
     yield Heading("Settings")
     shared = {name: getattr(cells[0], name) for name in names if name not in differing}
     yield facts(shared | {"seed": results.seed})
@@ -38,8 +42,8 @@ def outline(results: Results, cells: Sequence[CurveCell]) -> Iterator[Part]:
     for task in dict.fromkeys(result.cell.settings["task"] for result in results.cells):
         if n_rows := task.parameters.get("n_rows"):
             yield (
-                f"The intervals allow for having only {n_rows:,} rows, which they take to be "
-                "independent. More trials don't remove that part of the error."
+                f"The intervals allow for the data set's size of {n_rows:,} rows, which they take "
+                "to be independent. More trials don't remove that part of the error."
             )
         if n_forbidden := task.parameters.get("n_forbidden"):
             yield (
@@ -48,26 +52,23 @@ def outline(results: Results, cells: Sequence[CurveCell]) -> Iterator[Part]:
             )
 
 
-def _answers(cells: Sequence[CurveCell]) -> Iterator[Part]:
-    """For each curve, the answer at its most training rows."""
-    curves = group_by(cells, varying(cells, ("loss", "task", "l2", "judge")))
-    if len(curves) == 1:
-        yield _answer(*curves.values())
-        return
+def _tally(cells: Sequence[CurveCell]) -> str:
     wins = Counter(cell.winner for cell in cells)
-    yield (
+    return (
         f"Retraining with the mask wins in {wins['training']:,} of {len(cells):,} cells, masking "
         f"at inference in {wins['inference']:,}, and there is no clear winner in {wins[None]:,}. "
         "Where the two are equal, up to one cell in 20 shows a winner by chance."
     )
-    if len(curves) <= _MAX_ANSWERS:
-        yield Bullets([f"{name}: {_answer(curve)}" for name, curve in curves.items()])
 
 
 def _answer(curve: Sequence[CurveCell]) -> str:
+    """At the most training rows."""
     last = curve[-1]
+    by_loss = winner_by(last.difference.error)
     answer, link = _ANSWERS[last.winner], ", and "
-    if winner_by(last.difference.error) not in (None, last.winner):
+    if by_loss and not last.winner:
+        answer, link = f"Going by the loss alone, {_ANSWERS[by_loss].lower()}", ", but "
+    elif by_loss and by_loss != last.winner:
         answer, link = "Whether to retrain depends on what matters to you.", ", but "
     effects = link.join(_effect(last, measure) for measure in _measures([last]))
     others = [x for x in curve if x.winner not in (None, last.winner)]
@@ -104,8 +105,8 @@ def _doubts(cells: Sequence[CurveCell]) -> Iterator[str]:
         )
     if any(x and not math.isfinite(x.high) for cell in cells for x in cell.difference):
         yield (
-            "Some intervals have no ends: there are under 10 trials or too few rows, or a few huge or "
-            "infinite test losses dominate, which a larger l2 may prevent."
+            "Some intervals have no ends: there are under 10 trials or too few rows, or a few huge "
+            "or infinite test losses dominate, which a larger l2 may prevent."
         )
 
 
