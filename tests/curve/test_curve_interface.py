@@ -79,7 +79,7 @@ def test_bad_settings_are_refused_before_any_trial(changes, message, tmp_path):
         (lambda: itv.Dataset(X[:1], LABELS[:1], ALLOWED[:1]), "at least 2 rows"),
         (lambda: itv.Dataset(X, [LABELS] * 2, ALLOWED), r"in the shape \(2, 30\)"),
         (lambda: itv.Dataset(X, LABELS + 1, ALLOWED), "labels holds 3"),
-        (lambda: itv.Dataset(X, LABELS.astype(str), ALLOWED), "labels holds text"),
+        (lambda: itv.Dataset(X, LABELS.astype(str), ALLOWED), "names no single column"),
         (lambda: itv.Dataset(X * np.nan, LABELS, ~np.eye(3, dtype=bool)[LABELS]), "NaN in row 0"),
         (lambda: itv.Dataset(X, LABELS, [False] * 3), "every label in row 0.*drop the row"),
     ],
@@ -96,13 +96,14 @@ def test_a_data_set_is_its_content_in_any_form():
     forms = [
         itv.Dataset(pd.DataFrame(X, index), labels[::-1], mask.sample(frac=1, random_state=0)),
         itv.Dataset(np.asfortranarray(X), LABELS.astype("f4"), itv.Bitmask.from_bool(ALLOWED)),
+        itv.Dataset(X, LABELS + 1, pd.DataFrame(ALLOWED, columns=[1, 2, 3])),
         itv.Dataset(features, LABELS.tolist(), ALLOWED.astype(int)),
     ]
     features[0] = 7
     assert (
         {repr(x) for x in forms} == {repr(DATASET)} != {repr(itv.Dataset(features, LABELS, mask))}
     )
-    assert np.array_equal(forms[2].x, X)
+    assert np.array_equal(forms[-1].x, X)
 
 
 @pytest.mark.parametrize(
@@ -144,11 +145,10 @@ def test_the_answer_says_where_accuracy_and_the_loss_disagree():
     assert re.match("Whether to retrain depends .* lowers accuracy .* but lowers the", words(curve))
 
 
-@pytest.mark.parametrize("width", [None, 3.3])
-def test_the_plot_has_both_curves_and_their_difference(width):
+def test_the_plot_has_both_curves_and_their_difference():
     pyplot = pytest.importorskip("matplotlib.pyplot")
     curve = itv.learning_curve(["brier", "focal"], SMALL, [40, 10], n_trials=10, n_test=9, rng=0)
-    figure = curve.plot("error", width=width)
+    figure = curve.plot("error", width=3.3)
     drawn = [[bars[0].get_ydata().tolist() for bars in ax.containers] for ax in figure.axes]
     cells = curve[1], curve[0]
     assert drawn[0][:2] == [

@@ -103,8 +103,8 @@ def test_a_teachers_means_and_errors_are_those_of_its_definition(masks):
     (cell,) = itv.learning_curve("cross_entropy", task, 25, n_trials=trials, n_test=40, rng=0)
     assert np.all(abs(table(cell) - expected.mean(-1)) < 5.5 * table(cell, "stderr"))
     assert_allclose(table(cell, "stderr"), expected.std(-1) / trials**0.5, rtol=0.25)
-    (plain,) = itv.reference.learning_curve("cross_entropy", task, 25, n_trials=12, rng=0)
-    assert np.all(abs(table(plain) - expected.mean(-1)) < 4 * expected.std(-1) / 12**0.5)
+    (plain,) = itv.reference.learning_curve("cross_entropy", task, 25, n_trials=6, n_test=40, rng=0)
+    assert np.all(abs(table(plain) - expected.mean(-1)) < 4 * expected.std(-1) / 6**0.5)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

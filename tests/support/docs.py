@@ -42,7 +42,9 @@ def blocks(page):
 
 def commands(script):
     """The arguments of each `itvcore` command in a shell script."""
-    found = re.findall(r"(?:^|bin/)itvcore ([^#\n)]*)", script.replace("\\\n", ""), re.MULTILINE)
+    found = re.findall(
+        r"(?:^|bin/)itvcore ((?:\"[^\"\n]*\"|[^#\n)])*)", script.replace("\\\n", ""), re.MULTILINE
+    )
     return [shlex.split(re.sub(r"\$\w+", "0", command)) for command in found]
 
 

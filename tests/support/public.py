@@ -16,6 +16,7 @@ RESULT_CLASSES = (
     "LossInfo",
     "RelativeError",
     "Sweep",
+    "LearningCurve",
     *(f"reference.{name}" for name in ("Estimate", "Instance", "Mean", "RelativeError")),
     *(f"results.{name}" for name in itv.results.__all__),
 )

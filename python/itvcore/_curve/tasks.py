@@ -28,8 +28,10 @@ class Teacher(Stored):
 
     Parameters
     ----------
-    n_features, n_classes : int
-        d and K, each up to 1,024, with a product of up to 100,000.
+    n_features : int
+        d, up to 1,024.
+    n_classes : int
+        K, up to 1,024. The product of d and K may be up to 100,000.
     signal : float
         The size of the logits, from 0 to 1e6.
     nonlinearity : float

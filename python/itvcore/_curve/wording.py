@@ -128,5 +128,5 @@ def _rounded(value: float, figure: TrialMean) -> str:
     margin = figure.high - figure.mean
     if not (1e-7 < margin < 1e5 and abs(value) < 1e7):
         return f"{value:.3g}"
-    text = f"{value:.{max(0, 1 - math.floor(math.log10(margin)))}f}"
-    return text if float(text) or not value else f"{value:.1g}"
+    text = f"{value:z.{max(0, 1 - math.floor(math.log10(margin)))}f}"
+    return text if float(text) or abs(value) < 1e-9 * margin else f"{value:.1g}"

@@ -7,9 +7,7 @@ import numpy as np
 from itvcore._core import train
 from itvcore._inputs.arrays import Array, Shape, as_array, as_numbers, broadcast
 from itvcore._inputs.batch import CoreMask, as_allowed
-from itvcore._inputs.class_names import Classes
 from itvcore._inputs.frames import column_names
-from itvcore._inputs.labels import as_labels
 from itvcore._inputs.masks import Bitmask
 from itvcore._inputs.names import BY_NUMBER, in_order, match_columns
 from itvcore._inputs.rows import match_rows
@@ -37,14 +35,7 @@ def fit_inputs(
     named = match_rows({"x": x, "labels": labels, "allowed": allowed}, {"labels": 1})
     matched, names = match_columns(named, ["x", "labels"], BY_NUMBER)
     x, labels, allowed = matched.values()
-    if (given := as_array(labels, "labels")).dtype.kind in "OSU":
-        if not names and any(isinstance(label, str | bytes) for label in given.flat):
-            raise TypeError(
-                "labels holds text: pass numbers from 0 to K - 1, or give allowed as a data frame "
-                "whose columns have the labels' names"
-            )
-        if names:
-            labels, _ = as_labels(given, given.shape, Classes(list(map(str, names))), len(names))
+    labels = _as_numbered(as_array(labels, "labels"), list(names or ()))
     x = as_numbers(in_order(x, "x", column_names(x), "its first model"), "x", booleans=True)
     labels = as_numbers(labels, "labels", booleans=True)
     # A column of labels would broadcast to a model for each row.
@@ -61,6 +52,21 @@ def fit_inputs(
     inputs = FitInputs(parsed, shape, n_classes, x, labels, mask, penalty, skip)
     train.check_limits(inputs)
     return inputs
+
+
+def _as_numbered(labels: Array, names: list[Any]) -> Array:
+    """Labels are the names of the mask's columns if they are text, or if those are numbers."""
+    is_text = labels.dtype.kind in "OU" and any(isinstance(x, str) for x in labels.flat)
+    if not is_text and all(isinstance(x, str) or x == j for j, x in enumerate(names)):
+        return labels
+    columns = {name: j for j, name in enumerate(names) if names.count(name) == 1}
+    try:
+        return np.reshape([columns[label] for label in labels.ravel().tolist()], labels.shape)
+    except KeyError as error:
+        raise ValueError(
+            f"labels holds {error!s:.60}, which names no single column of allowed: give allowed as "
+            "a data frame with a column for each label, or pass arrays with labels from 0 to K - 1"
+        ) from None
 
 
 def _count_classes(labels: Array, allowed: Any) -> int:

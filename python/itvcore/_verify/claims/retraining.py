@@ -47,7 +47,7 @@ def regrets(n_samples: int, seed: int, masks: Masks, n_train: int) -> Evidence:
     holds = _agrees(first, stated[0] / 100) and _agrees(second, stated[1] / 100)
     finding = (
         f"over {cell.n_trials} trials, inference loses {100 * first.mean:.3g} points and training "
-        f"{100 * second.mean:.3g}, against the stated {stated[0]} and {stated[1]}"
+        f"{100 * second.mean:.3g}, where numpy and scipy gave {stated[0]} and {stated[1]}"
     )
     subject = f"{masks}, {n_train:,} rows"
     return evidence(subject, holds, finding, inference=first.mean, training=second.mean)
@@ -63,7 +63,7 @@ CLAIMS = [
     ),
     Claim(
         "Ours: retraining wins or loses",
-        "Linear students have the stated accuracy regrets: masking at inference wins where they "
+        "Linear students have the accuracy regrets measured with numpy: masking at inference wins where they "
         "can fit the unmasked truth, and training with the mask where they can't, the mask depends "
         "on the input, and there are enough rows.",
         {"cross-entropy, d = K = 10": each(regrets, _REGRETS, [50, 500, 5000])},
