@@ -36,8 +36,9 @@ API = {
     "monte-carlo": (
         "Monte Carlo",
         "[Estimate what masking costs](../../how-to/estimate-the-cost.md) shows these in use.",
-        "estimate Estimate difference draw Dirichlet Zipf NoisySoftmax NoisyLogProbs NoisyBelief "
-        "NoisyOptimum RandomMask KeepsLabel RandomSubset ForbidTop WorstMask Rows CustomSampler",
+        "estimate Estimate estimate_rare RareEstimate difference draw Dirichlet Zipf NoisySoftmax "
+        "NoisyLogProbs NoisyBelief NoisyOptimum "
+        "RandomMask KeepsLabel RandomSubset ForbidTop WorstMask Rows CustomSampler",
     ),
     "sweeps": (
         "Sweeps",

@@ -41,6 +41,8 @@ from ._masking.functions import top_k as top_k
 from ._masking.sampling import sample as sample
 from ._montecarlo.custom_sampler import CustomSampler as CustomSampler
 from ._montecarlo.difference import difference as difference
+from ._montecarlo.rare import RareEstimate as RareEstimate
+from ._montecarlo.rare import estimate_rare as estimate_rare
 from ._montecarlo.result import Estimate as Estimate
 from ._montecarlo.run import draw as draw
 from ._montecarlo.run import estimate as estimate

@@ -4,6 +4,7 @@ from itvcore._audit.figures import Difference, Interval, LabelChange, Standing, 
 from itvcore._curve.cells import CurveCell, StudentErrors, TrialMean
 from itvcore._montecarlo.difference import PairedDifference
 from itvcore._montecarlo.parts import AcrossRows, Draw, Gap, Histogram, Instance, Mean, Transfer
+from itvcore._montecarlo.rare import Violation
 from itvcore._rules.choices import ChoiceScores
 from itvcore._verify.result import Entry, Evidence, Verdict, Verification
 
@@ -29,4 +30,5 @@ __all__ = [
     "TrueErrors",
     "Verdict",
     "Verification",
+    "Violation",
 ]

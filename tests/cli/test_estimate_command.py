@@ -78,3 +78,31 @@ def test_a_judge_a_target_and_arrays_in_files(tmp_path, capsys):
     settings = {"probs": itv.NoisySoftmax(1), "scores": np.eye(3), "judge": "misclassification"}
     expected = itv.estimate("cross_entropy", **settings, target_stderr=0.01, rng=0)
     assert json.loads(capsys.readouterr().out) == expected.to_dict()
+
+
+def test_rare_runs_estimate_rare(capsys):
+    flags = ["estimate", "--rare", "--loss", "brier", "--n-classes", "3", "--seed", "1"]
+    flags += ["--probs", "Zipf(1)", "--target-error", "0.2", "--max-evaluations", "1e6"]
+    expected = itv.estimate_rare(
+        "brier", n_classes=3, probs=itv.Zipf(1), target_error=0.2, max_evaluations=1e6, rng=1
+    )
+    assert main(flags) == 0
+    assert capsys.readouterr().out == f"{expected}\n"
+    assert main([*flags, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out, parse_constant=pytest.fail) == expected.to_dict()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--n-samples 100 --rare",
+        "--judge brier --rare",
+        "--target-stderr 0.1 --rare",
+        "--stop-after-violations 1 --rare",
+        "--target-error 0.1",
+        "--max-evaluations 100",
+    ],
+)
+def test_an_option_of_the_other_method_is_refused(flags, capsys):
+    assert main(["estimate", "--loss", "zero_one", *flags.split()]) == 2
+    assert f"{flags.split()[0]} applies only with" in capsys.readouterr().err

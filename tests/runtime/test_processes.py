@@ -29,6 +29,7 @@ def test_ctrl_c_stops_a_call_and_the_library_still_works(n_threads):
         for endless in [
             lambda: itv.estimate("zero_one", n_samples=1e12),
             lambda: itv.estimate("pairwise:logistic", n_classes=4096, fill=-50, n_samples=1e12),
+            lambda: itv.estimate_rare("sparsemax", target_error=1e-9, max_evaluations=1e12),
             lambda: itv.fit_linear(x, labels, allowed, loss="margin:hinge", forbidden_label="skip"),
             *(lambda function=function: function(scores) for function in on_rows),
         ]:
@@ -39,7 +40,7 @@ def test_ctrl_c_stops_a_call_and_the_library_still_works(n_threads):
                 print(itv.estimate("zero_one", n_samples=1e5, rng=0).to_dict() == before)
                 print(not any(f(scores[:2], np.arange(10**6) == 0).any() for f in on_rows))
     """
-    assert output_of(code, ITVCORE_NUM_THREADS=n_threads).split() == ["True"] * 12
+    assert output_of(code, ITVCORE_NUM_THREADS=n_threads).split() == ["True"] * 14
 
 
 @posix_only

@@ -119,6 +119,10 @@ def of_monte_carlo(n_values):
         for k in {"binary": [2], "pairwise": [5]}.get(loss.partition(":")[0], [5, 130]):
             e = itv.estimate(loss, n_classes=k, n_samples=n_values // k, fill=fill, rng=0)
             found[f"{loss} {k} {fill}"] = digest(json.dumps(e.to_dict()).encode())
+    samplers = {"probs": itv.Zipf(1), "scores": itv.NoisyLogProbs(0.3)}
+    for loss in ("misclassification", "sparsemax"):
+        r = itv.estimate_rare(loss, n_classes=4, max_evaluations=1, rng=0, **samplers)
+        found[f"rare {loss}"] = digest(json.dumps(r.to_dict()).encode())
     return found
 
 

@@ -112,6 +112,7 @@ MAKERS = {
     "estimate-parts": lambda: [
         getattr(itv.estimate("zero_one", n_samples=100, rng=1), name) for name in ("gap", "worst")
     ],
+    "rare-estimate": lambda: itv.estimate_rare("zero_one", n_classes=3, rng=1),
     "draw": lambda: itv.draw("zero_one", n_classes=3, n_samples=2, rng=1),
     "sweep": lambda: _visited(
         itv.sweep(

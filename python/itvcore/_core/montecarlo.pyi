@@ -14,7 +14,9 @@ __all__ = [
     "block_size",
     "check",
     "draw",
+    "estimate_rare",
     "quantiles",
+    "rare_interval",
     "summarise",
 ]
 
@@ -107,6 +109,16 @@ def summarise(
 def draw(
     settings: Settings, seed: int, start: int, count: int, progress: Callable[[int], object] | None
 ) -> tuple[Array, Array, Array]: ...
+def estimate_rare(
+    settings: Settings,
+    seed: int,
+    target_error: float,
+    max_evaluations: int | None,
+    progress: Callable[[int], object] | None,
+) -> dict[str, Any]: ...
+def rare_interval(
+    rate: float, error: float, depth: float, n_plain: float, alpha: float
+) -> tuple[float, float]: ...
 def check(settings: Settings, *, has_new_arrays: bool = False) -> None: ...
 def quantiles(gap_counts: bytes, levels: Sequence[float]) -> list[float]: ...
 def block_size(n_classes: int) -> int: ...

@@ -78,7 +78,9 @@ def _verdicts(e: Figures) -> Iterator[str]:
         f"by up to {e.max_gap:.3g}."
     )
     if evidence_of(e) == UNOBSERVED:
-        yield "No violation was found, which holds for these samplers only and is no proof."
+        rarer = " estimate_rare (itvcore estimate --rare) measures far smaller rates."
+        none = "No violation was found, which holds for these samplers only and is no proof."
+        yield none + rarer * (theory_of(e) is not None)
     elif e.n_violations and math.isfinite(float(e.settings["fill"])):
         yield f"With this fill, {rise} {FINITE_FILL}"
     elif e.n_violations:

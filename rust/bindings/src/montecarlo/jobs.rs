@@ -87,7 +87,7 @@ impl NamedLoss<'_> {
 /// The `Settings` of `_montecarlo`.
 #[derive(FromPyObject)]
 pub struct SettingsArgument<'py> {
-    loss: NamedLoss<'py>,
+    pub loss: NamedLoss<'py>,
     judge: Option<NamedLoss<'py>>,
     n_classes: usize,
     #[pyo3(from_py_with = read_part)]

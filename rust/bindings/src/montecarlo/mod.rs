@@ -2,6 +2,7 @@
 
 mod jobs;
 mod packed;
+mod rare;
 mod state;
 mod summary;
 
@@ -142,6 +143,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(quantiles, module)?)?;
     module.add_function(wrap_pyfunction!(summarise, module)?)?;
     module.add_function(wrap_pyfunction!(draw, module)?)?;
+    module.add_function(wrap_pyfunction!(rare::estimate_rare, module)?)?;
+    module.add_function(wrap_pyfunction!(rare::rare_interval, module)?)?;
     module.add_function(wrap_pyfunction!(check, module)?)?;
     module.add_function(wrap_pyfunction!(block_size, module)?)
 }

@@ -115,7 +115,7 @@ impl Loss {
     }
 
     /// The loss without its class weights, and those, if any.
-    pub(super) fn split_weights(&self) -> (Self, &[f64]) {
+    pub(crate) fn split_weights(&self) -> (Self, &[f64]) {
         let plain = Self {
             class_weights: None,
             ..self.clone()

@@ -6,6 +6,8 @@ pub struct Properties {
     pub theory: Theory,
     /// The number of labels from which the theory's counterexamples exist.
     pub labels_to_violate: usize,
+    /// The number of labels that make up a prediction.
+    pub n_predicted: usize,
     /// Whether it has a gradient to train with.
     pub differentiable: bool,
     /// If not, the nearest loss that has one.
@@ -39,6 +41,7 @@ impl Default for Properties {
         Self {
             theory: Theory::UNKNOWN,
             labels_to_violate: 3,
+            n_predicted: 1,
             differentiable: false,
             surrogate: "cross_entropy",
             label_cost: 1,

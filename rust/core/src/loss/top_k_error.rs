@@ -45,6 +45,7 @@ impl Definition for TopKError {
             theory: Theory::NOTHING_HOLDS,
             // One to forbid, and more than k to choose from.
             labels_to_violate: self.k + 2,
+            n_predicted: self.k,
             label_cost: self.k.min(MAX_PASSES).div_ceil(2),
             is_symmetric: false,
             ..Properties::default()

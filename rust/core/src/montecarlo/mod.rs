@@ -13,6 +13,7 @@ mod groups;
 mod histogram;
 mod paired;
 mod plan;
+pub mod rare;
 mod sampler;
 mod source;
 mod summarise;

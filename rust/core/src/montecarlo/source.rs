@@ -119,6 +119,7 @@ impl<'a, S: Isa> Source<'a, S> {
                 first_row: self.next_row,
                 scratch: &mut self.scratch,
                 is_skipped,
+                noise: None,
             };
             sampler.sample(stream, batch)?;
             tiles[0].check_interrupt()?;
@@ -143,7 +144,7 @@ fn complete_binary_probs<S: Isa>(tile: &mut LossTile<S>) {
 
 /// A binary instance is the score and the probability of its second label.
 #[inline(always)]
-fn reduce_to_binary<S: Isa>(tile: &mut LossTile<S>) {
+pub(super) fn reduce_to_binary<S: Isa>(tile: &mut LossTile<S>) {
     complete_binary_probs(tile);
     let [negative, positive] = [tile.scores[0], tile.scores[1]];
     tile.scores[1] = positive
@@ -155,7 +156,7 @@ fn reduce_to_binary<S: Isa>(tile: &mut LossTile<S>) {
 
 /// Brings every score to at least the fill plus 1, and returns a bit for each row that changed.
 #[inline(always)]
-fn lift_above_fill<S: Isa>(tile: &mut LossTile<S>, draws: &Draws) -> u64 {
+pub(super) fn lift_above_fill<S: Isa>(tile: &mut LossTile<S>, draws: &Draws) -> u64 {
     let floor = (draws.fill + 1.0).max(draws.fill.next_up());
     let scores = &mut tile.scores[usize::from(draws.is_binary)..];
     let mut least = scores[0];

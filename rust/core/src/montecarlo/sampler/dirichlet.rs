@@ -71,22 +71,7 @@ impl<S: Isa> Sampler<S> for Dirichlet<S> {
 
 impl<S: Isa> Dirichlet<S> {
     pub fn new(tiling: Tiling<f64, S>, spec: &SamplerSpec) -> Result<Self> {
-        Self::of(&spec.per_label("alpha", tiling.n_labels)?)
-    }
-
-    /// With alphas that go as rank^−exponent, and whose mean is the concentration.
-    pub fn zipf(tiling: Tiling<f64, S>, spec: &SamplerSpec) -> Result<Self> {
-        let mut alpha = falling_powers(tiling.simd, tiling.n_labels, spec.number("exponent")?);
-        let mean = alpha.iter().sum::<f64>() / alpha.len() as f64;
-        let scale = spec.number("concentration")? / mean;
-        for alpha in &mut alpha {
-            // A label with less is at the floor of the probabilities in any case.
-            *alpha = (*alpha * scale).max(PROBABILITY_FLOOR);
-        }
-        Self::of(&alpha)
-    }
-
-    fn of(alpha: &[f64]) -> Result<Self> {
+        let alpha = &alphas(tiling, spec)?;
         // At 0 or NaN, no proposal would ever be accepted.
         ensure!(
             alpha.iter().all(|alpha| alpha.is_normal() && *alpha > 0.0),
@@ -190,6 +175,21 @@ fn normalise<S: Isa>(variates: &[F64<S>], probs: &mut [F64<S>]) {
     for (prob, &variate) in probs.iter_mut().zip(variates) {
         *prob = (variate * scale).max(PROBABILITY_FLOOR).min(1.0);
     }
+}
+
+/// One for each label. Zipf's go as rank^−exponent, and their mean is the concentration.
+pub fn alphas<S: Isa>(tiling: Tiling<f64, S>, spec: &SamplerSpec) -> Result<Vec<f64>> {
+    if spec.name != ZIPF.name {
+        return spec.per_label("alpha", tiling.n_labels);
+    }
+    let mut alpha = falling_powers(tiling.simd, tiling.n_labels, spec.number("exponent")?);
+    let mean = alpha.iter().sum::<f64>() / alpha.len() as f64;
+    let scale = spec.number("concentration")? / mean;
+    for alpha in &mut alpha {
+        // A label with less is at the floor of the probabilities in any case.
+        *alpha = (*alpha * scale).max(PROBABILITY_FLOOR);
+    }
+    Ok(alpha)
 }
 
 /// rank^−exponent for the ranks from 1 to `count`.

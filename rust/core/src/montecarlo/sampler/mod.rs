@@ -16,6 +16,7 @@ mod registry;
 mod spec;
 mod worst_mask;
 
+pub use dirichlet::alphas;
 pub(crate) use random_mask::first_chances;
 pub use registry::{SAMPLERS, build};
 pub use spec::{Argument, SamplerSpec};
@@ -50,6 +51,17 @@ pub struct Batch<'b, 'a, S: Isa> {
     pub scratch: &'b mut [F64<S>],
     /// Whether these instances are passed over, so that only the streams need to advance.
     pub is_skipped: bool,
+    /// For a batch of one tile: the normals that the scores are to be made from, as long as `scratch`.
+    pub noise: Option<&'b [F64<S>]>,
+}
+
+/// Fills `out` with the given noise, or else with new normals.
+#[inline(always)]
+fn fill_noise<S: Isa>(given: Option<&[F64<S>]>, stream: &mut Stream<S>, out: &mut [F64<S>]) {
+    match given {
+        Some(noise) => out.copy_from_slice(noise),
+        None => Stream::fill_normal(stream, out),
+    }
 }
 
 /// Only probabilities that were given, or made from given scores, can lie below the floor.

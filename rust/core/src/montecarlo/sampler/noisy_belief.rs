@@ -2,7 +2,7 @@
 //!
 //! The belief doesn't depend on the loss, so all losses with one seed get the same one.
 
-use super::{Batch, Entry, NOISE, Sampler, SamplerSpec};
+use super::{Batch, Entry, NOISE, Sampler, SamplerSpec, fill_noise};
 use crate::Result;
 use crate::loss::{Evaluator, LossTile};
 use crate::random::Stream;
@@ -46,7 +46,7 @@ impl<S: Isa> Sampler<S> for NoisyBelief<S> {
             self.truths.resize(batch.tiles.len(), Vec::new());
         }
         for (tile, truth) in batch.tiles.iter_mut().zip(&mut self.truths) {
-            Stream::fill_normal(stream, batch.scratch);
+            fill_noise(batch.noise, stream, batch.scratch);
             truth.clone_from(&tile.probs);
             // The largest factor of a possible label is 1, so the sum is finite and above 0.
             let mut top = tile.tiling.splat(f64::NEG_INFINITY);

@@ -1,7 +1,8 @@
 //! Scores of scale · ln p + noise · N(0, 1).
 
 use super::{
-    Batch, Entry, Kind, MAX_MAGNITUDE, NOISE, Parameter, Sampler, SamplerSpec, has_tiny_probs,
+    Batch, Entry, Kind, MAX_MAGNITUDE, NOISE, Parameter, Sampler, SamplerSpec, fill_noise,
+    has_tiny_probs,
 };
 use crate::Result;
 use crate::loss::LossTile;
@@ -46,7 +47,7 @@ impl<S: Isa> Sampler<S> for NoisyLogProbs<S> {
         let (noise, scale, per_tile) = (self.noise, self.scale, batch.scratch.len());
         let zero = F64::splat(stream.token(), 0.0);
         self.normals.resize(batch.tiles.len() * per_tile, zero);
-        Stream::fill_normal(stream, &mut self.normals);
+        fill_noise(batch.noise, stream, &mut self.normals);
         for (tile, normals) in batch.tiles.iter_mut().zip(self.normals.chunks(per_tile)) {
             let n = tile.probs.len();
             let normals = &normals[..n];

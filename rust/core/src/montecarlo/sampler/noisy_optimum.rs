@@ -1,6 +1,6 @@
 //! The best scores of a loss, plus noise · N(0, 1).
 
-use super::{Batch, Entry, NOISE, Sampler, SamplerSpec, has_tiny_probs};
+use super::{Batch, Entry, NOISE, Sampler, SamplerSpec, fill_noise, has_tiny_probs};
 use crate::Result;
 use crate::loss::{Evaluator, LossTile};
 use crate::random::Stream;
@@ -57,7 +57,7 @@ impl<S: Isa> Sampler<S> for NoisyOptimum<S> {
             (batch.tiles[i].probs, batch.tiles[i].has_log_probs) = (probs, false);
         }
         for tile in batch.tiles {
-            Stream::fill_normal(stream, batch.scratch);
+            fill_noise(batch.noise, stream, batch.scratch);
             let labels = tile.scores.iter_mut().zip(&*batch.scratch);
             for (score, normal) in labels.skip(usize::from(self.is_binary)) {
                 *score = normal.fma(self.noise, *score);

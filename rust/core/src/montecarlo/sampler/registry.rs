@@ -76,7 +76,7 @@ macro_rules! registry {
 
 registry! {
     dirichlet::DIRICHLET => dirichlet::Dirichlet::new,
-    dirichlet::ZIPF => dirichlet::Dirichlet::zipf,
+    dirichlet::ZIPF => dirichlet::Dirichlet::new,
     noisy_softmax::ENTRY => noisy_softmax::NoisySoftmax::new,
     noisy_log_probs::ENTRY => noisy_log_probs::NoisyLogProbs::new,
     noisy_belief::ENTRY => noisy_belief::NoisyBelief::new,

@@ -21,7 +21,7 @@ pub enum Argument<'a> {
 
 impl<'a> SamplerSpec<'a> {
     /// One for each label, where one number may be given for all.
-    pub(super) fn per_label(&self, name: &str, n_labels: usize) -> Result<Vec<f64>> {
+    pub fn per_label(&self, name: &str, n_labels: usize) -> Result<Vec<f64>> {
         match self.numbers(name)? {
             &[number] => Ok(vec![number; n_labels]),
             numbers if numbers.len() == n_labels => Ok(numbers.to_vec()),
@@ -36,7 +36,7 @@ impl<'a> SamplerSpec<'a> {
         }
     }
 
-    pub(super) fn number(&self, name: &str) -> Result<f64> {
+    pub fn number(&self, name: &str) -> Result<f64> {
         match self.numbers(name)? {
             &[number] => Ok(number),
             _ => Err(self.lacks(name, "one number")),
