@@ -42,7 +42,7 @@ def column_order(
     names: Sequence[Any] | None, name: str, wanted: Sequence[Any] | None, owner: str
 ) -> list[int] | None:
     """As `row_order`, but names that are 0 to K - 1 in any order are label numbers."""
-    if names is None or names == wanted:
+    if names is None or names == (range(len(names)) if wanted is None else wanted):
         return None
     numbers = as_permutation(names)
     if wanted is None or is_counting(wanted):

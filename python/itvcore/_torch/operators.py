@@ -13,7 +13,8 @@ from typing import Any
 
 import torch
 from torch import _C, Tensor
-from torch.autograd import _profiler_enabled, forward_ad
+from torch._C._autograd import _profiler_enabled
+from torch.autograd import forward_ad
 from torch.overrides import has_torch_function
 
 Rule = Callable[..., Any]
