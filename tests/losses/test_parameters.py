@@ -52,7 +52,7 @@ def test_every_result_is_within_1e_10_of_the_definition(loss):
 @pytest.mark.parametrize(
     ("loss", "formula"),
     [
-        *((f"focal({x})", f"-(1 - q)**{x} * log(q)") for x in (0.5, 2, 20)),
+        *((f"focal({x})", f"-(1 - q)**{x} * log(q)") for x in (0.5, 2, 3.3, 5)),
         *((f"poly1({x})", f"{x} * (1 - q) - log(q)") for x in (-0.9999, 1, 100)),
     ],
 )

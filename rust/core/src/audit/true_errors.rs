@@ -91,8 +91,8 @@ fn work<S: Isa>(
         let loaded = Loader::load(&mut loader, &mut tiles[0], &claim, true)?;
         evaluator.errors(&mut tiles, inputs.fill, &mut found)?;
         for mut errors in found.drain(..) {
-            errors.unconstrained = loaded.has_scores.keep(errors.unconstrained);
-            errors.constrained = loaded.feasible.keep(errors.constrained);
+            errors.unconstrained = loaded.has_scores(simd).keep(errors.unconstrained);
+            errors.constrained = loaded.feasible(simd).keep(errors.constrained);
             let (u, c) = (errors.unconstrained, errors.constrained);
             let live = first_lanes(simd, claim.rows().len());
             let finite = live & u.lt(INFINITE) & c.lt(INFINITE);

@@ -97,9 +97,10 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
     let mut tiles = vec![new_tile()];
     let mut loader = Loader::new(tiles[0].tiling, inputs);
     let mut evaluator: Box<dyn Evaluator<S>> = loss.evaluator();
-    let batch_tiles = loss.batch_tiles(n_labels);
+    // With several small tiles, the end of the work on one overlaps with that on the next.
+    let batch_tiles = loss.batch_tiles(n_labels).max((64 / n_labels).min(8));
     let needs_unmasked = matches!(request, Request::RelativeError(..) | Request::Check);
-    let mut batch: Vec<(Claim, Loaded<S>)> = Vec::new();
+    let mut batch: Vec<(Claim, Loaded)> = Vec::new();
     let (mut values, mut errors): (Vec<F64<S>>, Vec<Errors<S>>) = Default::default();
     loop {
         batch.clear();
@@ -122,7 +123,7 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
             Request::Values(quantity, _, out) => {
                 evaluator.values(tiles, *quantity, fill, &mut values)?;
                 for ((claim, loaded), value) in batch.iter_mut().zip(values.drain(..)) {
-                    out.write_lanes(claim, loaded.feasible.keep(value));
+                    out.write_lanes(claim, loaded.feasible(simd).keep(value));
                 }
             }
             Request::BestScores(out) => {
@@ -137,13 +138,13 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
             Request::RelativeError(out, threshold) => {
                 evaluator.errors(tiles, fill, &mut errors)?;
                 for ((claim, loaded), mut errors) in batch.iter_mut().zip(errors.drain(..)) {
-                    errors.unconstrained = loaded.has_scores.keep(errors.unconstrained);
-                    errors.constrained = loaded.feasible.keep(errors.constrained);
+                    errors.unconstrained = loaded.has_scores(simd).keep(errors.unconstrained);
+                    errors.constrained = loaded.feasible(simd).keep(errors.constrained);
                     out.unconstrained.write_lanes(claim, errors.unconstrained);
                     out.constrained.write_lanes(claim, errors.constrained);
                     out.gap.write_lanes(claim, errors.gap());
                     write_flags(&out.violated, claim, errors.violated(*threshold));
-                    write_flags(&out.rejected, claim, !loaded.feasible);
+                    write_flags(&out.rejected, claim, !loaded.feasible(simd));
                 }
             }
             Request::Check => {}
@@ -153,7 +154,12 @@ fn work<S: Isa>(simd: S, inputs: &Inputs, request: &Request, claims: &mut Claims
 
 #[inline(always)]
 fn write_flags<S: Isa>(out: &Target, claim: &mut Claim, flags: Flags64<S>) {
-    let bits = flags.to_bits();
-    let bytes: [u8; 8] = std::array::from_fn(|lane| (bits >> lane & 1) as u8);
-    out.write(claim, &bytes[..claim.rows().len()]);
+    let copies = flags.to_bits() * 0x0101_0101_0101_0101;
+    // Byte i keeps bit i of its copy, and the sum carries that to its top.
+    let tops = (copies & 0x8040_2010_0804_0201) + 0x7f7f_7f7f_7f7f_7f7f;
+    let bytes = (tops >> 7 & 0x0101_0101_0101_0101).to_le_bytes();
+    match out.borrow::<u8>(claim) {
+        Some(target) if target.len() == 8 => target.copy_from_slice(&bytes),
+        _ => out.write(claim, &bytes[..claim.rows().len()]),
+    }
 }

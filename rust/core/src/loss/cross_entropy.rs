@@ -222,15 +222,27 @@ fn divergences<S: Isa>(
     set: Option<&[Flags64<S>]>,
     reference: F64<S>,
 ) -> (Errors<S>, F64<S>) {
-    let n = tile.probs.len();
+    let (probs, n) = (&tile.probs[..], tile.probs.len());
     let (scores, logs, allowed) = (&tile.scores[..n], &tile.log_probs[..n], &tile.allowed[..n]);
     let [mut partition, mut allowed_partition] = [tile.tiling.splat(0.0); 2];
+    let [mut sum, mut allowed_sum, mut mass, mut allowed_mass] = [tile.tiling.splat(0.0); 4];
     F64::exp_range(
         n,
         #[inline(always)]
-        |j| match set {
-            Some(set) => set[j].select(difference(scores[j], reference), f64::NEG_INFINITY),
-            None => scores[j] - reference,
+        |j| {
+            let (prob, shifted) = match set {
+                Some(set) => (
+                    set[j].keep(probs[j]),
+                    set[j].select(difference(scores[j], reference), f64::NEG_INFINITY),
+                ),
+                None => (probs[j], scores[j] - reference),
+            };
+            let term = prob.weigh(logs[j] - shifted);
+            sum += term;
+            mass += prob;
+            allowed_sum += allowed[j].keep(term);
+            allowed_mass += allowed[j].keep(prob);
+            shifted
         },
         #[inline(always)]
         |j, exponential| {
@@ -238,18 +250,6 @@ fn divergences<S: Isa>(
             allowed_partition += allowed[j].keep(exponential);
         },
     );
-    let [mut sum, mut allowed_sum, mut mass, mut allowed_mass] = [tile.tiling.splat(0.0); 4];
-    for j in 0..n {
-        let (prob, shifted) = match set {
-            Some(set) => (set[j].keep(tile.probs[j]), difference(scores[j], reference)),
-            None => (tile.probs[j], scores[j] - reference),
-        };
-        let term = prob.weigh(logs[j] - shifted);
-        sum += term;
-        mass += prob;
-        allowed_sum += allowed[j].keep(term);
-        allowed_mass += allowed[j].keep(prob);
-    }
     let errors = Errors {
         unconstrained: divergence(tile, sum, partition, mass),
         constrained: divergence(tile, allowed_sum, allowed_partition, allowed_mass),

@@ -10,6 +10,9 @@ use super::{Definition, Entry, Evaluator, Loss, Parameter, Properties, Theory};
 use crate::Result;
 use crate::simd::{F64, Isa, Lanes, Real, simd};
 
+/// Above this the curve is so far from a logarithm that the general solver is quicker.
+const MAX_QUICK_GAMMA: f64 = 5.0;
+
 pub fn entry() -> Entry {
     const PARAMETERS: &[Parameter] = &[Parameter::new("gamma", 2.0, Included(0.0), Included(20.0))];
     Entry::new(
@@ -24,7 +27,7 @@ pub fn entry() -> Entry {
     .citing("Lin et al. (2017)")
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Focal {
     gamma: f64,
 }
@@ -34,7 +37,7 @@ impl Definition for Focal {
         Properties {
             theory: Theory::ONLY_ACCURACY_HOLDS,
             label_cost: 6,
-            revisions: [1, 1],
+            revisions: [u32::from(self.gamma <= MAX_QUICK_GAMMA); 2],
             bound_depends_on_labels: true,
             differentiable: true,
             ..Properties::default()
@@ -55,6 +58,7 @@ impl Focal {
     ) -> [Lanes<T, S>; 2] {
         let c = complement.max(tiny::<T>());
         let weight = match self.gamma {
+            0.5 => complement.sqrt(),
             1.0 => complement,
             2.0 => complement * complement,
             gamma => (c.ln_normal() * gamma).exp_nonpositive(),
@@ -78,6 +82,14 @@ impl Focal {
 impl NearlyLog for Focal {
     const READS_LOG: bool = true;
 
+    fn order_at_one(self) -> f64 {
+        self.gamma
+    }
+
+    fn power(self) -> f64 {
+        self.gamma - 1.0
+    }
+
     #[inline(always)]
     fn value<S: Isa>(self, point: Point<S>) -> F64<S> {
         self.value_and_pull(point)[0]
@@ -85,14 +97,31 @@ impl NearlyLog for Focal {
 
     #[inline(always)]
     fn pull_and_stride<S: Isa>(self, point: Point<S>) -> [F64<S>; 2] {
-        let [c, first, stride] = self.derivatives(point);
-        let pull = match self.gamma {
-            0.5 => first / c.sqrt(),
-            1.0 => first,
-            2.0 => first * c,
-            gamma => first * (c.ln_normal() * (gamma - 1.0)).exp_nonpositive(),
-        };
-        [pull, stride]
+        let [_, first, stride] = self.derivatives(point);
+        [first, stride]
+    }
+}
+
+/// The usual γ = 2 as a constant, which leaves the solver no power to take.
+#[derive(Clone, Copy, PartialEq)]
+struct Squared;
+
+impl NearlyLog for Squared {
+    const READS_LOG: bool = true;
+
+    fn order_at_one(self) -> f64 {
+        2.0
+    }
+
+    #[inline(always)]
+    fn value<S: Isa>(self, point: Point<S>) -> F64<S> {
+        Focal { gamma: 2.0 }.value(point)
+    }
+
+    #[inline(always)]
+    fn pull_and_stride<S: Isa>(self, point: Point<S>) -> [F64<S>; 2] {
+        let [c, first, stride] = Focal { gamma: 2.0 }.derivatives(point);
+        [c * first, stride]
     }
 }
 
@@ -101,7 +130,7 @@ impl<S: Isa> Curve<S> for Focal {
         Shape {
             worst_loss: f64::INFINITY,
             order_at_zero: 1.0,
-            order_at_one: self.gamma,
+            order_at_one: self.order_at_one(),
         }
     }
 
@@ -134,7 +163,11 @@ impl<S: Isa> Curve<S> for Focal {
     }
 
     fn quick_solver(&self) -> Option<&dyn QuickSolver<S>> {
-        Some(self)
+        match self.gamma {
+            2.0 => Some(&Squared),
+            ..=MAX_QUICK_GAMMA => Some(self),
+            _ => None,
+        }
     }
 
     fn label_losses(&self) -> Option<LabelLosses<S>> {

@@ -43,13 +43,25 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// What is left of a tile's rows.
+/// What is left of a tile's rows, with a bit for each lane, which is quicker to pass on than flags.
 #[derive(Clone, Copy)]
-pub struct Loaded<S: Isa> {
+pub struct Loaded {
+    feasible: u64,
+    has_scores: u64,
+}
+
+impl Loaded {
     /// The rows that allow a label whose score is above −∞. The others now allow none.
-    pub feasible: Flags64<S>,
+    #[inline(always)]
+    pub fn feasible<S: Isa>(self, simd: S) -> Flags64<S> {
+        Flags64::from_bits(simd, self.feasible)
+    }
+
     /// The rows with any score above −∞, among those that were needed. The others now hold zeros.
-    pub has_scores: Flags64<S>,
+    #[inline(always)]
+    pub fn has_scores<S: Isa>(self, simd: S) -> Flags64<S> {
+        Flags64::from_bits(simd, self.has_scores)
+    }
 }
 
 /// Fills one worker's tiles.
@@ -87,7 +99,7 @@ impl<'a, S: Isa> Loader<'a, S> {
         tile: &mut LossTile<S>,
         claim: &Claim,
         needs_unmasked: bool,
-    ) -> Result<Loaded<S>> {
+    ) -> Result<Loaded> {
         let Self {
             transfer,
             scores_are_probs,
@@ -96,7 +108,7 @@ impl<'a, S: Isa> Loader<'a, S> {
         } = loader;
         tile.n_rows = claim.rows().len();
         mask.load(claim)?;
-        let (is_binary, every_row) = (inputs.loss.is_binary(), Flags64::splat(tile.token(), true));
+        let is_binary = inputs.loss.is_binary();
         let is_usual = match &inputs.scores {
             Some(scores) if !is_binary && !*scores_are_probs => {
                 load_usual(tile, transfer, scores, mask.loaded(), claim, needs_unmasked)
@@ -113,12 +125,13 @@ impl<'a, S: Isa> Loader<'a, S> {
             }
         };
         let mut loaded = Loaded {
-            feasible: every_row,
-            has_scores: every_row,
+            feasible: u64::MAX,
+            has_scores: u64::MAX,
         };
         if !is_usual {
-            loaded.feasible = tile.count(&tile.allowed).gt(0.0);
-            if let (Infeasible::Raise, Some(i)) = (inputs.infeasible, (!loaded.feasible).first()) {
+            let feasible = tile.count(&tile.allowed).gt(0.0);
+            loaded.feasible = feasible.to_bits();
+            if let (Infeasible::Raise, Some(i)) = (inputs.infeasible, (!feasible).first()) {
                 return Err(Error::nothing_allowed(claim.rows().start + i));
             }
         }
@@ -185,8 +198,9 @@ fn load_usual<S: Isa>(
 ) -> bool {
     // NaN and +∞ leave their mark on a sum, which is cheaper than a test of each score.
     let (mut sum, mut top) = (tile.tiling.splat(0.0), tile.tiling.splat(f64::NEG_INFINITY));
+    let keeps_all = Flags64::splat(tile.token(), needs_unmasked);
     let allowed = &mut tile.allowed[..tile.scores.len()];
-    transfer.load_through(
+    transfer.load_widening(
         scores,
         claim,
         &mut tile.scores,
@@ -195,11 +209,11 @@ fn load_usual<S: Isa>(
         |layout, j, scores| {
             let is_allowed = mask.get_in(layout, j);
             let masked = is_allowed.select(scores, f64::NEG_INFINITY);
-            let kept = if needs_unmasked { scores } else { masked };
+            let kept = keeps_all.select(scores, masked);
             allowed[j] = is_allowed;
             sum += kept;
             top = top.max(masked);
-            Some(kept)
+            kept
         },
     );
     (sum.lt(f64::INFINITY) & tile.tiling.any(top.gt(f64::NEG_INFINITY))).all()
@@ -214,7 +228,7 @@ pub(super) fn load_probs<S: Isa>(
     is_binary: bool,
 ) -> Result<()> {
     let (mut sum, mut least) = (tile.tiling.splat(0.0), tile.tiling.splat(0.0));
-    transfer.load_through(
+    transfer.load_widening(
         probs,
         claim,
         &mut tile.probs[usize::from(is_binary)..],
@@ -223,7 +237,7 @@ pub(super) fn load_probs<S: Isa>(
         |_, _, probs| {
             (sum, least) = (sum + probs, least.min(probs));
             // Adding 0 turns −0 into 0.
-            Some(probs + 0.0)
+            probs + 0.0
         },
     );
     if is_binary {
@@ -234,7 +248,7 @@ pub(super) fn load_probs<S: Isa>(
     if !(least.ge(0.0) & sum.ge(0.0)).all() {
         blame_probs(tile, claim)?;
     }
-    let sums = LossTile::divide_by_sums(tile, tile.tiling.total(sum));
+    let sums = tile.divisors(tile.tiling.total(sum));
     let tolerance = match probs.dtype() {
         Dtype::F16 | Dtype::Bf16 => 1e-2,
         _ => 1e-3,
@@ -247,6 +261,15 @@ pub(super) fn load_probs<S: Isa>(
             claim.rows().start + i
         )));
     }
+    if !sums.eq(1.0).all() {
+        // A product corrected by its remainder is the rounded quotient, and much quicker.
+        let inverse = 1.0 / sums;
+        for prob in &mut tile.probs {
+            let quotient = *prob * inverse;
+            *prob = quotient.fma(-sums, *prob).fma(inverse, quotient);
+        }
+    }
+    tile.has_log_probs = false;
     Ok(())
 }
 
@@ -300,15 +323,15 @@ fn check_scores<S: Isa>(
 }
 
 #[inline(always)]
-fn reject<S: Isa>(tile: &mut LossTile<S>, feasible: Flags64<S>) -> Loaded<S> {
+fn reject<S: Isa>(tile: &mut LossTile<S>, feasible: Flags64<S>) -> Loaded {
     let has_scores = tile.top_score(&tile.present).gt(f64::NEG_INFINITY);
     for (j, score) in tile.scores.iter_mut().enumerate() {
         *score = (tile.present[j] & !has_scores).select(0.0, *score);
         tile.allowed[j] &= feasible;
     }
     Loaded {
-        feasible,
-        has_scores,
+        feasible: feasible.to_bits(),
+        has_scores: has_scores.to_bits(),
     }
 }
 

@@ -21,6 +21,7 @@ mod generalized_cross_entropy;
 mod gradient;
 mod inputs;
 mod inverse;
+mod known_optimum;
 mod label_loss;
 mod label_smoothing;
 mod label_values;

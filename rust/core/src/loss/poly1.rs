@@ -29,7 +29,7 @@ pub fn entry() -> Entry {
     .citing("Leng et al. (2022)")
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Poly1 {
     epsilon: f64,
 }
@@ -68,6 +68,10 @@ impl Poly1 {
 impl NearlyLog for Poly1 {
     const READS_LOG: bool = false;
 
+    fn order_at_one(self) -> f64 {
+        if self.epsilon == -1.0 { 1.0 } else { 0.0 }
+    }
+
     #[inline(always)]
     fn value<S: Isa>(self, point: Point<S>) -> F64<S> {
         self.value_and_pull(point)[0]
@@ -85,7 +89,7 @@ impl<S: Isa> Curve<S> for Poly1 {
         Shape {
             worst_loss: f64::INFINITY,
             order_at_zero: 1.0,
-            order_at_one: if self.epsilon == -1.0 { 1.0 } else { 0.0 },
+            order_at_one: self.order_at_one(),
         }
     }
 

@@ -1,6 +1,9 @@
 //! The tile that loss kernels read, whether arrays, samplers or a search filled it.
 
+use std::cell::RefCell;
+
 use super::PROBABILITY_FLOOR;
+use super::known_optimum::KnownOptimum;
 use crate::driver::Watch;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd};
 use crate::tile::{Layout, Tiling};
@@ -24,6 +27,7 @@ pub struct LossTile<'a, S: Isa> {
     /// Kernels take these buffers and put them back, so that they are allocated once.
     pub(super) spare: Vec<F64<S>>,
     pub(super) scratch: Vec<F64<S>>,
+    pub(super) known: RefCell<KnownOptimum<S>>,
     /// With thousands of labels, one tile's pairs take long enough to need cancelling.
     pub(super) watch: Watch<'a>,
     /// Set by a kernel that could not compute its result.
@@ -58,6 +62,7 @@ impl<'a, S: Isa> LossTile<'a, S> {
             present,
             spare: Vec::new(),
             scratch: Vec::new(),
+            known: RefCell::new(KnownOptimum::none()),
             watch,
             failure: None,
         }
@@ -118,22 +123,21 @@ impl<'a, S: Isa> LossTile<'a, S> {
     /// That is why drawn instances reproduce the figures of the estimate exactly.
     #[simd]
     pub fn normalise(tile: &mut Self) -> F64<S> {
-        Self::divide_by_sums(tile, tile.mass(&tile.present))
-    }
-
-    /// [`LossTile::normalise`], given each row's sum.
-    #[inline(always)]
-    pub(super) fn divide_by_sums(tile: &mut Self, sum: F64<S>) -> F64<S> {
-        let rounding = (2.0 * f64::EPSILON * tile.tiling.n_labels as f64).min(1e-12);
-        let off = (sum - 1.0).abs().gt(rounding);
-        let divisor = off.select(sum, 1.0);
-        if off.any() {
+        let divisors = tile.divisors(tile.mass(&tile.present));
+        if !divisors.eq(1.0).all() {
             for prob in &mut tile.probs {
-                *prob = *prob / divisor;
+                *prob = *prob / divisors;
             }
         }
         tile.has_log_probs = false;
-        divisor
+        divisors
+    }
+
+    /// The sums of the rows of `probs`, or 1 where they differ from it only by rounding.
+    #[inline(always)]
+    pub(super) fn divisors(&self, sums: F64<S>) -> F64<S> {
+        let rounding = (2.0 * f64::EPSILON * self.tiling.n_labels as f64).min(1e-12);
+        (sums - 1.0).abs().gt(rounding).select(sums, 1.0)
     }
 
     /// Gives each row's true label the probability 1. A negative label is label 0.

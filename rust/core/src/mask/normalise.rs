@@ -67,10 +67,13 @@ impl Kernel for Softmax<'_> {
         Lanes::exp_each(
             &mut tile.values,
             #[inline(always)]
-            |_, score| score - top,
+            |j, score| {
+                upcoming.fetch_scores(j);
+                score - top
+            },
             #[inline(always)]
             |j, value, weight| {
-                upcoming.fetch(j);
+                upcoming.fetch_rest(j);
                 *value = weight;
                 sum.add(weight);
             },
@@ -97,10 +100,13 @@ impl Kernel for LogSoftmax<'_> {
         Lanes::exp_each(
             &mut tile.values,
             #[inline(always)]
-            |_, score| score - top,
+            |j, score| {
+                upcoming.fetch_scores(j);
+                score - top
+            },
             #[inline(always)]
             |j, _, weight| {
-                upcoming.fetch(j);
+                upcoming.fetch_rest(j);
                 sum.add(weight);
             },
         );

@@ -125,7 +125,19 @@ impl Upcoming {
     /// Fetches the share of vector `j`.
     #[inline(always)]
     pub fn fetch(self, j: usize) {
+        self.fetch_scores(j);
+        self.fetch_rest(j);
+    }
+
+    /// A kernel that memory bounds calls this in the first half of its exponentials, and
+    /// [`Upcoming::fetch_rest`] in the second, so that memory never idles.
+    #[inline(always)]
+    pub fn fetch_scores(self, j: usize) {
         prefetch(self.scores.wrapping_add(64 * j));
+    }
+
+    #[inline(always)]
+    pub fn fetch_rest(self, j: usize) {
         prefetch(self.out.wrapping_add(64 * j));
         prefetch(self.mask.wrapping_add(self.mask_step * j));
     }

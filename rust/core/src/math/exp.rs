@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::coefficients::{EXP_F32, EXP_F64};
-use super::{is_f64, ln_2_parts, pipeline, polynomial, rounder};
+use super::{in_halves, is_f64, ln_2_parts, polynomial, rounder};
 use crate::simd::{Isa, Lanes, Real};
 
 impl<T: Real, S: Isa> Lanes<T, S> {
@@ -23,7 +23,7 @@ impl<T: Real, S: Isa> Lanes<T, S> {
         mut exponent: impl FnMut(usize, Self) -> Self,
         mut consume: impl FnMut(usize, &mut Self, Self),
     ) {
-        pipeline(
+        in_halves(
             values,
             values.len(),
             #[inline(always)]
@@ -40,7 +40,7 @@ impl<T: Real, S: Isa> Lanes<T, S> {
         mut exponent: impl FnMut(usize) -> Self,
         mut consume: impl FnMut(usize, Self),
     ) {
-        pipeline(
+        in_halves(
             &mut (),
             n,
             #[inline(always)]

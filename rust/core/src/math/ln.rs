@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::coefficients::{LN_F32, LN_F64};
-use super::{is_f64, ln_2_parts, pipeline, polynomial};
+use super::{in_halves, is_f64, ln_2_parts, polynomial};
 use crate::simd::{ExtractToken, Isa, Lanes, Real, simd};
 
 impl<T: Real, S: Isa> Lanes<T, S> {
@@ -23,7 +23,7 @@ impl<T: Real, S: Isa> Lanes<T, S> {
         mut value: impl FnMut(usize) -> Self,
         mut consume: impl FnMut(usize, Self),
     ) {
-        pipeline(
+        in_halves(
             &mut (),
             n,
             #[inline(always)]

@@ -13,6 +13,8 @@ mod tests;
 pub use exact::{ExactSum, power_of_two, rounded_ratio};
 pub use sum::LongSum;
 
+use std::mem::MaybeUninit;
+
 use crate::simd::{Isa, Lanes, Real};
 
 /// A polynomial, highest power first. Horner's rule in x² over pairs of terms has half the chain
@@ -31,24 +33,31 @@ fn polynomial<T: Real, S: Isa, const N: usize>(x: Lanes<T, S>, terms: [f64; N]) 
     value
 }
 
-/// Runs `first` and then `second` for each index below `n`, which is positive.
+/// Runs `first` and then `second` for each index below `n`.
 ///
 /// An exponential or a logarithm is a chain of dependent operations too long for a CPU to overlap
-/// well with the next. So one's first half runs beside the second half of the one before.
+/// well with the next, and needs more registers than AVX2 has. So each half has a loop of its own,
+/// over a block that stays in the first-level cache.
 #[inline(always)]
-fn pipeline<V: ?Sized, Halfway>(
+fn in_halves<V: ?Sized, Halfway: Copy>(
     values: &mut V,
     n: usize,
     mut first: impl FnMut(&V, usize) -> Halfway,
     mut second: impl FnMut(&mut V, usize, Halfway),
 ) {
-    let mut halfway = first(values, 0);
-    for j in 0..n - 1 {
-        let next = first(values, j + 1);
-        second(values, j, halfway);
-        halfway = next;
+    const BLOCK: usize = 16;
+    let (mut block, mut start) = ([MaybeUninit::uninit(); BLOCK], 0);
+    while start < n {
+        let end = n.min(start + BLOCK);
+        for (j, halfway) in (start..end).zip(&mut block) {
+            halfway.write(first(values, j));
+        }
+        for (j, halfway) in (start..end).zip(&block) {
+            // SAFETY: the loop above has written as many.
+            second(values, j, unsafe { halfway.assume_init() });
+        }
+        start = end;
     }
-    second(values, n - 1, halfway);
 }
 
 #[inline(always)]

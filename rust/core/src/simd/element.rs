@@ -1,10 +1,10 @@
 //! The scalar types that fill vectors.
 
 use fearless_simd::{
-    Simd, SimdBase, SimdElement, SimdFloat, SimdFloatElement, f32x8, f32x16, f64x8, u16x32,
+    SimdElement, SimdFloatElement, f32x8, f32x16, f64x8, i32x16, i64x8, prelude::*, u16x32,
 };
 
-use super::{F64, Isa, Lanes, transpose};
+use super::{F64, Flags, Isa, Lanes, transpose};
 
 /// A number that may be read from raw bytes.
 ///
@@ -83,8 +83,9 @@ pub trait Real: Element + SimdFloatElement {
     /// The number with these low bits.
     fn with_bits(bits: u64) -> Self;
 
-    /// From exactly `LANES` values.
-    fn load_singles<S: Isa>(simd: S, values: &[f32]) -> Lanes<Self, S>;
+    /// The bits that a value shares with the flags, as a vector.
+    fn and_flags<S: Isa>(value: Lanes<Self, S>, flags: Flags<Self, S>) -> Lanes<Self, S>;
+
     fn load_widened<S: Isa>(simd: S, values: &[Self; 8]) -> F64<S>;
 
     /// [`Real::to_columns`] from `f32`.
@@ -150,13 +151,13 @@ impl Real for f32 {
     }
 
     #[inline(always)]
-    fn load_singles<S: Isa>(simd: S, values: &[f32]) -> Lanes<Self, S> {
-        Lanes::load(simd, values)
+    fn and_flags<S: Isa>(value: Lanes<Self, S>, flags: Flags<Self, S>) -> Lanes<Self, S> {
+        Lanes((flags.0.to_vector() & value.0.bitcast::<i32x16<S>>()).bitcast())
     }
 
     #[inline(always)]
     fn load_widened<S: Isa>(simd: S, values: &[Self; 8]) -> F64<S> {
-        f64::load_singles(simd, values)
+        transpose::widened(f32x8::from_slice(simd, values))
     }
 
     #[inline(always)]
@@ -199,8 +200,8 @@ impl Real for f64 {
     }
 
     #[inline(always)]
-    fn load_singles<S: Isa>(simd: S, values: &[f32]) -> F64<S> {
-        transpose::widened(f32x8::from_slice(simd, values))
+    fn and_flags<S: Isa>(value: Lanes<Self, S>, flags: Flags<Self, S>) -> Lanes<Self, S> {
+        Lanes((flags.0.to_vector() & value.0.bitcast::<i64x8<S>>()).bitcast())
     }
 
     #[inline(always)]
@@ -210,6 +211,12 @@ impl Real for f64 {
 
     #[inline(always)]
     fn singles_to_columns<S: Isa>(simd: S, rows: &[f32], columns: &mut [F64<S>]) {
-        transpose::to_widened_columns(simd, rows, columns);
+        assert_eq!(rows.len(), Self::LANES * columns.len());
+        transpose::for_widened_columns(
+            simd,
+            rows,
+            #[inline(always)]
+            |label, column| columns[label] = column,
+        );
     }
 }

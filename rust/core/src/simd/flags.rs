@@ -37,7 +37,11 @@ impl<T: Real, S: Isa> Flags<T, S> {
     /// `value` where true, else 0.
     #[inline(always)]
     pub fn keep(self, value: impl Operand<T, S>) -> Lanes<T, S> {
-        self.select(value, 0.0)
+        // Compilers turn a blend with 0 into a comparison and an "and".
+        match const { S::NATIVE_MASKS } {
+            true => self.select(value, 0.0),
+            false => T::and_flags(value.lanes(self.0.token()), self),
+        }
     }
 
     #[inline(always)]

@@ -13,6 +13,8 @@ pub trait Isa: Simd {
     const NATIVE_FMA: bool;
     /// Likewise for a shuffle of bytes.
     const NATIVE_BYTE_SHUFFLE: bool = true;
+    /// Whether flags have registers of their own, or are vectors of all ones and all zeros.
+    const NATIVE_MASKS: bool = false;
 
     /// Interleaves the low halves of each block of 16 bytes, and then the high halves.
     #[inline(always)]
@@ -56,6 +58,7 @@ mod platform {
 
     impl super::Isa for Avx512 {
         const NATIVE_FMA: bool = true;
+        const NATIVE_MASKS: bool = true;
 
         #[inline(always)]
         fn zip_blocks(a: f32x16<Self>, b: f32x16<Self>) -> [f32x16<Self>; 2] {

@@ -21,6 +21,7 @@ pub use fearless_simd_macros::simd;
 pub use flags::Flags;
 pub use lanes::Lanes;
 pub use level::{Isa, Level};
+pub use transpose::for_widened_columns;
 
 /// Eight `f64`.
 pub type F64<S> = Lanes<f64, S>;

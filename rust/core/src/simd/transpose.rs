@@ -106,19 +106,22 @@ pub fn widened<S: Isa>(singles: f32x8<S>) -> F64<S> {
     Lanes(low.combine(high))
 }
 
-/// Eight rows of `f32` into one vector of `f64` for each label.
+/// [`Real::for_columns`] from eight rows of `f32` to vectors of `f64`.
 #[inline(always)]
-pub fn to_widened_columns<S: Isa>(simd: S, rows: &[f32], columns: &mut [F64<S>]) {
-    let n_labels = columns.len();
-    assert_eq!(rows.len(), 8 * n_labels);
+pub fn for_widened_columns<S: Isa>(simd: S, rows: &[f32], mut visit: impl FnMut(usize, F64<S>)) {
+    let n_labels = rows.len() / 8;
     if n_labels < 4 {
-        for (label, column) in columns.iter_mut().enumerate() {
-            *column = widened(f32x8::from_fn(simd, |row| rows[row * n_labels + label]));
+        for label in 0..n_labels {
+            visit(
+                label,
+                widened(f32x8::from_fn(simd, |row| rows[row * n_labels + label])),
+            );
         }
         return;
     }
-    for four in 0..n_labels.div_ceil(4) {
-        let first = (4 * four).min(n_labels - 4);
+    let mut n_done = 0;
+    while n_done < n_labels {
+        let first = n_done.min(n_labels - 4);
         let mut halves = [[f32x4::splat(simd, 0.0); 4]; 2];
         for (i, row) in [0, 4, 1, 5, 2, 6, 3, 7].into_iter().enumerate() {
             let start = row * n_labels + first;
@@ -130,9 +133,17 @@ pub fn to_widened_columns<S: Isa>(simd: S, rows: &[f32], columns: &mut [F64<S>])
         let ((even_low, odd_low), (even_high, odd_high)) = (low.split(), high.split());
         let [ac, bd] = S::zip_blocks(even_low.combine(even_high), odd_low.combine(odd_high));
         let ((a, c), (b, d)) = (ac.split(), bd.split());
-        for (column, singles) in columns[first..first + 4].iter_mut().zip([a, b, c, d]) {
-            *column = widened(singles);
+        if first == n_done {
+            visit(first, widened(a));
         }
+        if first + 1 >= n_done {
+            visit(first + 1, widened(b));
+        }
+        if first + 2 >= n_done {
+            visit(first + 2, widened(c));
+        }
+        visit(first + 3, widened(d));
+        n_done = first + 4;
     }
 }
 

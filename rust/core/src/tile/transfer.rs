@@ -3,7 +3,9 @@
 use super::{Layout, Tiling};
 use crate::array::{Dtype, Target, View};
 use crate::driver::Claim;
-use crate::simd::{ExtractToken, Isa, Lanes, Real, prefetch_stream, simd, store_whole};
+use crate::simd::{
+    ExtractToken, F64, Isa, Lanes, Real, for_widened_columns, prefetch_stream, simd, store_whole,
+};
 
 /// A worker's loader and storer.
 pub struct Transfer<T: Real, S: Isa> {
@@ -70,8 +72,7 @@ impl<T: Real, S: Isa> Transfer<T, S> {
         mut visit: impl FnMut(Layout, usize, Lanes<T, S>) -> Option<Lanes<T, S>>,
     ) {
         let (simd, last) = (self.token(), tile.len() - 1);
-        let singles = Self::borrow_narrower(view, claim);
-        if self.has_row_in_every_lane(claim) && singles.is_none() {
+        if self.has_row_in_every_lane(claim) {
             let stream = view.address(claim.rows().start);
             let rows = view.values(claim, &mut self.staging);
             let tile = &mut tile[..rows.len() / T::LANES];
@@ -98,21 +99,6 @@ impl<T: Real, S: Isa> Transfer<T, S> {
                 let values = &whole[j * T::LANES..][..T::LANES];
                 prefetch_stream(values.as_ptr().cast());
                 if let Some(visited) = visit(Layout::Along, j, Lanes::load(simd, values)) {
-                    tile[j] = visited;
-                }
-            }
-            n_direct = last;
-        } else if self.tiling.layout == Layout::Along
-            && let Some(row) = singles
-        {
-            let (whole, rest) = row.split_at(last * T::LANES);
-            for (value, &single) in tile[last].as_mut_slice().iter_mut().zip(rest) {
-                *value = T::of(single.into());
-            }
-            for j in 0..last {
-                let values = &whole[j * T::LANES..][..T::LANES];
-                prefetch_stream(values.as_ptr().cast());
-                if let Some(visited) = visit(Layout::Along, j, T::load_singles(simd, values)) {
                     tile[j] = visited;
                 }
             }
@@ -226,6 +212,56 @@ impl<T: Real, S: Isa> Transfer<T, S> {
     }
 }
 
+impl<S: Isa> Transfer<f64, S> {
+    /// [`Transfer::load_through`] for an array that is often of `f32`, which then needs no copy
+    /// either. `visit` always gives a vector to keep.
+    #[inline(always)]
+    pub fn load_widening(
+        &mut self,
+        view: &View,
+        claim: &Claim,
+        tile: &mut [F64<S>],
+        pad: f64,
+        mut visit: impl FnMut(Layout, usize, F64<S>) -> F64<S>,
+    ) {
+        let simd = self.token();
+        match Self::borrow_narrower(view, claim) {
+            Some(row) if self.tiling.layout == Layout::Along => {
+                let (whole, rest) = row.as_chunks();
+                for (j, (kept, eight)) in tile.iter_mut().zip(whole).enumerate() {
+                    prefetch_stream(eight.as_ptr().cast());
+                    *kept = visit(Layout::Along, j, f32::load_widened(simd, eight));
+                }
+                if let Some(kept) = tile.get_mut(whole.len()) {
+                    let values =
+                        F64::from_fn(simd, |lane| rest.get(lane).map_or(pad, |x| x.widen()));
+                    *kept = visit(Layout::Along, whole.len(), values);
+                }
+            }
+            Some(rows) if self.has_row_in_every_lane(claim) => {
+                let tile = &mut tile[..rows.len() / 8];
+                for_widened_columns(
+                    simd,
+                    rows,
+                    #[inline(always)]
+                    |j, values| {
+                        prefetch_stream(rows.as_ptr().wrapping_add(8 * j).cast());
+                        tile[j] = visit(Layout::Across, j, values);
+                    },
+                );
+            }
+            _ => self.load_through(
+                view,
+                claim,
+                tile,
+                pad,
+                #[inline(always)]
+                |layout, j, values| Some(visit(layout, j, values)),
+            ),
+        }
+    }
+}
+
 #[simd]
 fn to_columns<T: Real, S: Isa>(simd: S, rows: &[T], tile: &mut [Lanes<T, S>]) {
     T::to_columns(simd, rows, tile);
@@ -233,9 +269,6 @@ fn to_columns<T: Real, S: Isa>(simd: S, rows: &[T], tile: &mut [Lanes<T, S>]) {
 
 #[simd]
 fn singles_to_columns<T: Real, S: Isa>(simd: S, rows: &[f32], tile: &mut [Lanes<T, S>]) {
-    for line in rows.chunks(16) {
-        prefetch_stream(line.as_ptr().cast());
-    }
     T::singles_to_columns(simd, rows, tile);
 }
 

@@ -123,10 +123,13 @@ fn finish<T: Real, S: Isa, const SMOOTHS: bool>(
     Lanes::exp_each(
         &mut tile.values,
         #[inline(always)]
-        |_, score| score - top,
+        |j, score| {
+            upcoming.fetch_scores(j);
+            score - top
+        },
         #[inline(always)]
         |j, value, exponential| {
-            upcoming.fetch(j);
+            upcoming.fetch_rest(j);
             if SMOOTHS {
                 let is_other = value.gt(f64::NEG_INFINITY);
                 n_others += is_other.keep(1.0);

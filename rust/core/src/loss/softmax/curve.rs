@@ -47,7 +47,7 @@ pub trait Curve<S: Isa> {
         None
     }
 
-    /// Every [`super::NearlyLog`] curve is one.
+    /// A [`super::NearlyLog`] curve can serve as one.
     fn quick_solver(&self) -> Option<&dyn QuickSolver<S>> {
         None
     }
@@ -63,7 +63,7 @@ pub trait Curve<S: Isa> {
 
 /// Is tried before the general solver, which takes the rows that it leaves.
 pub trait QuickSolver<S: Isa> {
-    /// Finds the best risk, or writes the best `scores` instead.
+    /// Finds the best risk. With `scores` to write the best ones to, the set has all labels.
     fn solve(
         &self,
         rows: &mut Restriction<S>,

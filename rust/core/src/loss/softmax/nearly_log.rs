@@ -2,30 +2,38 @@
 //!
 //! At the optimum q = μ · p · pull(q), for one μ. If the pull −q f′ is positive and finite at 0,
 //! that is nearly linear in q. A step then needs no exponential, and no logarithm but the curve's
-//! own, so it costs a third of one in [`super::newton`].
+//! own, so it costs much less than one in [`super::newton`].
 //!
 //! The unknowns are the odds against the likeliest label, so that 1 − q stays accurate. A row that
 //! has converged is frozen, so none depends on its neighbours.
 
 use super::Restriction;
-use super::curve::{Curve, Point, QuickSolver, Solution};
+use super::curve::{Point, QuickSolver, Solution};
 use crate::Result;
 use crate::simd::{ExtractToken, F64, Flags64, Isa, simd, store_whole};
+use crate::tile::Tiling;
 
 /// Bounds the share by which a further step would change any q or slope. The risk is corrected to
 /// second order, which leaves the cube of this.
-const RISK_TOLERANCE: f64 = 1e-4;
-/// The best scores take that further step, which leaves the square of this.
-const SCORE_TOLERANCE: f64 = 1e-7;
+const TOLERANCE: f64 = 1e-4;
 /// The usual parameters take 2 to 4, and the most extreme about 20.
 const MAX_STEPS: usize = 40;
 /// Smaller positive odds are raised to this.
 const LEAST_ODDS: f64 = 1e-200;
 
 /// A smooth curve whose `order_at_zero` is 1.
-pub trait NearlyLog: Copy {
+pub trait NearlyLog: Copy + PartialEq + Send + 'static {
     /// Whether `pull_and_stride` reads ln q.
     const READS_LOG: bool;
+
+    /// See [`super::Shape`].
+    fn order_at_one(self) -> f64;
+
+    /// `pull_and_stride` leaves 1 − q to this power out of the pull, as powers are quicker in a
+    /// loop of their own.
+    fn power(self) -> f64 {
+        0.0
+    }
 
     fn value<S: Isa>(self, point: Point<S>) -> F64<S>;
 
@@ -64,8 +72,8 @@ impl<S: Isa> Step<S> {
     }
 
     #[inline(always)]
-    fn is_within(self, multiplier: F64<S>, tolerance: f64) -> Flags64<S> {
-        (self.length(multiplier).abs()).le(self.q.min(self.rate) * tolerance)
+    fn is_short(self, multiplier: F64<S>) -> Flags64<S> {
+        (self.length(multiplier).abs()).le(self.q.min(self.rate) * TOLERANCE)
     }
 
     /// Where the curve bends too much for it, a step is cut short of 0.
@@ -82,142 +90,268 @@ impl<S: Isa> Step<S> {
     }
 }
 
-impl<C: NearlyLog + Curve<S>, S: Isa> QuickSolver<S> for C {
+impl<C: NearlyLog, S: Isa> QuickSolver<S> for C {
     #[simd]
     fn solve(
         &self,
         rows: &mut Restriction<S>,
         scores: Option<&mut [F64<S>]>,
     ) -> Result<Solution<S>> {
-        let (curve, tile, tiling, n) = (*self, rows.tile, rows.tile.tiling, rows.set.len());
-        let (zero, probs) = (tiling.splat(0.0), &tile.probs[..n]);
-        // p over the largest p. It is 0 for the likeliest label itself, and outside the set.
+        let (tile, simd) = (rows.tile, rows.token());
+        if scores.is_none()
+            && std::ptr::eq(rows.set, &*tile.present)
+            && let Some(risk) = tile.known.borrow().risk(simd, *self, &tile.probs)
+        {
+            let is_solved = Flags64::splat(simd, true);
+            return Ok(Solution { risk, is_solved });
+        }
+        let mut solver = Solver::new(*self, rows);
+        let mut n_steps = 0;
+        let is_solved = loop {
+            tile.check_interrupt()?;
+            Solver::plan_steps(&mut solver);
+            let is_solved = solver.has_converged();
+            if is_solved.all() || n_steps == MAX_STEPS {
+                break is_solved;
+            }
+            solver.take_steps(is_solved);
+            n_steps += 1;
+        };
+        let risk = Solver::best_risk(&mut solver, &tile.probs);
+        if let Some(scores) = scores {
+            Solver::best_scores(&mut solver, scores);
+            if is_solved.all() {
+                tile.known.borrow_mut().set(*self, &tile.probs, risk);
+            }
+        }
+        Ok(Solution { risk, is_solved })
+    }
+}
+
+/// The likeliest label is taken out of the tile.
+struct Solver<'a, C, S: Isa> {
+    curve: C,
+    tiling: &'a Tiling<f64, S>,
+    /// p over the largest p. It is 0 for the likeliest label itself, and outside the set.
+    ratios: &'a [F64<S>],
+    odds: &'a mut [F64<S>],
+    log_odds: &'a mut [F64<S>],
+    /// See [`NearlyLog::power`]. The last is that of the likeliest label.
+    powers: &'a mut [F64<S>],
+    /// The fields of each [`Step`].
+    steps: &'a mut [[F64<S>; 3]],
+    total_odds: F64<S>,
+    top_prob: F64<S>,
+    top_label: F64<S>,
+    top_point: Point<S>,
+    top_step: Step<S>,
+    /// μ times the largest p.
+    multiplier: F64<S>,
+}
+
+impl<C, S: Isa> ExtractToken for Solver<'_, C, S> {
+    type S = S;
+
+    #[inline(always)]
+    fn token(&self) -> S {
+        self.tiling.simd
+    }
+}
+
+impl<'a, C: NearlyLog, S: Isa> Solver<'a, C, S> {
+    #[inline(always)]
+    fn new(curve: C, rows: &'a mut Restriction<S>) -> Self {
+        let (tiling, n) = (&rows.tile.tiling, rows.set.len());
+        let (zero, probs) = (tiling.splat(0.0), &rows.tile.probs[..n]);
         let (ratios, rest) = rows.scratch.split_at_mut(n);
         let (odds, rest) = rest.split_at_mut(n);
-        let (logs, rest) = rest.split_at_mut(n);
-        let steps = &mut rest.as_chunks_mut::<3>().0[..n];
+        let (log_odds, rest) = rest.split_at_mut(n);
+        let (powers, rest) = rest.split_at_mut(n + 1);
 
         let (top_prob, top_label) = tiling.argmax_among(probs, rows.set);
-        let top_prob = top_prob.max(0.0);
         let inverse = 1.0 / top_prob.max(f64::MIN_POSITIVE);
         let (mut labels, mut sum) = (tiling.labels(0), zero);
         for j in 0..n {
             let counts = rows.set[j] & probs[j].gt(0.0) & !labels.eq(top_label);
             ratios[j] = counts.keep((probs[j] * inverse).max(LEAST_ODDS));
+            odds[j] = ratios[j];
             sum += ratios[j];
             labels = tiling.next_labels(labels);
         }
-        let mut total_odds = tiling.total(sum);
-        let is_alone = total_odds.eq(0.0);
-        match curve.shape().order_at_one {
-            0.0 => odds.copy_from_slice(ratios),
-            order => total_odds = tiling.total(lift(ratios, total_odds, order, odds)),
+        if curve.order_at_one() > 0.0 {
+            sum = lift(odds, tiling.total(sum), curve.order_at_one());
         }
+        Self {
+            curve,
+            tiling,
+            ratios,
+            odds,
+            log_odds,
+            powers,
+            steps: &mut rest.as_chunks_mut().0[..n],
+            total_odds: tiling.total(sum),
+            top_prob: top_prob.max(0.0),
+            top_label,
+            top_point: [zero; 3],
+            top_step: Step::of([zero; 3]),
+            multiplier: zero,
+        }
+    }
 
-        let tolerance = match scores {
-            Some(_) => SCORE_TOLERANCE,
-            None => RISK_TOLERANCE,
-        };
-        let mut n_steps = 0;
-        let (top_point, top, multiplier, is_solved) = loop {
-            tile.check_interrupt()?;
-            let scale = 1.0 / (1.0 + total_odds);
-            let mut top_point = [scale, total_odds * scale, zero];
-            if C::READS_LOG {
-                top_point[2] = take_logs(odds, total_odds, logs);
-            }
-            let [mut gains, mut rates] = [zero; 2];
+    /// Of the likeliest label's q, and of the odds.
+    #[simd]
+    fn take_logs(solver: &mut Self) {
+        solver.top_point[2] = -solver.total_odds.ln_1p();
+        let (odds, logs) = (&*solver.odds, &mut solver.log_odds[..solver.odds.len()]);
+        F64::ln_range(
+            odds.len(),
+            #[inline(always)]
+            |j| odds[j].max(f64::MIN_POSITIVE),
+            #[inline(always)]
+            |j, log| logs[j] = log,
+        );
+    }
+
+    #[simd]
+    fn plan_steps(solver: &mut Self) {
+        let (curve, tiling, n) = (solver.curve, solver.tiling, solver.odds.len());
+        let scale = 1.0 / (1.0 + solver.total_odds);
+        (solver.top_point[0], solver.top_point[1]) = (scale, solver.total_odds * scale);
+        if C::READS_LOG {
+            Self::take_logs(solver);
+        }
+        let (odds, logs, ratios) = (&*solver.odds, &solver.log_odds[..n], &solver.ratios[..n]);
+        let (powers, steps) = (&mut solver.powers[..=n], &mut solver.steps[..n]);
+        let (has_power, mut top_ratio) = (curve.power() != 0.0, tiling.splat(1.0));
+        if has_power {
             for j in 0..n {
-                let q = odds[j] * scale;
-                let step = Step::at(curve, [q, 1.0 - q, logs[j] + top_point[2]], ratios[j]);
-                steps[j] = [step.q, step.gain, step.rate];
-                (gains, rates) = (gains + step.gain, rates + step.rate);
+                powers[j] = 1.0 - odds[j] * scale;
             }
-            let top = Step::at(curve, top_point, tiling.splat(1.0));
-            // With this μ, the steps add up to 0.
-            let gains = (tiling.total(gains) + top.gain).max(1e-300);
-            let multiplier = (tiling.total(rates) + top.rate) / gains;
-
-            let mut is_near = top.is_within(multiplier, tolerance);
-            if is_near.any() {
-                for &step in &*steps {
-                    is_near &= Step::of(step).is_within(multiplier, tolerance);
-                }
-            }
-            let is_solved = is_alone | !tiling.any(!is_near);
-            let is_last = is_solved.all() || n_steps == MAX_STEPS;
-            if is_last && scores.is_none() {
-                break (top_point, top, multiplier, is_solved);
-            }
-            let is_frozen = is_solved & Flags64::splat(tiling.simd, !is_last);
-            let (scale, mut sum) = (1.0 / top.end(multiplier), zero);
-            for (odds, &step) in odds.iter_mut().zip(&*steps) {
-                let moved = (Step::of(step).end(multiplier) * scale).min(1.0);
-                let next = is_frozen.select(*odds, moved);
-                store_whole();
-                (*odds, sum) = (next, sum + next);
-            }
-            total_odds = tiling.total(sum);
-            if is_last {
-                break (top_point, top, multiplier, is_solved);
-            }
-            n_steps += 1;
-        };
-
-        let top_log = match C::READS_LOG && scores.is_none() {
-            true => top_point[2],
-            false => take_logs(odds, total_odds, logs),
-        };
-        if let Some(scores) = scores {
-            for (j, score) in scores.iter_mut().enumerate() {
-                *score = tiling.labels(j).eq(top_label).select(0.0, logs[j]) + top_log;
-            }
-            return Ok(Solution {
-                risk: zero,
-                is_solved,
-            });
+            powers[n] = solver.top_point[1].max(1e-140);
+            raise(tiling.simd, powers, curve.power());
+            top_ratio = powers[n];
         }
-        let [mut risk, mut saving] = [zero; 2];
+        let top = Step::at(curve, solver.top_point, top_ratio);
+        let (top_log, [mut gains, mut rates]) = (solver.top_point[2], [tiling.splat(0.0); 2]);
+        for j in 0..n {
+            let q = odds[j] * scale;
+            let ratio = if has_power {
+                ratios[j] * powers[j]
+            } else {
+                ratios[j]
+            };
+            let step = Step::at(curve, [q, 1.0 - q, logs[j] + top_log], ratio);
+            steps[j] = [step.q, step.gain, step.rate];
+            (gains, rates) = (gains + step.gain, rates + step.rate);
+        }
+        // With this, the steps add up to 0.
+        let gains = (tiling.total(gains) + top.gain).max(1e-300);
+        (solver.top_step, solver.multiplier) = (top, (tiling.total(rates) + top.rate) / gains);
+    }
+
+    #[inline(always)]
+    fn has_converged(&self) -> Flags64<S> {
+        let mut is_short = self.top_step.is_short(self.multiplier);
+        if is_short.any() {
+            for &step in &*self.steps {
+                is_short &= Step::of(step).is_short(self.multiplier);
+            }
+        }
+        // A label that is alone has nothing to solve.
+        self.total_odds.eq(0.0) | !self.tiling.any(!is_short)
+    }
+
+    #[inline(always)]
+    fn take_steps(&mut self, is_frozen: Flags64<S>) {
+        let multiplier = self.multiplier;
+        let (scale, mut sum) = (1.0 / self.top_step.end(multiplier), self.tiling.splat(0.0));
+        for (odds, &step) in self.odds.iter_mut().zip(&*self.steps) {
+            let moved = (Step::of(step).end(multiplier) * scale).min(1.0);
+            let next = is_frozen.select(*odds, moved);
+            store_whole();
+            (*odds, sum) = (next, sum + next);
+        }
+        self.total_odds = self.tiling.total(sum);
+    }
+
+    /// The risk here, less what the planned steps would save.
+    #[simd]
+    fn best_risk(solver: &mut Self, probs: &[F64<S>]) -> F64<S> {
+        if !C::READS_LOG {
+            Self::take_logs(solver);
+        }
+        let (curve, tiling, n) = (solver.curve, solver.tiling, probs.len());
+        let (logs, ratios, steps) = (
+            &solver.log_odds[..n],
+            &solver.ratios[..n],
+            &solver.steps[..n],
+        );
+        let (multiplier, top_log) = (solver.multiplier, solver.top_point[2]);
+        let [mut risk, mut saving] = [tiling.splat(0.0); 2];
         for j in 0..n {
             let step = Step::of(steps[j]);
             let value = curve.value([step.q, 1.0 - step.q, logs[j] + top_log]);
             risk = ratios[j].gt(0.0).keep(probs[j]).fma(value, risk);
             saving += step.saving(multiplier);
         }
-        let saving = (tiling.total(saving) + top.saving(multiplier)) / multiplier;
-        let top_value = curve.value([top_point[0], top_point[1], top_log]);
-        let top_value = top_value - (!is_alone).keep(saving * 0.5);
-        Ok(Solution {
-            risk: top_prob.fma(top_value, tiling.total(risk)),
-            is_solved,
-        })
+        let saving = (tiling.total(saving) + solver.top_step.saving(multiplier)) / multiplier;
+        let top = curve.value(solver.top_point) - solver.total_odds.gt(0.0).keep(saving * 0.5);
+        solver.top_prob.fma(top, tiling.total(risk))
+    }
+
+    /// ln q after two more steps, each of which squares the error.
+    #[simd]
+    fn best_scores(solver: &mut Self, scores: &mut [F64<S>]) {
+        let is_frozen = Flags64::splat(solver.token(), false);
+        solver.take_steps(is_frozen);
+        Self::plan_steps(solver);
+        solver.take_steps(is_frozen);
+        Self::take_logs(solver);
+        for (j, (score, &log)) in scores.iter_mut().zip(&*solver.log_odds).enumerate() {
+            let is_top = solver.tiling.labels(j).eq(solver.top_label);
+            *score = (!is_top).keep(log) + solver.top_point[2];
+        }
     }
 }
 
-/// The odds to start from if −f′ goes as (1 − q)^`order` near 1, and their partial sum. Rare labels
-/// rise by the factor that is exact for a confident row, and a tie stays a tie.
+/// Raises the odds of p to a start for a curve whose −f′ goes as (1 − q)^`order` near 1, and returns
+/// their partial sum. Rare labels rise by the factor that suits a confident row, and a tie stays.
 #[inline(always)]
-fn lift<S: Isa>(ratios: &[F64<S>], total: F64<S>, order: f64, odds: &mut [F64<S>]) -> F64<S> {
+fn lift<S: Isa>(odds: &mut [F64<S>], total: F64<S>, order: f64) -> F64<S> {
     let base = 1.0 + 1.0 / total.max(LEAST_ODDS);
     let factor = (base.ln_normal() * (order / (1.0 + order))).exp_nonpositive();
     let mut sum = F64::splat(total.token(), 0.0);
-    for (odds, &ratio) in odds.iter_mut().zip(ratios) {
-        *odds = ratio * factor / ratio.fma(factor - 1.0, 1.0);
+    for odds in odds {
+        *odds = *odds * factor / odds.fma(factor - 1.0, 1.0);
         sum += *odds;
     }
     sum
 }
 
-/// Writes the logarithms of the odds, and returns ln q of the likeliest label.
-#[inline(always)]
-fn take_logs<S: Isa>(odds: &[F64<S>], total: F64<S>, logs: &mut [F64<S>]) -> F64<S> {
-    let (logs, top_log) = (&mut logs[..odds.len()], -total.ln_1p());
-    F64::ln_range(
-        odds.len(),
-        #[inline(always)]
-        |j| odds[j].max(f64::MIN_POSITIVE),
-        #[inline(always)]
-        |j, log| logs[j] = log,
-    );
-    top_log
+/// Raises positive, normal values to a small power.
+#[simd]
+fn raise<S: Isa>(_: S, values: &mut [F64<S>], power: f64) {
+    if power == -0.5 {
+        for value in values {
+            *value = 1.0 / value.sqrt();
+        }
+    } else if power == f64::from(power as u8) {
+        for value in values {
+            let base = *value;
+            for _ in 1..power as u8 {
+                *value = *value * base;
+            }
+        }
+    } else {
+        for value in &mut *values {
+            *value = value.ln_normal();
+        }
+        F64::exp_each(
+            values,
+            #[inline(always)]
+            |_, log| log * power,
+            #[inline(always)]
+            |_, value, raised| *value = raised,
+        );
+    }
 }

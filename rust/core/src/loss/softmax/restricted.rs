@@ -245,37 +245,14 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
         tile.spare = std::mem::replace(&mut tile.scores, scores);
     }
 
-    #[simd]
     fn exact_errors(&self, tile: &mut LossTile<S>) -> Errors<S> {
-        self.take_logs(tile);
-        let zero = tile.tiling.splat(0.0);
-        let [unconstrained, constrained] = with_scratch::<L, S, _>(
-            tile,
-            [zero; 2],
-            #[inline(always)]
-            |tile, exponentials, scratch| {
-                let mut errors = [zero; 2];
-                let highest = tile.top_score(&tile.present);
-                for (i, set) in [&tile.present, &tile.allowed].into_iter().enumerate() {
-                    let top = if i == 0 { highest } else { tile.top_score(set) };
-                    let near = difference(highest, top).lt(NEAR);
-                    if L::USES_SOFTMAX && (i == 0 || !near.all()) {
-                        Softmax::exponentiate(tile, near.select(highest, top), exponentials);
-                    }
-                    let softmax = Softmax::new(tile, set, top, exponentials);
-                    let rows = &mut Restriction { tile, set, scratch };
-                    errors[i] = match i {
-                        0 => self.0.error(rows, &softmax)?,
-                        _ => self.0.masked_error(rows, &softmax)?,
-                    };
-                }
-                Ok(errors)
-            },
-        );
+        errors(tile, self, true)
+    }
+
+    fn filled_errors(&self, tile: &mut LossTile<S>, fill: f64) -> Errors<S> {
         Errors {
-            unconstrained,
-            // With no choice left, there is no error, not even of rounding.
-            constrained: tile.count(&tile.allowed).gt(1.0).keep(constrained),
+            unconstrained: errors(tile, self, false).unconstrained,
+            constrained: self.filled_error(tile, fill),
         }
     }
 
@@ -338,5 +315,47 @@ impl<L: Restrictable<S>, S: Isa> Family<S> for Restricted<L> {
                 )
                 .transpose()
         })
+    }
+}
+
+/// u, and c under the exact mask if it is needed.
+#[simd]
+fn errors<L: Restrictable<S>, S: Isa>(
+    tile: &mut LossTile<S>,
+    loss: &Restricted<L>,
+    needs_c: bool,
+) -> Errors<S> {
+    loss.take_logs(tile);
+    let zero = tile.tiling.splat(0.0);
+    let [unconstrained, constrained] = with_scratch::<L, S, _>(
+        tile,
+        [zero; 2],
+        #[inline(always)]
+        |tile, exponentials, scratch| {
+            let mut errors = [zero; 2];
+            let highest = tile.top_score(&tile.present);
+            for (i, set) in [&tile.present, &tile.allowed].into_iter().enumerate() {
+                if i == 1 && !needs_c {
+                    break;
+                }
+                let top = if i == 0 { highest } else { tile.top_score(set) };
+                let near = difference(highest, top).lt(NEAR);
+                if L::USES_SOFTMAX && (i == 0 || !near.all()) {
+                    Softmax::exponentiate(tile, near.select(highest, top), exponentials);
+                }
+                let softmax = Softmax::new(tile, set, top, exponentials);
+                let rows = &mut Restriction { tile, set, scratch };
+                errors[i] = match i {
+                    0 => loss.0.error(rows, &softmax)?,
+                    _ => loss.0.masked_error(rows, &softmax)?,
+                };
+            }
+            Ok(errors)
+        },
+    );
+    Errors {
+        unconstrained,
+        // With no choice left, there is no error, not even of rounding.
+        constrained: tile.count(&tile.allowed).gt(1.0).keep(constrained),
     }
 }
