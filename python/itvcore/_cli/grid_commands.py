@@ -81,12 +81,13 @@ def write_output(result: "Sweep | LearningCurve", source: str, options: argparse
 
     if options.csv not in (None, STANDARD_OUTPUT):
         CSV.write(options.csv, as_csv(result.to_records()))
-    if options.out is not None and isinstance(result, Sweep):
-        parts = report.outline(result._results, result)
-        HTML.write(options.out, to_html(f"Sweep report: {os.path.basename(source)}", parts))
-    elif options.out is not None:
-        parts = wording.outline(result._results, result[:])
-        HTML.write(options.out, to_html("Mask at inference, or retrain with the mask?", parts))
+    if options.out is not None:
+        if isinstance(result, Sweep):
+            title = f"Sweep report: {os.path.basename(source)}"
+            page = to_html(title, report.outline(result._results, result))
+        else:
+            page = to_html(wording.TITLE, wording.outline(result._results, result[:]))
+        HTML.write(options.out, page)
     if options.csv == STANDARD_OUTPUT:
         sys.stdout.write(as_csv(result.to_records()))
     else:

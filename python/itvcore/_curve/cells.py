@@ -90,10 +90,10 @@ class CurveCell(Stored):
     @classmethod
     def _of(cls, result: CellResult) -> Self:
         summary, given = result.snapshot.summary, map(result.cell.settings.get, SETTINGS)
-        settings: list[Any] = [getattr(value, "text", value) for value in given]
-        errors = [StudentErrors(*map(TrialMean._make, means)) for means in summary.figures()]
-        counts = {"n_trials": summary.n_samples, "n_unconverged": summary.n_unconverged}
-        return cls(*settings, **counts, **dict(zip(METHODS, errors, strict=True)))
+        fields: list[Any] = [getattr(value, "text", value) for value in given]
+        fields += summary.n_samples, summary.n_unconverged
+        fields += (StudentErrors(*map(TrialMean._make, means)) for means in summary.figures())
+        return cls(*fields)
 
     def _as_dict(self) -> dict[str, Any]:
         errors = {

@@ -11,6 +11,7 @@ from itvcore._curve.plot import plot
 from itvcore._engine.results import Results, status
 from itvcore._output.outline import Beside, Bullets, Figure, Heading, Marked, Part, Table, facts
 
+TITLE = "Mask at inference, or retrain with the mask?"
 _MAX_ANSWERS = 8
 _ANSWERS = {
     "training": "Retrain with the mask.",

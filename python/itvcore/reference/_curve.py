@@ -9,7 +9,7 @@ from .._curve.api import experiments
 from .._curve.cells import CurveCell, StudentErrors, TrialMean
 from .._curve.job import Experiment
 from .._curve.tasks import Dataset, Teacher
-from .._inputs.scalars import as_seed
+from .._inputs.scalars import as_count, as_seed
 from .._losses.parsing import ParsedLoss
 from ._arguments import Array
 from ._linear import fit_linear
@@ -64,7 +64,7 @@ def learning_curve(
     >>> cell.training.error.mean > 0
     True
     """
-    seed, cells = as_seed(rng), []
+    seed, n_trials, cells = as_seed(rng), as_count(n_trials, "n_trials", 1, 2**63 - 1), []
     for own in experiments(loss, task, n_train, l2, n_test, judge):
         trials = [_trial(own, np.random.default_rng([seed, i])) for i in range(n_trials)]
         inference, training = np.transpose([errors for errors, _ in trials], (1, 2, 0))
@@ -98,9 +98,9 @@ def _trial(own: Experiment, rng: np.random.Generator) -> tuple[list[list[float]]
         values = loss_values(scores[used], labels[test], mask, loss=loss.name)
         return float(values[np.isfinite(values) | allowed[np.arange(len(x)), labels][test]].mean())
 
-    options = {"n_classes": task.n_classes, "l2": own.l2, "forbidden_label": "skip"}
+    options: Any = {"n_classes": task.n_classes, "l2": own.l2, "forbidden_label": "skip"}
     fits = [
-        fit_linear(x[train], labels[train], mask, loss=own.loss.name, **options)  # type: ignore[arg-type]
+        fit_linear(x[train], labels[train], mask, loss=own.loss.name, **options)
         for mask in (None, allowed[train])
     ]
     measures = [(own.loss, allowed[test]), (own.loss, None), (own.judge, allowed[test])]

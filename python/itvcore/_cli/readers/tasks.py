@@ -4,6 +4,7 @@ import ast
 import math
 import os
 import re
+from typing import Any
 
 from itvcore._cli.readers.binary_files import read_npz
 from itvcore._cli.readers.files import opened
@@ -37,7 +38,7 @@ def read_task(text: str) -> Teacher | Dataset:
             raise SyntaxError
         # A shell may have taken the quotes off the kind of mask.
         values = [*call.args, *(word.value for word in call.keywords)]
-        read = [x.id if isinstance(x, ast.Name) else ast.literal_eval(x) for x in values]
+        read: list[Any] = [x.id if isinstance(x, ast.Name) else ast.literal_eval(x) for x in values]
     except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
         raise ValueError(f"can't read the task {text!r:.80}: {_ADVICE}") from None
     named = {str(x.arg): y for x, y in zip(call.keywords, read[len(call.args) :], strict=True)}

@@ -126,7 +126,7 @@ class Checkpoint:
         last = self.requests[-1] if self.requests else None
         if last and last.shard != request.shard:
             held, asked = (
-                f"shard {r.shard}" if r.shard else "a whole sweep" for r in (last, request)
+                f"shard {r.shard}" if r.shard else "a whole run" for r in (last, request)
             )
             raise ValueError(
                 f"the checkpoint {self.path} holds {held}, not {asked}: give each shard a file "

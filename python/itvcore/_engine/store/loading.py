@@ -26,7 +26,7 @@ def load_results(jobs: Sequence[Job], path: AnyPath | Iterable[AnyPath]) -> tupl
     job = _job_of(jobs, [path])
     saved = Checkpoint.read(job, path)
     if saved.seed is None:
-        raise ValueError(f"the checkpoint {saved.path} is empty: run its sweep first")
+        raise ValueError(f"the checkpoint {saved.path} is empty: start its run first")
     return job, collect_results(saved.seed, saved.requests, saved.histories)
 
 

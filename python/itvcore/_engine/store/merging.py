@@ -91,7 +91,7 @@ def _check_alike(first: Checkpoint, part: Checkpoint) -> None:
         if applies:
             raise ValueError(
                 f"{first.path} and {part.path} have different {difference}, so they aren't parts "
-                "of one sweep: merge only shards that ran with the same settings and seed"
+                "of one run: merge only shards that ran with the same settings and seed"
             )
 
 

@@ -1,5 +1,7 @@
 """Our claims on masking at inference against training with the mask."""
 
+from typing import Any
+
 from itvcore._curve.api import learning_curve
 from itvcore._curve.cells import CurveCell, TrialMean
 from itvcore._curve.tasks import Masks, Teacher
@@ -19,8 +21,8 @@ _SLACK = 0.05
 
 def _cell(n_samples: int, seed: int, task: Teacher, n_train: int, l2: float) -> CurveCell:
     n_trials = min(max(n_samples // (4 * n_train), 10), 200)
-    options = {"n_trials": n_trials, "n_test": 200, "rng": seed}
-    return learning_curve("cross_entropy", task, n_train, l2=l2, progress=False, **options)[0]  # type: ignore[arg-type]
+    options: Any = {"l2": l2, "n_trials": n_trials, "n_test": 200, "rng": seed, "progress": False}
+    return learning_curve("cross_entropy", task, n_train, **options)[0]
 
 
 def _agrees(found: TrialMean, expected: float) -> bool:
@@ -63,9 +65,9 @@ CLAIMS = [
     ),
     Claim(
         "Ours: retraining wins or loses",
-        "Linear students have the accuracy regrets measured with numpy: masking at inference wins where they "
-        "can fit the unmasked truth, and training with the mask where they can't, the mask depends "
-        "on the input, and there are enough rows.",
+        "For linear students, masking at inference wins where they can fit the unmasked truth, and "
+        "training with the mask where they can't, the mask depends on the input, and there are "
+        "enough rows. Their accuracy regrets are those measured apart with numpy and scipy.",
         {"cross-entropy, d = K = 10": each(regrets, _REGRETS, [50, 500, 5000])},
         "Under halfspaces the teacher's nonlinearity is 0.7.",
     ),
