@@ -9,50 +9,51 @@ permissions:
   contents: read
 
 jobs:
-  wheel:
+  checks:
+    uses: ./.github/workflows/ci.yml
+
+  # pyproject.toml says which wheels a runner builds, and how each is tested.
+  wheels:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
-          - { runner: macos-15-intel, target: x86_64-apple-darwin }
-          - { runner: macos-15, target: aarch64-apple-darwin }
-          - { runner: windows-2025, target: x86_64-pc-windows-msvc }
-          - { runner: windows-11-arm, target: aarch64-pc-windows-msvc }
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15, windows-2025, windows-11-arm]
     runs-on: ${{ matrix.runner }}
-    defaults:
-      run:
-        shell: bash
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
         with:
-          python-version: "3.13"
-      - uses: PyO3/maturin-action@v1
+          persist-credentials: false
+      - uses: pypa/cibuildwheel@v4.2.0
+      - uses: actions/upload-artifact@v7
         with:
-          target: ${{ matrix.target }}
-          args: --release --locked --out dist
-          manylinux: auto
-      - name: Run the README's example, and compare its bits with the pinned ones
-        run: |
-          python -m pip install dist/*.whl pytest
-          python -m itvcore estimate --loss zero_one --n-classes 10 --n-samples 1e8 --seed 0
-          python -m pytest tests/cli tests/sweep/test_pinned_digests.py
-      - uses: actions/upload-artifact@v4
-        with:
-          name: wheel-${{ matrix.target }}
-          path: dist
+          name: ${{ matrix.runner }}
+          path: wheelhouse/*.whl
 
   sdist:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
-      - uses: PyO3/maturin-action@v1
+      - uses: actions/checkout@v7
         with:
-          command: sdist
-          args: --out dist
-      - uses: actions/upload-artifact@v4
+          persist-credentials: false
+      - run: pipx run maturin sdist --out dist
+      - name: The tag is the version
+        if: github.ref_type == 'tag'
+        run: test -f "dist/itvcore-${GITHUB_REF_NAME#v}.tar.gz"
+      - uses: actions/upload-artifact@v7
         with:
           name: sdist
+          path: dist/*.tar.gz
+
+  publish:
+    if: github.event_name == 'push'
+    needs: [checks, wheels, sdist]
+    runs-on: ubuntu-24.04
+    environment: pypi
+    permissions:
+      id-token: write # Trusted publishing
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
           path: dist
+          merge-multiple: true
+      - uses: pypa/gh-action-pypi-publish@release/v1

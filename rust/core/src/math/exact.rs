@@ -158,10 +158,16 @@ impl AddAssign for ExactSum {
 impl fmt::Display for ExactSum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (mantissa, exponent) = self.to_parts();
-        match mantissa.trailing_zeros() {
-            Some(zeros) => write!(f, "{:x}p{}", mantissa >> zeros, exponent + zeros as i32),
-            None => f.write_str("0p0"),
+        let Some(zeros) = mantissa.trailing_zeros() else {
+            return f.write_str("0p0");
+        };
+        // Word by word, as `BigInt`'s own text would link the platform's `log2`.
+        let (sign, words) = (mantissa >> zeros).to_u64_digits();
+        f.write_str(if sign == Sign::Minus { "-" } else { "" })?;
+        for (i, word) in words.iter().rev().enumerate() {
+            write!(f, "{word:0width$x}", width = if i == 0 { 0 } else { 16 })?;
         }
+        write!(f, "p{}", exponent + zeros as i32)
     }
 }
 
@@ -169,26 +175,20 @@ impl FromStr for ExactSum {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let parts = (text.split_once('p')).and_then(|(digits, exponent)| {
-            let exponent: i32 = exponent.parse().ok()?;
-            let fits = (digits.len() as u64).max(exponent.unsigned_abs().into()) <= MAX_BITS;
-            Some((
-                fits.then(|| BigInt::parse_bytes(digits.as_bytes(), 16))??,
-                exponent,
-            ))
+        let (sign, magnitude) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+        let sum = magnitude.split_once('p').and_then(|(digits, exponent)| {
+            let (exponent, mut sum) = (exponent.parse::<i32>().ok()?, Self::default());
+            let size = (digits.len() as u64).max(exponent.unsigned_abs().into());
+            (!digits.is_empty() && size <= MAX_BITS).then_some(())?;
+            for (i, word) in (0..).zip(digits.as_bytes().rchunks(8)) {
+                let word = (word.iter()).try_fold(0, |high, &digit| {
+                    Some(high << 4 | char::from(digit).to_digit(16)?)
+                })?;
+                sum.add_integer(sign * i128::from(word), exponent + 32 * i);
+            }
+            Some(sum)
         });
-        let (mantissa, exponent) =
-            parts.ok_or_else(|| Error::Invalid(format!("{text:.40} is no exact sum")))?;
-        let sign = if mantissa.sign() == Sign::Minus {
-            -1
-        } else {
-            1
-        };
-        let mut sum = Self::default();
-        for (i, digit) in (0..).zip(mantissa.iter_u32_digits()) {
-            sum.add_integer(sign * i128::from(digit), exponent + 32 * i);
-        }
-        Ok(sum)
+        sum.ok_or_else(|| Error::Invalid(format!("{text:.40} is no exact sum")))
     }
 }
 

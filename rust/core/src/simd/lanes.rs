@@ -115,6 +115,13 @@ impl<T: Real, S: Isa> Lanes<T, S> {
     /// Out of line, as the emulation is hundreds of instructions.
     #[inline(never)]
     fn emulated_fma(self, factor: Self, addend: Self) -> Self {
+        // For doubles, the emulation leaves zeros and extreme numbers to `fma`. On Linux that is
+        // Rust's own. Elsewhere it is the platform's, and MinGW's rounds twice.
+        if cfg!(not(target_os = "linux")) && size_of::<T>() == 8 {
+            let (a, b, c) = (self.as_slice(), factor.as_slice(), addend.as_slice());
+            let fused = |i: usize| T::of(libm::fma(a[i].widen(), b[i].widen(), c[i].widen()));
+            return Self::from_fn(self.token(), fused);
+        }
         Self(self.0.mul_add_precise(factor.0, addend.0))
     }
 
