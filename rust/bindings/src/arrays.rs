@@ -2,6 +2,8 @@
 //!
 //! `batch` is the shape of a call's leading axes, to which every input is broadcast.
 
+use std::ops::Deref;
+
 use itvcore::Infeasible;
 use itvcore::array::{Allowed, Dtype, Geometry, Lists, Target, View};
 use itvcore::mask::Batch;
@@ -9,10 +11,39 @@ use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use numpy::{PyArrayDescrMethods, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::IntoPyDict;
 
 use crate::execute::to_python;
 
-pub type Array<'py> = Bound<'py, PyUntypedArray>;
+/// An array whose shape, strides and dtype no other thread changes while we read them.
+pub struct Array<'py>(Bound<'py, PyUntypedArray>);
+
+impl<'py> FromPyObject<'_, 'py> for Array<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let array = object.cast::<PyUntypedArray>()?.to_owned();
+        if cfg!(Py_GIL_DISABLED) {
+            // Without the GIL, only a view that no other thread can reach gives that promise.
+            let class = object.py().get_type::<PyUntypedArray>();
+            let options = [("type", &class)].into_py_dict(object.py())?;
+            return Ok(Self(
+                class
+                    .call_method("view", (array,), Some(&options))?
+                    .cast_into()?,
+            ));
+        }
+        Ok(Self(array))
+    }
+}
+
+impl<'py> Deref for Array<'py> {
+    type Target = Bound<'py, PyUntypedArray>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 /// `_inputs.batch.CoreMask`.
 #[derive(FromPyObject)]
@@ -66,7 +97,7 @@ fn dtype(array: &Array) -> PyResult<(Dtype, bool)> {
 
 /// The first element's address, and whether the array may be written.
 fn data(array: &Array) -> (*mut u8, bool) {
-    // SAFETY: the pointer is that of a live numpy array, and we hold the GIL.
+    // SAFETY: the pointer is that of a live numpy array, whose fields `Array` keeps still.
     let fields = unsafe { &(*array.as_array_ptr()).fields };
     (fields.data.cast(), fields.flags & NPY_ARRAY_WRITEABLE != 0)
 }

@@ -3,7 +3,7 @@
 use itvcore::array::{Csr, MAX_LABELS, Target};
 use itvcore::driver::Run;
 use itvcore::mask::{self as core, Batch, Sampling, Seeds, Setting};
-use numpy::{PyArrayDescrMethods, PyReadwriteArray1, PyUntypedArrayMethods};
+use numpy::{PyArrayDescrMethods, PyReadwriteArray1, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -37,17 +37,17 @@ fn usual_shape<'py>(
     scores: &Bound<'py, PyAny>,
     allowed: &Bound<'py, PyAny>,
 ) -> PyResult<Option<Bound<'py, PyTuple>>> {
-    let (Ok(scores), Ok(allowed)): (Result<&Array, _>, Result<&Array, _>) =
-        (scores.cast_exact(), allowed.cast_exact())
-    else {
+    let is_plain = Bound::is_exact_instance_of::<PyUntypedArray>;
+    if !(is_plain(scores) && is_plain(allowed)) {
         return Ok(None);
-    };
+    }
+    let (scores, allowed): (Array, Array) = (scores.extract()?, allowed.extract()?);
     let usual = matches!(scores.dtype().char(), b'f' | b'd')
         && allowed.dtype().char() == b'?'
         && scores.shape() == allowed.shape()
         && matches!(scores.shape(), [.., 2..=MAX_LABELS]);
     usual
-        .then(|| PyTuple::new(scores.py(), leading(scores)))
+        .then(|| PyTuple::new(scores.py(), leading(&scores)))
         .transpose()
 }
 
@@ -124,11 +124,29 @@ fn top_k(batch: BatchArrays, out: Array) -> PyResult<()> {
     to_rows(&batch, &out, core::top_k)
 }
 
-/// From a number, or an array of one for each row.
-fn setting<'a>(value: &'a Bound<PyAny>, batch: &[usize]) -> PyResult<Setting<'a>> {
-    Ok(match value.cast() {
-        Ok(array) => Setting::PerRow(values(array, batch)?),
-        Err(_) => Setting::Shared(value.extract()?),
+/// An array of one number for each row, or one for all.
+enum Numbers<'py, T> {
+    PerRow(Array<'py>),
+    Shared(T),
+}
+
+// The derived form would make an exception for each variant that it tries.
+impl<'a, 'py, T: FromPyObject<'a, 'py>> FromPyObject<'a, 'py> for Numbers<'py, T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        if object.is_instance_of::<PyUntypedArray>() {
+            object.extract().map(Self::PerRow)
+        } else {
+            object.extract().map(Self::Shared).map_err(Into::into)
+        }
+    }
+}
+
+fn setting<'a>(numbers: &'a Numbers<f64>, batch: &[usize]) -> PyResult<Setting<'a>> {
+    Ok(match numbers {
+        Numbers::PerRow(array) => Setting::PerRow(values(array, batch)?),
+        Numbers::Shared(number) => Setting::Shared(*number),
     })
 }
 
@@ -137,11 +155,11 @@ fn setting<'a>(value: &'a Bound<PyAny>, batch: &[usize]) -> PyResult<Setting<'a>
 fn sample<'py>(
     batch: BatchArrays,
     out: Array,
-    temperature: Bound<PyAny>,
-    top_k: Option<Bound<'py, PyAny>>,
-    top_p: Option<Bound<'py, PyAny>>,
-    min_p: Option<Bound<'py, PyAny>>,
-    seed: Bound<PyAny>,
+    temperature: Numbers<f64>,
+    top_k: Option<Numbers<'py, f64>>,
+    top_p: Option<Numbers<'py, f64>>,
+    min_p: Option<Numbers<'py, f64>>,
+    seed: Numbers<u64>,
 ) -> PyResult<()> {
     let shape = out.shape();
     let [top_k, top_p, min_p] = [&top_k, &top_p, &min_p].map(|filter| {
@@ -155,9 +173,9 @@ fn sample<'py>(
         top_k: top_k?,
         top_p: top_p?,
         min_p: min_p?,
-        seeds: match seed.cast() {
-            Ok(seeds) => Seeds::PerRow(values(seeds, shape)?),
-            Err(_) => Seeds::Shared(seed.extract()?),
+        seeds: match &seed {
+            Numbers::PerRow(seeds) => Seeds::PerRow(values(seeds, shape)?),
+            Numbers::Shared(seed) => Seeds::Shared(*seed),
         },
     };
     to_values(&batch, &out, |run, batch, out| {

@@ -29,7 +29,7 @@ enum PartArgument<'py> {
 fn read_part<'py>(part: &Bound<'py, PyAny>) -> PyResult<PartArgument<'py>> {
     let py = part.py();
     Ok(match part.cast::<PyUntypedArray>() {
-        Ok(array) => PartArgument::Array(array.clone()),
+        Ok(array) => PartArgument::Array(array.extract()?),
         Err(_) => PartArgument::Sampler(
             (part
                 .getattr(intern!(py, "_entry"))?
