@@ -23,4 +23,4 @@ def test_nothing_of_libm_is_imported():
     maths, imported = symbols("--defined-only", libm), symbols("--undefined-only", _core.__file__)
     assert {"exp", "fma", "log2"} <= maths
     assert "memcpy" in imported
-    assert not maths & imported
+    assert maths & imported == set()

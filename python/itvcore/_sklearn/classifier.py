@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import assert_all_finite, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from itvcore._inputs.arrays import Array
@@ -247,6 +247,8 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
             The weighted fraction, from 0 to 1.
         """
         X, y, sample_weight = in_rows_of(X, y, sample_weight=sample_weight)
+        if sample_weight is not None:  # Older scikit-learn lets NaN through.
+            assert_all_finite(np.asarray(sample_weight, float), input_name="sample_weight")
         targets = as_targets(y, self._columns())
         if targets.ndim == 1:
             return float(super().score(X, targets, sample_weight))

@@ -71,8 +71,8 @@ def failures(report: Record) -> list[object]:
 def overview(report: Record) -> dict[str, Table]:
     """The tables that have rows, by their titles."""
     parts = {
-        "Machine": machine,
         "Our time, and the others' as multiples of it": speeds,
+        "Machine": machine,
         "Other times": other_times,
         "Against the other release": releases,
         "Cases that itvcore loses": losses,

@@ -19,6 +19,6 @@ pub fn from_float(value: f64) -> BigInt {
 /// To within one unit in the last place.
 pub fn to_float(value: &BigInt) -> f64 {
     let n_dropped = value.bits().saturating_sub(62);
-    let leading = i64::try_from(value >> n_dropped).expect("62 bits fit");
+    let leading = i64::try_from(&(value >> n_dropped)).expect("62 bits fit");
     libm::scalbn(leading as f64, n_dropped as i32 + SMALLEST_EXPONENT)
 }
