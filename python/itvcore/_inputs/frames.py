@@ -47,7 +47,7 @@ class IndexedMask(np.ndarray[Any, Any]):
     So does a copy, a selection of rows or columns, and the result of `~`, `&` or `|`.
     """
 
-    axes: Sequence[Names | None] = ()
+    axes: Sequence[Names] = ()
 
     def __array_wrap__(self, array: Any, *_: Any) -> Any:
         if array.shape != self.shape or array.dtype != bool:

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::slice::ChunksExact;
 
-use super::bits::any_set;
+use super::bits::{any_set, lowest};
 use super::{Bits, Dtype, Lists, View};
 use crate::simd::{Isa, pack_bytes, prefetch_stream, simd};
 use crate::{Result, ensure};
@@ -150,7 +150,17 @@ fn append_words(
     let mut staging = Vec::new();
     let all_rows = words_of(words, rows, &mut staging);
     if n_classes <= 32 && n_spare == 0 {
-        return all_rows.for_each(|row| bits.push(row[0].into(), n_classes));
+        // Several rows go into each push.
+        let (mut word, mut count) = (0, 0);
+        for row in all_rows {
+            if count + n_classes > 64 {
+                bits.push(word, count);
+                (word, count) = (0, 0);
+            }
+            word |= (u64::from(row[0]) & lowest(n_classes)) << count;
+            count += n_classes;
+        }
+        return bits.push(word, count);
     }
     for row in all_rows {
         let pairs = &row.as_chunks().0[..n_classes / 64];

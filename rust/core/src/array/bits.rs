@@ -11,7 +11,7 @@ pub struct Bits {
 }
 
 #[inline(always)]
-fn lowest(count: usize) -> u64 {
+pub(super) fn lowest(count: usize) -> u64 {
     u64::MAX >> (64 - count)
 }
 

@@ -132,10 +132,9 @@ impl Kernel for Entropy<'_> {
         let (top, _) = tile.load_masked(claim)?;
         let upcoming = tile.upcoming(claim, None);
         let values = &mut tile.values;
-        // Two calls, so that the loop over a whole row has no test for a short one.
         let [sum, moment] = match tile.short.as_ref() {
             None => sum_and_moment(values, top, upcoming, Origins::WHOLE_ROW),
-            short => sum_and_moment(values, top, upcoming, Origins::of(short)),
+            short => short_sum_and_moment(top, values, upcoming, Origins::of(short)),
         };
         let partition = partition(tile, &sum);
         let entropy = partition.ln_normal() + tile.tiling.total(moment.value()) / partition;
@@ -165,6 +164,18 @@ fn sum_and_moment<T: Real, S: Isa>(
         },
     );
     [sum, moment]
+}
+
+/// A function of its own, so that the loop over a whole row shares no tests or registers with it.
+#[inline(never)]
+#[simd]
+fn short_sum_and_moment<T: Real, S: Isa>(
+    top: Lanes<T, S>,
+    scores: &mut [Lanes<T, S>],
+    upcoming: Upcoming,
+    origins: Origins,
+) -> [LongSum<T, S>; 2] {
+    sum_and_moment(scores, top, upcoming, origins)
 }
 
 struct LogProbAllowed<'a>(Target<'a>);
