@@ -1,6 +1,6 @@
 """The names rule for the arguments of rules, sums and chains, here and in the reference.
 
-`labels` and `names` are the constraint's own names, if it has any.
+`labels` and `tags` are the constraint's own names, if it has any.
 """
 
 from typing import Any
@@ -25,10 +25,12 @@ def match_totals(scores: Any, totals: Any) -> list[Any]:
     return match(inputs, per_sequence=["totals"], columns=BY_NUMBER)[0]
 
 
-def match_sequences(names: list[str] | None, **inputs: Any) -> list[Any]:
+def match_sequences(tags: list[str] | None, inputs: dict[str, Any]) -> list[Any]:
     """The first input is `scores` or `tags`, and the others `allowed`, `lengths` or `where`."""
-    axes: dict[str, Any] = {"per_row": ["tags", "where"], "per_sequence": ["lengths"]}
-    return match(inputs, **axes, columns=names or BY_NUMBER, owner="the chain")[0]
+    per_row, columns = ("tags", "where"), tags or BY_NUMBER
+    return match(
+        inputs, per_row=per_row, per_sequence=["lengths"], columns=columns, owner="the chain"
+    )[0]
 
 
 def match_transitions(transitions: Any, start: Any, end: Any) -> tuple[list[str] | None, list[Any]]:

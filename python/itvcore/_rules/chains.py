@@ -502,12 +502,13 @@ class Chain(Constraint):
         infeasible: str = "raise",
     ) -> Problem:
         inputs = {"scores": scores, "allowed": allowed, "lengths": lengths, "where": where}
-        scores, allowed, lengths, where = match_sequences(self._tags, **inputs)
+        scores, allowed, lengths, where = match_sequences(self._tags, inputs)
         array = as_numbers(scores, "scores")
         self._check_shape(array.shape, "scores")
         mask, mask_shape = as_allowed(allowed, self.n_tags)
-        *leading, n_positions = broadcast(scores=array.shape[:-1], allowed=mask_shape)
-        positions, shape = _read_positions("scores", (*leading, n_positions), lengths, where)
+        shape = broadcast(scores=array.shape[:-1], allowed=mask_shape)
+        n_positions = shape[-1]
+        positions, shape = _read_positions("scores", shape, lengths, where)
         answer = functools.partial(
             self._core.answer, n_positions, mask, positions, rejects(infeasible)
         )
@@ -516,7 +517,7 @@ class Chain(Constraint):
 
 
 def _read_tags(tags: Any, lengths: Any, where: Any) -> tuple[Array, Positions, Shape]:
-    tags, lengths, where = match_sequences(None, tags=tags, lengths=lengths, where=where)
+    tags, lengths, where = match_sequences(None, {"tags": tags, "lengths": lengths, "where": where})
     numbers = as_numbers(tags, "tags", booleans=True)
     if numbers.ndim == 0:
         raise ValueError("tags must have the shape (..., T), not ()")
@@ -525,6 +526,8 @@ def _read_tags(tags: Any, lengths: Any, where: Any) -> tuple[Array, Positions, S
 
 def _read_positions(name: str, shape: Shape, lengths: Any, where: Any) -> tuple[Positions, Shape]:
     """For an input of shape (..., T). Also gives the shape to which the sequences broadcast."""
+    if lengths is None and where is None:
+        return (None, None), shape[:-1]
     shapes = {name: shape[:-1]}
     if lengths is not None:
         lengths = as_lengths(lengths, shape[-1])

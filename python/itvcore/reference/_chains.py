@@ -249,7 +249,7 @@ class Chain:
     ) -> NDArray[Any]:
         """`solve` takes a sequence's log-softmax, plain and masked, and answers by position."""
         inputs = {"scores": scores, "allowed": allowed, "lengths": lengths, "where": where}
-        scores, allowed, lengths, where = match_sequences(self._tags, **inputs)
+        scores, allowed, lengths, where = match_sequences(self._tags, inputs)
         selected = np.asarray(True if where is None else where, dtype=bool)
         if lengths is not None:
             selected = selected & (np.arange(np.shape(scores)[-2]) < np.asarray(lengths)[..., None])

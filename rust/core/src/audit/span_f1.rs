@@ -7,7 +7,10 @@ use super::spread::Spread;
 use super::sums::{Count, Total};
 use crate::rules::Span;
 
-#[derive(Clone, Copy, Default)]
+/// So many texts on which two outputs differ show how they differ.
+const ENOUGH_DIFFERING: f64 = 20.0;
+
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Matches {
     /// The spans that are both predicted and true.
     both: f64,
@@ -82,10 +85,12 @@ pub(super) fn f1_gap(level: Level, first: &[Matches], second: &[Matches]) -> Int
     let sizes = texts().map(|(a, b)| a.either + b.either);
     let (size, squares) = (own.either + other.either, sizes.map(|x| x * x).sum::<f64>());
     (spread.mean, spread.of_rows.n_units) = (gap, size * size / squares);
-    // The two may differ entirely on a few texts that the sample lacks.
+    // If few texts set them apart, they may differ entirely on some that the sample lacks.
+    let n_differing = texts().filter(|(a, b)| a != b).count();
+    let lacking = (1.0 - n_differing as f64 / ENOUGH_DIFFERING).max(0.0);
     let unseen = Unseen {
-        below: 1.0,
-        above: 1.0,
+        below: lacking,
+        above: lacking,
         n_trials: spread.of_rows.n_units,
     };
     level.mean(&spread, unseen, SIGNED_SHARE)
