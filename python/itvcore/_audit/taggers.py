@@ -23,7 +23,7 @@ def match_tags(
     for name, value in scores.items():
         chain._check_shape(shape := as_array(value, name).shape, name)
     groups = others.get("groups")
-    if groups is not None and as_array(groups, "groups").ndim == len(shape) - 2:
+    if groups is not None and as_array(groups, "groups").shape == shape[:-2]:
         groups = match_rows(scores | others, {"labels": 1, "groups": 2})["groups"]
         others["groups"] = np.repeat(as_array(groups, "groups")[..., None], shape[-2], axis=-1)
     given, classes = match_classes(
