@@ -50,7 +50,7 @@ def with_scipy(n_rows: int, n_models: int) -> Call:
         found = minimize(
             objective, np.zeros(observed.size), jac=True, method="L-BFGS-B", options=options
         )
-        return found.x.reshape(K, -1).T[:D]
+        return np.asarray(found.x).reshape(K, -1).T[:D]
 
     x, labels = problems(n_models, n_rows)
     return lambda: np.array(list(map(fit, x, labels)))
