@@ -149,3 +149,15 @@ def test_a_run_stops_with_the_block_that_has_enough_violations():
 def test_a_bad_target_is_named(target):
     with pytest.raises((ValueError, TypeError), match="target_stderr must be"):
         itv.estimate("zero_one", target_stderr=target)
+
+
+@pytest.mark.parametrize(
+    ("loss", "judge", "class_weights"),
+    [("poly1(1)", "poly1(2)", None), ("focal(1)", "poly1(1)", None), ("focal", "focal", [1, 2, 5])],
+)
+def test_a_judge_has_its_own_best_risk_around_the_optimum_of_a_loss(loss, judge, class_weights):
+    settings = {"n_samples": 301, "rng": 4, "scores": "NoisyOptimum(1)"}
+    settings["class_weights"] = class_weights
+    judged = itv.estimate(loss, judge=judge, **settings).judged
+    expected = errors(judge, itv.draw(loss, **settings)).unconstrained.mean()
+    assert judged.unconstrained.mean == pytest.approx(expected, rel=1e-14)
