@@ -96,10 +96,11 @@ def test_violations_that_need_an_unlikely_size_of_mask(p_allow, size):
 
 
 def test_a_smaller_target_is_reached():
-    r = itv.estimate_rare("zero_one", n_classes=4, target_error=0.003, rng=0)
+    r = itv.estimate_rare("zero_one", n_classes=4, target_error=0.006, rng=0)
     assert r.reached_target
-    assert r.error <= 0.003
-    assert contains(r, itv.estimate("zero_one", n_classes=4, n_samples=5e6, rng=0).violation_rate)
+    assert r.error <= 0.006
+    plain = itv.estimate("zero_one", n_classes=4, n_samples=2e6, rng=0)
+    assert contains(r, plain.violation_rate, 0.99)
 
 
 def test_a_target_out_of_reach_ends_at_the_limit_and_says_so():

@@ -164,7 +164,7 @@ def _outline(r: RareEstimate) -> Iterator[Part]:
             f"The target error of {100 * r.target_error:.3g}% was not reached within the limit on "
             "evaluations. Raise max_evaluations (--max-evaluations) to go on for longer."
         )
-    loss, fill, weights = map(r.settings.get, ("loss", "fill", "class_weights"))
+    loss, fill, weights = r.settings["loss"], r.settings["fill"], r.settings.get("class_weights")
     yield theory_in_words(loss_info(loss, fill, class_weights=weights))
 
 
