@@ -6,6 +6,7 @@ import weakref
 
 import mpmath
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -178,3 +179,20 @@ def test_bad_answers_are_named(sequences, error, message):
 def test_bad_logits_are_named(logits, message):
     with pytest.raises(ValueError, match=message):
         CHOICES.score(lambda _: logits)
+
+
+@pytest.mark.parametrize("batch_size", [1, 64])
+def test_probabilities_are_not_taken_for_logits(batch_size):
+    def probs(prefixes):
+        weights = np.exp(model(4)(prefixes))
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    with pytest.raises(ValueError, match="return their logarithms"):
+        CHOICES.score(probs, batch_size=batch_size)
+    assert_allclose(CHOICES.score(lambda x: np.log(probs(x))).local, CHOICES.score(model(4)).local)
+    assert CHOICES.score(lambda x: np.eye(4)[[3] * len(x)]).greedy == 2
+
+
+def test_numbered_columns_are_read_by_their_numbers():
+    found = CHOICES.score(lambda x: pd.DataFrame(model(4)(x))[[2, 0, 3, 1]])
+    assert_array_equal(found.local, CHOICES.score(model(4)).local)

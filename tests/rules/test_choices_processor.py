@@ -1,5 +1,7 @@
 """`ChoicesProcessor` in transformers' `generate`, on tiny models with random weights."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -33,8 +35,7 @@ def generate(model, prompts=PROMPTS, start=3, before=(), after=(), choices=CHOIC
         prompts,
         attention_mask=prompts != PAD,
         logits_processor=[*before, itv.torch.ChoicesProcessor(choices, start), *after],
-        max_new_tokens=choices.max_length,
-        **options,
+        **{"max_new_tokens": choices.max_length, **options},
     )
     return [ANSWERS.index(row[: row.index(END)]) for row in output[:, start:].tolist()]
 
@@ -63,9 +64,10 @@ def test_greedy_decoding_gives_the_greedy_answer(gpt):
     assert generate(gpt) == [score(gpt, prompt).greedy for prompt in PROMPTS]
 
 
-@pytest.mark.parametrize("n_beams", [7, 20])
-def test_enough_beams_without_a_length_penalty_rank_as_the_conditional_does(gpt, n_beams):
-    found = generate(gpt, num_beams=n_beams, num_return_sequences=7, length_penalty=0.0)
+@pytest.mark.parametrize(("n_beams", "eos"), [(7, END), (20, END), (7, 11)])
+def test_enough_beams_without_a_length_penalty_rank_as_the_conditional_does(gpt, n_beams, eos):
+    options = {"num_return_sequences": 7, "length_penalty": 0.0, "eos_token_id": eos}
+    found = generate(gpt, num_beams=n_beams, **options)
     expected = [np.argsort(-score(gpt, prompt).conditional) for prompt in PROMPTS]
     assert found == np.concatenate(expected).tolist()
 
@@ -108,6 +110,26 @@ def test_it_raises_if_other_processors_leave_a_live_row_nothing(gpt, extra):
         generate(gpt, suppress_tokens=[1, 5], min_new_tokens=1, no_repeat_ngram_size=2, **extra)
 
 
+@pytest.mark.parametrize("do_sample", [False, True])
+@pytest.mark.parametrize("extra", [{}, {"remove_invalid_values": True}])
+def test_a_dead_beam_that_is_left_nothing_is_no_error(gpt, extra, do_sample):
+    # Spare beams take the banned 4, and are stuck at once or after some allowed steps.
+    def forbid_4_at(*steps):
+        return lambda ids, x: forbidding(4)(ids, x) if ids.shape[1] - 3 in steps else x
+
+    options = {"num_beams": 40, "num_return_sequences": 6, "do_sample": do_sample, **extra}
+    assert 3 not in generate(gpt, bad_words_ids=[[4]], **options)
+    assert 3 not in generate(gpt, before=[forbid_4_at(0, 2)], **options)
+
+
+@pytest.mark.parametrize("n_beams", [1, 3])
+def test_a_forced_end_cuts_no_answer(gpt, n_beams):
+    options = {"forced_eos_token_id": END, "num_beams": n_beams}
+    assert len(generate(gpt, **options)) == 3
+    with pytest.raises(itv.InfeasibleError, match="forced_eos_token_id"):
+        generate(gpt, max_new_tokens=3, begin_suppress_tokens=[1, 5, END], **options)
+
+
 def test_a_row_that_has_left_the_answers_is_an_error(gpt):
     def forbid_all_in_one_row(_, scores):
         return scores.index_fill(0, torch.tensor([1]), -torch.inf)
@@ -127,6 +149,13 @@ def test_finished_and_dead_rows_get_end_and_the_inputs_stay(dtype):
     assert masked.isfinite().nonzero().tolist() == [[0, 3], [1, END], [2, END]]
     assert masked.dtype == dtype
     assert torch.equal(scores, kept)
+
+
+def test_a_used_processor_pickles_as_a_new_one():
+    processor = itv.torch.ChoicesProcessor(CHOICES, 3)
+    unused = pickle.dumps(processor)
+    processor(PROMPTS, torch.zeros(3, 12))
+    assert pickle.dumps(processor) == unused
 
 
 def test_score_takes_bfloat16_logits_that_require_gradients(gpt):

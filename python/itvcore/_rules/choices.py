@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itvcore._core import MAX_LABELS
+from itvcore._core import audit as core_audit
 from itvcore._core import rules as core
 from itvcore._inputs.arrays import Array, as_numbers, new_array
 from itvcore._inputs.masks import Bitmask, n_words
+from itvcore._inputs.names import by_number
 from itvcore._inputs.scalars import as_count
 from itvcore._inputs.tensors import is_tensor
 from itvcore._rules.arguments import items_of
@@ -175,7 +177,7 @@ class Choices(Stored):
         Raises
         ------
         ValueError
-            If the logits have the wrong shape, or hold NaN or +inf.
+            If the logits have the wrong shape, hold NaN or +inf, or are probabilities.
         InfeasibleError
             If masking each step can reach a prefix after which every allowed logit is -inf.
 
@@ -189,7 +191,23 @@ class Choices(Stored):
         ([0.333, 0.333, 0.333], [0.5, 0.25, 0.25])
         """
         size = as_count(batch_size, "batch_size", 1, 2**62)
-        return ChoiceScores(**self._core.score(lambda x: self._logits(function(x), len(x)), size))
+        are_probs, are_one_hot = True, True
+
+        def next_logits(prefixes: list[tuple[int, ...]]) -> Array:
+            nonlocal are_probs, are_one_hot
+            logits = self._logits(function(prefixes), len(prefixes))
+            if are_probs := are_probs and core_audit.appearance(logits) == "probs":
+                are_one_hot &= np.count_nonzero(logits) == len(logits)
+            return logits
+
+        fields = self._core.score(next_logits, size)
+        # Judged on all the batches, as one small row may sum to 1 by chance.
+        if are_probs and not are_one_hot:
+            raise ValueError(
+                "the function must return logits, but every row was non-negative and summed to 1, "
+                "as probabilities do: return their logarithms"
+            )
+        return ChoiceScores(**fields)
 
     def __len__(self) -> int:
         return self._core.n_answers
@@ -210,7 +228,8 @@ class Choices(Stored):
         if is_tensor(result):
             result = result.detach().cpu()
             result = result.float() if result.element_size() < 4 else result
-        logits = as_numbers(result, "the function's result")
+        name = "the function's result"
+        logits = as_numbers(by_number(result, name)[0], name)
         if logits.shape[:-1] != (n_prefixes,) or logits.shape[-1] < self.n_tokens:
             raise ValueError(
                 f"the function must return logits of shape ({n_prefixes}, {self.n_tokens} or "

@@ -1,6 +1,7 @@
 """A closed set of answers, as a logits processor for transformers."""
 
 import sys
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,10 +20,11 @@ class ChoicesProcessor(Stored):
     """A logits processor that makes transformers' `generate` output one of a set of answers.
 
     It masks each step, so plain sampling draws from the `local` distribution of `Choices.score`,
-    and not from the `conditional` one. It keeps no state, and leaves its inputs unchanged.
+    and not from the `conditional` one. It may be reused, and leaves its inputs unchanged.
 
     Put it last in `logits_processor`, so that it sees what the others forbid. Give `generate`
-    `max_new_tokens=choices.max_length`, and `choices.end` as its `eos_token_id`.
+    `choices.end` as its `eos_token_id`, and a `max_new_tokens` of `choices.max_length` or more: no
+    processor is told the limit, and an answer that it cuts short lacks `end`.
 
     Parameters
     ----------
@@ -36,6 +38,7 @@ class ChoicesProcessor(Stored):
     ------
     InfeasibleError
         When called, if other processors have forbidden every allowed token of an unfinished row.
+        The dead beams with which beam search fills its spare places don't count.
     ValueError
         When called, if all the rows of some prompt have left the answers.
 
@@ -48,6 +51,9 @@ class ChoicesProcessor(Stored):
     >>> processor(torch.tensor([[3, 3, 1]]), torch.zeros(1, 4)).tolist()
     [[0.0, -inf, 0.0, -inf]]
     """
+
+    # The rows of the last call, and for each the tokens that could extend it.
+    _last_step: tuple[list[bytes], Tensor] | None = None
 
     def __init__(self, choices: Choices, prompt_length: int) -> None:
         if not isinstance(choices, Choices):
@@ -68,34 +74,60 @@ class ChoicesProcessor(Stored):
                 f"not {tuple(scores.shape)}"
             )
         allowed, is_open, is_astray = choices._follow(ids[:, start:])
-        if is_astray.any():
-            self._check_are_dead_beams(ids, is_astray)
         masked = mask_(scores.clone(), allowed, infeasible="reject")
         # With remove_invalid_values, the lowest float stands for -inf.
-        is_stuck = ~(masked.amax(-1) > torch.finfo(scores.dtype).min)
-        if (rows := np.flatnonzero(is_open & tensors.as_numpy(is_stuck))).size:
-            prefix = ids[rows[0], start:].tolist()
-            raise InfeasibleError(
-                f"no allowed token is left in row {rows[0]}, after the prefix {prefix!s:.200}: "
-                "all have the score -inf or NaN. Turn off what else forbids or forces tokens, such "
-                "as min_length, no_repeat_ngram_size, bad_words_ids or forced_bos_token_id",
-                int(rows[0]),
-            )
-        # `generate` also samples for finished rows, and fails on one that is all -inf.
-        masked[:, choices.end].masked_fill_(is_stuck, 0.0)
+        lowest = torch.finfo(scores.dtype).min
+        is_stuck = is_open & ~tensors.as_numpy(masked.amax(-1) > lowest)
+        # Beam search fills its spare beams with tokens of score -inf, and never picks those beams.
+        is_dead = is_astray | self._took_a_banned_token(ids, is_open)
+        is_spare = is_dead & _has_sibling(ids[:, :start], ~is_dead)
+        if (failed := (is_astray | is_stuck) & ~is_spare).any():
+            row = int(failed.argmax())
+            raise _error(row, ids[row, start:].tolist(), is_astray[row])
+
+        # After `end`, more of it must cost a beam nothing. And no row may be all -inf, as
+        # `generate` samples for finished rows too.
+        is_over = torch.as_tensor(is_stuck | ~is_open, device=scores.device)
+        masked[:, choices.end].masked_fill_(is_over, 0.0)
+        is_alive = torch.as_tensor(~is_dead, device=scores.device)
+        self._last_step = [row.tobytes() for row in ids], (masked > lowest) & is_alive[:, None]
         return masked
 
-    def _check_are_dead_beams(self, ids: Array, is_astray: Array) -> None:
-        """Beam search fills spare beams with forbidden tokens, and never picks those beams.
+    def _took_a_banned_token(self, ids: Array, is_open: Array) -> Array:
+        """The open rows that extend a row of the last call by a token that it couldn't take."""
+        banned = np.zeros_like(is_open)
+        if (last_step := self._last_step) is None or ids.shape[1] == self.prompt_length:
+            return banned
+        parents, was_possible = last_step
+        tokens = np.unique(ids[is_open, -1]).tolist()
+        pairs = np.argwhere(tensors.as_numpy(was_possible[:, tokens])).tolist()
+        known, possible = set(parents), {(parents[row], tokens[i]) for row, i in pairs}
+        for row in np.flatnonzero(is_open):
+            parent = ids[row, :-1].tobytes()
+            banned[row] = parent in known and (parent, ids[row, -1]) not in possible
+        return banned
 
-        They have a live or finished sibling with the same prompt, which a lost row lacks.
-        """
-        prompts = [row.tobytes() for row in ids[:, : self.prompt_length]]
-        alive = {prompts[row] for row in np.flatnonzero(~is_astray)}
-        if lost := [row for row, prompt in enumerate(prompts) if prompt not in alive]:
-            prefix = ids[lost[0], self.prompt_length :].tolist()
-            raise ValueError(
-                f"row {lost[0]} has generated {prefix!s:.200}, but no answer begins so. Check that "
-                "prompt_length is the width of the padded prompts, that this processor comes "
-                "last, and that nothing but choices.end stops a row"
-            )
+    def _state(self) -> dict[str, Any]:
+        return {"choices": self.choices, "prompt_length": self.prompt_length}
+
+
+def _has_sibling(prompts: Array, among: Array) -> Array:
+    """For each row, whether one of the flagged rows has the same prompt."""
+    found = {prompt.tobytes() for prompt in prompts[among]}
+    return np.array([prompt.tobytes() in found for prompt in prompts], dtype=bool)
+
+
+def _error(row: int, prefix: list[int], is_astray: bool) -> ValueError:
+    if is_astray:
+        return ValueError(
+            f"row {row} has generated {prefix!s:.200}, but no answer begins so. Check that "
+            "prompt_length is the width of the padded prompts, that this processor comes last, "
+            "and that nothing but choices.end stops a row"
+        )
+    return InfeasibleError(
+        f"no allowed token is left in row {row}, after the prefix {prefix!s:.200}: all have the "
+        "score -inf or NaN. Turn off what else forbids or forces tokens, such as min_length, "
+        "min_new_tokens, no_repeat_ngram_size, bad_words_ids, forced_bos_token_id or "
+        "forced_eos_token_id, or leave out the answers that begin so",
+        row,
+    )
