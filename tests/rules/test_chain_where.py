@@ -54,6 +54,15 @@ def test_it_broadcasts_as_in_the_reference(shape):
     assert BIO.check(slow.sample(scores, where=where, rng=0), where=where).all()
 
 
+def test_flags_that_fit_both_the_positions_and_the_sequences_are_refused():
+    scores, flags = np.zeros((2, 2, 3)), np.array([True, False])
+    for method, given in ((BIO.predict, scores), (BIO.spans, scores[..., 0])):
+        with pytest.raises(ValueError, match=r"\(1, 2\) for positions, or \(2, 1\) for whole"):
+            method(given, where=flags)
+    assert BIO.predict(scores, where=flags.reshape(1, 2)).tolist() == [[0, -1], [0, -1]]
+    assert BIO.predict(scores, where=flags.reshape(2, 1)).tolist() == [[0, 0], [-1, -1]]
+
+
 def test_a_skipped_position_neither_breaks_a_span_nor_begins_one():
     assert BIO.check([[1, 0, 2], [0, 1, 2]], where=[True, False, True]).tolist() == [True, False]
 

@@ -32,11 +32,20 @@ def as_lengths(lengths: object, n_positions: int) -> Array:
     return numbers
 
 
-def as_where(where: object, n_positions: int) -> Array:
-    flags = as_numbers(where, "where", booleans=True)
+def as_where(where: object, shape: tuple[int, ...]) -> Array:
+    """For sequences of this shape, (..., T)."""
+    flags, n_positions = as_numbers(where, "where", booleans=True), shape[-1]
     if flags.shape[-1:] not in ((), (1,), (n_positions,)):
         raise ValueError(
-            f"where must have the shape (..., T), with T = {n_positions}, not {flags.shape}"
+            f"where must have the shape (..., T), with T = {n_positions}, not {flags.shape}. To "
+            "select whole sequences, give it a last axis of length 1"
+        )
+    # The torch functions read a flag for each sequence as just that.
+    if flags.size > 1 and flags.shape == shape[1:] == shape[:-1]:
+        raise ValueError(
+            f"where has the shape {flags.shape}, which fits both the positions and the sequences. "
+            f"Give it the shape {(1, *flags.shape)} for positions, or {(*flags.shape, 1)} for "
+            "whole sequences"
         )
     if flags.dtype != bool and not (is_flag := is_whole(flags, 1)).all():
         raise ValueError(

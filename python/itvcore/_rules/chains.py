@@ -533,7 +533,7 @@ def _read_positions(name: str, shape: Shape, lengths: Any, where: Any) -> tuple[
         lengths = as_lengths(lengths, shape[-1])
         shapes["lengths"] = lengths.shape
     if where is not None:
-        where = as_where(where, shape[-1])
+        where = as_where(where, shape)
         shapes["where"] = where.shape[:-1]
     return (lengths, where), broadcast(**shapes)
 

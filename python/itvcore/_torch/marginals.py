@@ -39,8 +39,9 @@ def marginals(
     dim : int
         The labels' axis. The shapes above hold once it is moved last.
     where : Tensor or array-like of bool of shape (...), optional
-        The rows to include. The others get 0, whatever they hold. For a `Chain`, the shape (..., T)
-        selects positions instead, and the chain runs over those alone.
+        The rows to include. The others get 0, whatever they hold. For a `Chain`, the shape
+        (..., T), with an axis for each leading axis of the scores, selects positions instead, and
+        the chain runs over those alone.
     allowed_tags : Tensor or array-like of bool of shape (..., T, K), or Bitmask, optional
         For a `Chain`, the tags that each position may have. It broadcasts with the scores.
 
