@@ -192,7 +192,8 @@ impl<'a, S: Isa> Reader<'a, S> {
 fn bad_label(label: f64, row: usize, n_labels: usize) -> Error {
     Error::Invalid(format!(
         "labels holds {label} in row {row}, but a label must be a whole number from 0 to {}: \
-         number the labels as the columns of the scores, and leave out rows without one",
+         number the labels as the columns of the scores, and leave out rows without one, such as \
+         padding, with ignore_index",
         n_labels - 1
     ))
 }
