@@ -88,7 +88,9 @@ API = {
         "code with the Rust core. It is the place to read a formula as code. Its functions take\n"
         "no `out`. Its `sample` and `estimate` have the same distributions as the core's but make\n"
         "other draws, and its `estimate` has no histogram. Its `Rules` and `SumRule` list every\n"
-        "output, and its `Chain` uses the textbook recursions.",
+        "output, and its `Chain` uses the textbook recursions. It has only the names below, so no\n"
+        "`Choices` or `compare`; its `Chain` has no `check` or `spans`, and its `audit` takes no\n"
+        "chain.",
         "reference",
     ),
 }
