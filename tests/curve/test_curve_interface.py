@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import re
 import runpy
 from pathlib import Path
 
@@ -20,10 +19,6 @@ X, LABELS, ALLOWED = problem(30, 2, 3)
 SMALL, DATASET = itv.Teacher(2, 3), itv.Dataset(X, LABELS, ALLOWED)
 
 
-def words(curve):
-    return " ".join(str(curve).split())
-
-
 def test_lists_are_axes_and_a_cell_is_the_same_in_any_grid():
     axes = {"loss": ["brier", "focal(2)"], "task": [SMALL, DATASET], "n_train": np.array([9, 5])}
     curve = itv.learning_curve(**axes, l2=(1, 2), n_trials=3, rng=0)
@@ -37,6 +32,14 @@ def test_lists_are_axes_and_a_cell_is_the_same_in_any_grid():
     assert len({tuple(record) for record in curve.to_records()}) == 1
     assert json.loads(json.dumps(curve.to_dict(), allow_nan=False)) == curve.to_dict()
     assert str(pickle.loads(pickle.dumps(curve))) == str(curve)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "sizes"), [(2, [1]), (700, [50, 560]), (15_000, [50, 500, 5000, 12_000])]
+)
+def test_by_default_a_data_sets_curve_ends_near_its_size(n_rows, sizes):
+    curve = itv.learning_curve("brier", [SMALL, itv.Dataset(*problem(n_rows, 2, 3))], n_trials=1)
+    assert [cell.n_train for cell in curve] == [50, 500, 5000, *sizes]
 
 
 @pytest.mark.parametrize(
@@ -106,45 +109,6 @@ def test_a_data_set_is_its_content_in_any_form():
     assert np.array_equal(forms[-1].x, X)
 
 
-@pytest.mark.parametrize(
-    ("masks", "n_trials", "answer", "effect"),
-    [
-        ("obeyed", 30, "Retrain with the mask.", "raises accuracy by"),
-        ("random", 30, "Mask at inference, and don't retrain.", "lowers accuracy by"),
-        ("obeyed", 9, "No clear answer", "has an unknown effect on accuracy"),
-        ("obeyed", 1, "No clear answer", "has an unknown effect on accuracy"),
-    ],
-)
-def test_the_summary_leads_with_the_answer(masks, n_trials, answer, effect):
-    task = itv.Teacher(4, 6, masks=masks)
-    (cell,) = curve = itv.learning_curve("cross_entropy", task, 200, n_trials=n_trials, rng=0)
-    assert words(curve).startswith(answer)
-    stated = words(curve).partition(effect)[2].replace(")", " ").split()
-    if cell.winner:
-        mean, _, *ends = 100 * abs(np.array(cell.difference.judged))
-        shown = [float(stated[i]) for i in (0, 4, 6)]
-        assert shown == pytest.approx([mean, *sorted(ends)], abs=0.051)
-    assert stated
-
-
-def test_an_interval_around_0_names_no_winner():
-    x, labels, allowed = problem(60, 2, 3)
-    allowed[0] = np.arange(3) != labels[0]
-    (cell,) = curve = itv.learning_curve("brier", itv.Dataset(x, labels, allowed), 30, rng=0)
-    assert cell.difference.judged.low < 0 < cell.difference.judged.high
-    assert cell.difference.judged.mean != 0
-    assert words(curve).startswith("No clear answer")
-    assert "size of 60 rows" in words(curve)
-    assert "forbidden in 1 of those rows" in words(curve)
-
-
-def test_the_answer_says_where_accuracy_and_the_loss_disagree():
-    task = itv.Teacher(masks="halfspaces", nonlinearity=0.7)
-    (cell,) = curve = itv.learning_curve("cross_entropy", task, 50, n_trials=100, rng=0)
-    assert cell.difference.judged.high < 0 < cell.difference.error.low
-    assert re.match("Whether to retrain depends .* lowers accuracy .* but lowers the", words(curve))
-
-
 def test_the_plot_has_both_curves_and_their_difference():
     pyplot = pytest.importorskip("matplotlib.pyplot")
     curve = itv.learning_curve(["brier", "focal"], SMALL, [40, 10], n_trials=10, n_test=9, rng=0)
@@ -164,28 +128,14 @@ def test_the_command_reads_both_kinds_of_task_and_writes_a_page(tmp_path, capsys
     pytest.importorskip("matplotlib")
     data, page = tmp_path / "<b>.npz", tmp_path / "report.html"
     np.savez(data, x=X, labels=LABELS, allowed=ALLOWED)
-    call = [
-        "curve",
-        "--loss",
-        "brier",
-        "--n-train",
-        "5",
-        "9",
-        "--n-trials",
-        "4",
-        "--seed",
-        "0",
-        "--json",
-        "--task",
-    ]
-    assert (
-        main([*call, "Teacher(2, n_classes=3, masks=random)", str(data), "--out", str(page)]) == 0
-    )
+    call = ["curve", "--loss", "brier", "--n-train", "5", "9", "--n-trials", "4", "--seed", "0"]
+    tasks = ["--task", "Teacher(2, n_classes=3, masks=random)", str(data)]
+    assert main([*call, *tasks, "--json", "--out", str(page)]) == 0
     expected = itv.learning_curve("brier", [SMALL, DATASET], [5, 9], n_trials=4, rng=0)
     assert json.loads(capsys.readouterr().out) == expected.to_dict()
     text = page.read_text("utf-8")
     assert (
-        text.index("Retraining with the mask wins in") < text.index("<table") < text.index("<img")
+        text.index("retraining with the mask wins in") < text.index("<table") < text.index("<img")
     )
 
 

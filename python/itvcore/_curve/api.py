@@ -17,11 +17,13 @@ from itvcore._inputs.scalars import Rng, as_count, as_float
 from itvcore._losses.parsing import as_differentiable
 from itvcore._montecarlo.arguments import as_judge
 
+_N_TRAIN = (50, 500, 5000)
+
 
 def learning_curve(
     loss: str | Sequence[str],
     task: Teacher | Dataset | Sequence[Teacher | Dataset],
-    n_train: int | Sequence[int] = (50, 500, 5000),
+    n_train: int | Sequence[int] | None = None,
     *,
     l2: float | Sequence[float] = 1.0,
     n_trials: int = 1000,
@@ -49,8 +51,9 @@ def learning_curve(
         What the students train with. It must have a gradient, as `loss_info` tells.
     task : Teacher, Dataset, or a sequence of them
         Where the rows come from.
-    n_train : int or sequence of int
-        The number of training rows. A `Dataset` must have more.
+    n_train : int or sequence of int, optional
+        The number of training rows. A `Dataset` must have more. The default is 50, 500 and 5,000.
+        For a `Dataset` it ends at 80% of the rows, as the winner can change with their number.
     l2 : float or sequence of float
         The strength of the students' penalty, at least 0.
     n_trials : int
@@ -106,9 +109,14 @@ def experiments(
     check_size(axes := {name: as_axis(value, name) for name, value in given.items()})
     if (parsed_judge := as_judge(judge)) and parsed_judge.custom:
         raise TypeError("judge must be a loss's name or a formula, as trials can't call Python")
-    for name, source, size, strength in itertools.product(*axes.values()):
-        if not isinstance(source, Teacher | Dataset):
-            raise TypeError(f"task must be Teacher(...) or Dataset(...), not {source!r:.60}")
+    grid = [
+        (name, source, size, strength)
+        for name, source in itertools.product(axes["loss"], map(_as_task, axes["task"]))
+        for size in (_default_sizes(source) if n_train is None else axes["n_train"])
+        for strength in axes["l2"]
+    ]
+    check_size({"cells": grid})
+    for name, source, size, strength in grid:
         n_rows, penalty = as_count(size, "n_train", 1, train.MAX_VALUES), as_float(strength, "l2")
         n_tested = as_count(n_test, "n_test", 1, train.MAX_VALUES)
         if isinstance(source, Dataset):
@@ -117,3 +125,16 @@ def experiments(
         experiment = Experiment(parsed, source, n_rows, penalty + 0.0, n_tested, parsed_judge)
         train.check_experiment(experiment)
         yield experiment
+
+
+def _as_task(task: object) -> Teacher | Dataset:
+    if not isinstance(task, Teacher | Dataset):
+        raise TypeError(f"task must be Teacher(...) or Dataset(...), not {task!r:.60}")
+    return task
+
+
+def _default_sizes(task: Teacher | Dataset) -> Sequence[int]:
+    if isinstance(task, Teacher):
+        return _N_TRAIN
+    most = len(task.labels) * 4 // 5
+    return [*(size for size in _N_TRAIN if 2 * size <= most), most]

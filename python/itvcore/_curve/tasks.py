@@ -104,7 +104,8 @@ class Dataset(Stored):
     Parameters
     ----------
     x : array-like of shape (n, d)
-        The features, all finite. The penalty `l2` depends on their units, so standardise them.
+        The features, all finite. The penalty `l2` depends on their units, so standardise them. The
+        summary gives no answer if the penalty all but removes a feature.
     labels : array-like of shape (n,)
         The true labels, from 0 to K - 1, or the names of the columns of `allowed`.
     allowed : array-like of bool of shape (n, K), or Bitmask
@@ -144,8 +145,28 @@ class Dataset(Stored):
         digest = content_hash(self.x, self.labels[:, None], self.allowed)
         n_forbidden = int(n - self.allowed[np.arange(n), self.labels].sum())
         sizes = {"n_rows": n, "n_features": d, "n_classes": k, "n_forbidden": n_forbidden}
+        doubts = {"n_repeated": self._count_repeated(), "least_spread": self._least_spread()}
         text = f"Dataset({n:,} rows, d={d}, K={k}, sha256={digest[:8]})"
-        self._setting = Setting("Dataset", sizes | {"sha256": digest}, text)
+        self._setting = Setting("Dataset", sizes | doubts | {"sha256": digest}, text)
+
+    def _count_repeated(self) -> int:
+        """The rows that equal an earlier one, found by a hash that needs no copy of them."""
+        hashes = np.zeros(len(self.labels), np.uint64)
+        for column in (*self.x.view(np.uint64).T, self.labels, *np.packbits(self.allowed, 1).T):
+            hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> np.uint64(32)
+        hashes.sort()
+        return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+    def _least_spread(self) -> float:
+        """The least range of a feature that varies, up to 1.
+
+        Far from 0 it is a share of that distance, as the intercept is penalised too.
+        """
+        low, high = self.x.min(axis=0), self.x.max(axis=0)
+        with np.errstate(over="ignore"):
+            spreads = (high - low) / np.maximum(1, np.maximum(low, -high))
+        return float(spreads.min(initial=1, where=high > low))
 
     def _state(self) -> dict[str, Any]:
         return {"x": self.x, "labels": self.labels, "allowed": self.allowed}

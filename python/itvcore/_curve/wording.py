@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from itvcore._curve.cells import METHODS, SETTINGS, CurveCell, TrialMean, winner_by
 from itvcore._curve.measures import Measure, group_by, varying
@@ -13,11 +14,9 @@ from itvcore._output.outline import Beside, Bullets, Figure, Heading, Marked, Pa
 
 TITLE = "Mask at inference, or retrain with the mask?"
 _MAX_ANSWERS = 8
-_ANSWERS = {
-    "training": "Retrain with the mask.",
-    "inference": "Mask at inference, and don't retrain.",
-    None: "No clear answer on whether to retrain.",
-}
+_ADVICE = {"training": "retrain with the mask", "inference": "mask at inference, and don't retrain"}
+# The parameters of each task, by its text.
+_Tasks = Mapping[str, Mapping[str, Any]]
 _CAPTION = "Both students are tested under the mask. The bars are 95% intervals."
 
 
@@ -26,8 +25,11 @@ def outline(results: Results, cells: Sequence[CurveCell]) -> Iterator[Part]:
         yield from ("No cell has results yet.", *status(results, "learning curve"))
         return
     curves = group_by(cells, varying(cells, ("loss", "task", "l2", "judge")))
-    yield _tally(cells) if len(curves) > 1 else _answer(*curves.values())
-    yield from (*status(results, "learning curve"), *_doubts(cells))
+    tasks = {x.text: x.parameters for x in (y.cell.settings["task"] for y in results.cells)}
+    ends = [curve[-1] for curve in curves.values()]
+    answers = {name: _answer(curve, tasks[curve[0].task]) for name, curve in curves.items()}
+    yield _tally(ends, tasks) if len(curves) > 1 else answers[""]
+    yield from (*status(results, "learning curve"), *_doubts(cells, ends, tasks))
     names = (*SETTINGS, "n_trials")
     differing = varying(cells, names)
     for position, measure in enumerate(_measures(cells)):
@@ -35,47 +37,83 @@ def outline(results: Results, cells: Sequence[CurveCell]) -> Iterator[Part]:
         figure = Figure(partial(plot, cells, measure.field, None), _CAPTION)
         yield Beside([_table(cells, measure, differing), figure])
         if position == 0 and 1 < len(curves) <= _MAX_ANSWERS:
-            yield Bullets([f"{name}: {_answer(curve)}" for name, curve in curves.items()])
+            yield Bullets([f"{name}: {answer}" for name, answer in answers.items()])
     yield Heading("Settings")
     shared = {name: getattr(cells[0], name) for name in names if name not in differing}
     yield facts(shared | {"seed": results.seed})
     yield "Both students are linear, and the difference is inference less training."
-    for task in dict.fromkeys(result.cell.settings["task"] for result in results.cells):
-        if n_rows := task.parameters.get("n_rows"):
+    for task in tasks.values():
+        if n_rows := task.get("n_rows"):
             yield (
                 f"The intervals allow for the data set's size of {n_rows:,} rows, which they take "
                 "to be independent. More trials don't remove that part of the error."
             )
-        if n_forbidden := task.parameters.get("n_forbidden"):
+        if n_forbidden := task.get("n_forbidden"):
             yield (
                 f"The label is forbidden in {n_forbidden:,} of those rows. Training with the mask "
                 "skips them, and a mean leaves them out if their loss is infinite."
             )
 
 
-def _tally(cells: Sequence[CurveCell]) -> str:
-    wins = Counter(cell.winner for cell in cells)
+def _tally(ends: Sequence[CurveCell], tasks: _Tasks) -> str:
+    """Of each curve's cell with the most training rows."""
+    verdicts = {_verdict(cell, tasks[cell.task]) for cell in ends}
+    wins = Counter(cell.winner for cell in ends if _is_reliable(cell, tasks[cell.task]))
+    n_open = len(ends) - wins["training"] - wins["inference"]
+    lead = f"{verdicts.pop()} " if len(verdicts) == 1 else ""
     return (
-        f"Retraining with the mask wins in {wins['training']:,} of {len(cells):,} cells, masking "
-        f"at inference in {wins['inference']:,}, and there is no clear winner in {wins[None]:,}. "
-        "Where the two are equal, up to one cell in 20 shows a winner by chance."
+        f"{lead}At the most training rows, retraining with the mask wins in {wins['training']:,} "
+        f"of {len(ends):,} settings, masking at inference in {wins['inference']:,}, and there is "
+        f"no clear winner in {n_open:,}. Where the two are equal, up to one cell in 20 shows a "
+        "winner by chance."
     )
 
 
-def _answer(curve: Sequence[CurveCell]) -> str:
+def _answer(curve: Sequence[CurveCell], task: Mapping[str, Any]) -> str:
     """At the most training rows."""
     last = curve[-1]
-    by_loss = winner_by(last.difference.error)
-    answer, link = _ANSWERS[last.winner], ", and "
-    if by_loss and not last.winner:
-        answer, link = f"Going by the loss alone, {_ANSWERS[by_loss].lower()}", ", but "
-    elif by_loss and by_loss != last.winner:
-        answer, link = "Whether to retrain depends on what matters to you.", ", but "
+    link = ", and " if winner_by(last.difference.error) in (None, last.winner) else ", but "
     effects = link.join(_effect(last, measure) for measure in _measures([last]))
-    others = [x for x in curve if x.winner not in (None, last.winner)]
-    return f"{answer} With {last.n_train:,} training rows, retraining {effects}." + "".join(
-        f" With {x.n_train:,} rows it {_effect(x, Measure.of([x]))}." for x in others[-1:]
-    )
+    text = f"{_verdict(last, task)} With {last.n_train:,} training rows, retraining {effects}."
+    for other in [x for x in curve if x.winner not in (None, last.winner)][-1:]:
+        text += f" With {other.n_train:,} rows it {_effect(other, Measure.of([other]))}."
+    if 2 * last.n_train < task.get("n_rows", 0):
+        text += f" Training on more of the {task['n_rows']:,} rows may change the answer."
+    return text
+
+
+def _verdict(cell: CurveCell, task: Mapping[str, Any]) -> str:
+    loss, judged = cell.difference.error, cell.difference.judged or cell.difference.error
+    winners = {cell.winner, winner_by(loss)}
+    if loss == (0, 0, 0, 0):
+        return "Retraining with the mask made no difference in any trial."
+    if not _is_reliable(cell, task):
+        return "No reliable answer on whether to retrain, for the reason below."
+    # The loss may break a tie, but not against a judge that leans the other way.
+    leans_away = judged.mean * loss.mean < 0 and abs(judged.mean) > judged.stderr
+    if winners == {None} or (leans_away and not cell.winner):
+        return "No clear answer on whether to retrain."
+    if winners == set(_ADVICE):
+        return "Whether to retrain depends on what matters to you."
+    clauses = ["if the rows are independent"] * _has_repeats(task)
+    clauses += ["going by the loss alone"] * (not cell.winner)
+    return ", ".join([*clauses, *(_ADVICE[x] for x in winners if x)]).capitalize() + "."
+
+
+def _is_reliable(cell: CurveCell, task: Mapping[str, Any]) -> bool:
+    """At most one fit in ten may have failed."""
+    return 10 * cell.n_unconverged <= 2 * cell.n_trials and not _loses_a_feature(cell, task)
+
+
+def _loses_a_feature(cell: CurveCell, task: Mapping[str, Any]) -> bool:
+    """A weight's curvature is about n · range² / 200. A larger l2 shrinks it by more than half."""
+    spread: float = task.get("least_spread", 1)
+    return spread < 0.5 and cell.n_train * spread**2 < 200 * cell.l2
+
+
+def _has_repeats(task: Mapping[str, Any]) -> bool:
+    """Fewer than one row in 20 hardly shorten an interval."""
+    return bool(20 * task.get("n_repeated", 0) > task.get("n_rows", 0))
 
 
 def _measures(cells: Sequence[CurveCell]) -> dict[Measure, None]:
@@ -98,7 +136,18 @@ def _effect(cell: CurveCell, measure: Measure) -> str:
     return f"{verb} {what} by {mean}{unit} (95% interval {' to '.join(ends[::sign])})"
 
 
-def _doubts(cells: Sequence[CurveCell]) -> Iterator[str]:
+def _doubts(cells: Sequence[CurveCell], ends: Sequence[CurveCell], tasks: _Tasks) -> Iterator[str]:
+    if any(_loses_a_feature(cell, tasks[cell.task]) for cell in ends):
+        yield (
+            "A feature varies so little, or so far from 0, that the penalty all but removes it, "
+            "which can reverse the answer. Standardise the features."
+        )
+    for task in filter(_has_repeats, tasks.values()):
+        yield (
+            f"{task['n_repeated']:,} of the {task['n_rows']:,} rows repeat another exactly. That "
+            "is fine if they are separate cases. If they are copies, as from oversampling, keep "
+            "one of each: copies show the students their test rows, and shorten the intervals."
+        )
     if n_unconverged := sum(cell.n_unconverged for cell in cells):
         yield (
             f"{n_unconverged:,} of {2 * sum(cell.n_trials for cell in cells):,} fits did not "

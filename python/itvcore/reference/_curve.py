@@ -20,7 +20,7 @@ from ._masking import softmax
 def learning_curve(
     loss: Any,
     task: Any,
-    n_train: Any = (50, 500, 5000),
+    n_train: Any = None,
     *,
     l2: Any = 1.0,
     n_trials: int = 1000,
@@ -39,7 +39,7 @@ def learning_curve(
         What the students train with.
     task : Teacher, Dataset, or a sequence of them
         Where the rows come from.
-    n_train : int or sequence of int
+    n_train : int or sequence of int, optional
         The number of training rows.
     l2 : float or sequence of float
         The strength of the penalty.

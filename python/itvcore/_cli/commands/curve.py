@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, text in ("--loss", LOSS_HELP), ("--task", _TASK_HELP):
         parser.add_argument(flag, nargs="+", action="extend", required=True, help=text)
     for flag, kind, text in (
-        ("--n-train", count, "the numbers of training rows (default: 50 500 5000)"),
+        ("--n-train", count, "the training rows (default: 50 500 5000, ending at 80%% of a file)"),
         ("--l2", float, "the strengths of the penalty (default: 1)"),
     ):
         parser.add_argument(flag, nargs="+", action="extend", type=kind, help=text)
