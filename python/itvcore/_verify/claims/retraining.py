@@ -65,9 +65,9 @@ CLAIMS = [
     ),
     Claim(
         "Ours: retraining wins or loses",
-        "For linear students, masking at inference wins where they can fit the unmasked truth, and "
-        "training with the mask where they can't, the mask depends on the input, and there are "
-        "enough rows. Their accuracy regrets are those measured apart with numpy and scipy.",
+        "In accuracy, masking at inference wins where linear students can fit the unmasked truth, "
+        "and training with the mask where they can't, the mask depends on the input, and there "
+        "are enough rows. Their regrets are those measured apart with numpy and scipy.",
         {"cross-entropy, d = K = 10": each(regrets, _REGRETS, [50, 500, 5000])},
         "Under halfspaces the teacher's nonlinearity is 0.7.",
     ),
