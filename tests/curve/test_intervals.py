@@ -78,3 +78,10 @@ def test_a_teachers_intervals_cover_its_mean(n_trials):
     expected = np.array(run(5000, 1000))[..., 0]
     _, _, low, high = np.moveaxis([run(n_trials, seed) for seed in range(120)], -1, 0)
     assert 0.9 < ((low <= expected) & (expected <= high)).mean() < 0.99
+
+
+def test_one_trial_that_stands_out_does_not_blow_up_the_error():
+    task, options = itv.Teacher(2, 3, masks="keeps_label"), {"n_trials": 30, "n_test": 200}
+    cells = [itv.learning_curve("cross_entropy", task, 300, **options, rng=i)[0] for i in range(40)]
+    mean, stderr, _, _ = np.transpose([cell.difference.judged for cell in cells])
+    assert stderr.max() < 8 * mean.std()

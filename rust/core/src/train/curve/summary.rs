@@ -184,9 +184,17 @@ impl Measure {
             moments.stderr(),
             (high - moments.mean()).max(moments.mean() - low),
         );
-        let checked = StandardError::checked(stderr, moments.count as f64, reach, self.scale);
+        let n = moments.count as f64;
+        let largest = self.figures[0].range[1].max(self.figures[1].range[1]);
+        let checked = StandardError::checked(stderr, n, reach, self.scale);
         match checked.support {
             Support::TooFew => stderr,
+            // Where one trial stands out, an unseen one may be as far off as the students' largest
+            // error. The loss's scale is for single rows, and far too large for their mean.
+            _ if checked.value.is_finite() && largest > 0.0 => {
+                let with_unseen = StandardError::with_unseen(stderr, n, reach.max(largest));
+                checked.value.min(with_unseen)
+            }
             _ => checked.value,
         }
     }
