@@ -95,6 +95,15 @@ def test_violations_that_need_an_unlikely_size_of_mask(p_allow, size):
     assert contains(r, plain.violation_rate * sizes.pmf(size) / sizes.sf(0), 0.99)
 
 
+@pytest.mark.numerics
+def test_a_rate_that_few_replicates_reach_is_bounded_by_the_independent_draws():
+    """The seeds' rates span a factor of 20, and their mean is 1.4e-8."""
+    settings = {"scores": itv.NoisyLogProbs(0), "max_evaluations": 1e6}
+    r = itv.estimate_rare("margin:hinge", rng=11, **settings)
+    assert r.error > 0.5
+    assert r.violation_interval()[1] > 3 / r.n_evaluations > 1000 * r.violation_rate
+
+
 def test_a_smaller_target_is_reached():
     r = itv.estimate_rare("zero_one", n_classes=4, target_error=0.006, rng=0)
     assert r.reached_target
@@ -117,6 +126,7 @@ def test_a_loss_that_preserves_has_no_violation(loss):
     assert (r.violation_rate, r.example) == (0, None)
     assert r.violation_interval() == (0, r.depth)
     assert f"{r.depth:.0e}" in str(r)
+    assert "proven 0" in repr(r)
 
 
 def test_without_a_proof_only_the_independent_draws_bound_the_rate():
@@ -125,6 +135,7 @@ def test_without_a_proof_only_the_independent_draws_bound_the_rate():
     r = itv.estimate_rare("brier", rng=0, **settings)
     assert (r.violation_rate, r.example, r.reached_target) == (0, None, False)
     assert r.depth < 1e-15 < 3 / r.n_evaluations < r.violation_interval()[1] < 1e-5
+    assert f"none seen, below {r.violation_interval()[1]:.3g}" in repr(r)
     assert "estimate_rare" in str(itv.estimate("brier", n_samples=100, **settings))
     assert "estimate_rare" not in str(itv.estimate("cross_entropy", n_samples=100))
 

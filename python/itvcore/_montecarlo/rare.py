@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from itvcore._core import montecarlo
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.scalars import Rng, as_count, as_float, as_seed, core_seed
-from itvcore._losses.info import loss_info, theory_in_words
+from itvcore._losses.info import LossInfo, loss_info, theory_in_words
 from itvcore._montecarlo.run_settings import (
     DEFAULT_ALLOWED,
     DEFAULT_PROBS,
@@ -96,8 +96,9 @@ class RareEstimate(Stored):
     def violation_interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """Compute a confidence interval for the violation rate, from independent replicates.
 
-        If no violation was reached, the upper end is what the run's independent draws alone can
-        show, as splitting may miss a region. For a loss that is proven to preserve, it is `depth`.
+        It reaches further up than down, as a run that misses a region comes out too low. If no
+        violation was reached, or `error` is above 0.5, the upper end is what the run's independent
+        draws alone can show. For a loss that is proven to preserve, it is `depth`.
 
         Parameters
         ----------
@@ -139,33 +140,43 @@ class RareEstimate(Stored):
         return dict(jsonable(self.settings | figures))
 
     def __repr__(self) -> str:
-        found = f"rate {self.violation_rate:.3g} with an error of {100 * self.error:.3g}%"
-        outcome = found if self.example else f"no violation down to {self.depth:.0e}"
-        return f"<RareEstimate of {self.settings['loss']}: {outcome}>"
+        return f"<RareEstimate of {self.settings['loss']}: {_rate(self)}>"
 
     def __str__(self) -> str:
         return to_text(_outline(self))
 
 
+def _theory(r: RareEstimate) -> LossInfo:
+    weights = r.settings.get("class_weights")
+    return loss_info(r.settings["loss"], r.settings["fill"], class_weights=weights)
+
+
+def _rate(r: RareEstimate) -> str:
+    low, high = r.violation_interval()
+    if r.example:
+        return f"{r.violation_rate:.3g}, 95% interval {low:.3g} to {high:.3g}"
+    return "proven 0" if _theory(r).preserves else f"none seen, below {high:.3g} at 95%"
+
+
 def _outline(r: RareEstimate) -> Iterator[Part]:
     shown = {**r.settings, "seed": r.seed}
     yield facts({key: shorten(str(value), 80) for key, value in shown.items()})
-    low, high = r.violation_interval()
-    figures = {"violation rate": f"{r.violation_rate:.4g}, 95% interval {low:.4g} to {high:.4g}"}
+    figures = {"violation rate": _rate(r)}
     if r.example:
         figures["standard error"] = f"{100 * r.error:.3g}% of the rate"
     yield facts(figures | {"evaluations": f"{r.n_evaluations:,}"})
     if not r.example:
         yield f"No violation was found, looking down to a rate of {r.depth:.0e}." + (
-            " Splitting can miss a region, so the interval rests on the independent draws alone."
+            " That is no bound, as splitting can miss a region: the limit above comes from the "
+            "independent draws alone."
         ) * math.isfinite(r._n_plain)
     elif not r.reached_target:
         yield (
             f"The target error of {100 * r.target_error:.3g}% was not reached within the limit on "
-            "evaluations. Raise max_evaluations (--max-evaluations) to go on for longer."
+            "evaluations. The larger the error, the likelier the rate is too low, so quote its "
+            "interval. Raise max_evaluations (--max-evaluations) to go on for longer."
         )
-    loss, fill, weights = r.settings["loss"], r.settings["fill"], r.settings.get("class_weights")
-    yield theory_in_words(loss_info(loss, fill, class_weights=weights))
+    yield theory_in_words(_theory(r))
 
 
 def estimate_rare(

@@ -42,6 +42,8 @@ const MAX_WORK: usize = 30_000_000_000;
 /// Rounds aim at this share of the target error. Then the first mostly reaches it, and the choice
 /// of when to stop has little chance to favour an error that is too small.
 const CAUTION: f64 = 0.7;
+/// A larger error means that about three replicates or fewer make up the rate.
+const MAX_ERROR: f64 = 0.5;
 
 struct Problem<'a> {
     draws: &'a Draws<'a>,
@@ -221,13 +223,23 @@ fn relative_error(sums: &[f64; N_REPLICATES], effort: f64) -> f64 {
 
 /// The interval that misses the rate with a chance of `alpha`, from the fields of a [`RareRate`].
 ///
-/// It is symmetric in the logarithm, as the replicates are skewed. With no violation, only the
+/// It is Student's in the logarithm. Where few replicates reached a violation, or none, only the
 /// independent draws bound the rate: the depth is no bound where the merits mislead.
 pub fn interval(rate: f64, error: f64, depth: f64, n_plain: f64, alpha: f64) -> [f64; 2] {
+    let plain_limit = (-libm::log(alpha / 2.0) / n_plain).max(depth).min(1.0);
     if rate == 0.0 {
-        return [0.0, (-libm::log(alpha / 2.0) / n_plain).max(depth).min(1.0)];
+        return [0.0, plain_limit];
     }
-    let quantile = -student_quantile(alpha / 2.0, (N_REPLICATES - 1) as f64);
-    let factor = libm::exp(quantile.max(f64::MIN_POSITIVE) * error);
-    [rate / factor, (rate * factor).min(1.0)]
+    let factor = |degrees| {
+        let quantile = -student_quantile(alpha / 2.0, degrees);
+        libm::exp(quantile.max(f64::MIN_POSITIVE) * error)
+    };
+    // A replicate is a product of shares, so it is about log-normal, and a sample that lacks its
+    // tail has both too low a mean and too small an error. So the upper end has Satterthwaite's
+    // degrees of freedom for a kurtosis of 3 + 16 v, where v is a replicate's relative variance.
+    let n = N_REPLICATES as f64;
+    let degrees = ((n - 1.0) / (1.0 + 8.0 * n * error * error)).max(2.0);
+    let least = if error > MAX_ERROR { plain_limit } else { 0.0 };
+    let high = (rate * factor(degrees)).clamp(least, 1.0);
+    [rate / factor(n - 1.0), high]
 }
