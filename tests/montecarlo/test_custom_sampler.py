@@ -77,11 +77,8 @@ def test_it_stops_early_where_a_plain_run_would_end():
 
 
 def test_memory_does_not_grow_with_the_run():
-    block = noisy(np.random.default_rng(0), 2048, 16)
     tracemalloc.start()
-    itv.estimate(
-        "zero_one", n_classes=16, instances=itv.CustomSampler(lambda *_: block), n_samples=3e5
-    )
+    itv.estimate("zero_one", n_classes=16, instances=OWN, n_samples=3e5)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 45e6
@@ -180,6 +177,20 @@ def test_a_sweep_refuses_what_it_could_not_recognise():
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match="other instances for the same rng"):
         itv.sweep("brier", instances=itv.CustomSampler(lambda _, n, k: noisy(rng, n, k), "own"))
+
+
+@pytest.mark.parametrize("run", [itv.estimate, itv.sweep])
+def test_a_function_that_seeds_itself_is_refused(run):
+    own = itv.CustomSampler(lambda _, n, k: noisy(np.random.default_rng(0), n, k), "own")
+    with pytest.raises(ValueError, match="copy of the one before it"):
+        run("brier", instances=own, **RUN)
+
+
+def test_a_function_may_return_one_instance_throughout():
+    h, p, allowed = [0.0, 1.0, 2.0], [0.3, 0.2, 0.5], [True, True, False]
+    own = itv.CustomSampler(lambda _, n, k: (np.tile(h, (n, 1)), np.tile(p, (n, 1)), allowed))
+    e = itv.estimate("zero_one", n_classes=3, instances=own, n_samples=1e4)
+    assert e.gap.mean == pytest.approx(0.1)
 
 
 def test_plots_draw_its_instances_while_they_have_the_function():

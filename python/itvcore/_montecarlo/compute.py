@@ -40,12 +40,29 @@ def _summarise_blocks(span: Span, threads: int | None, progress: Progress) -> li
         blocks = []
         for start in range(first, min(first + step, span.stop), size):
             cells = with_block(span.cells, span.seed, start // size)
+            if start == span.start:
+                opening = cells[0]
+            elif start == span.start + size:
+                _refuse_repeat(opening, cells[0], start // size)
             blocks.append(Span(cells, span.seed, start, min(start + size, span.stop)))
         for parts in montecarlo.summarise(blocks, threads=threads):
             totals = [a + b for a, b in zip(totals, parts, strict=True)] if totals else parts
         if progress:
             progress(totals[0].n_samples)
     return totals
+
+
+def _refuse_repeat(previous: Any, block: Any, number: int) -> None:
+    """Copies of one random block would count as new instances, and shrink every standard error."""
+    earlier, rows = (
+        np.hstack(np.broadcast_arrays(x.scores, x.probs, x.allowed)) for x in (previous, block)
+    )
+    # A function may well return the same few instances throughout.
+    if np.array_equal(rows, earlier) and len(set(map(bytes, rows))) == len(rows):
+        raise ValueError(
+            f"block {number} of {block.instances!r:.80} is a copy of the one before it, so its "
+            "instances aren't independent: take every random number from its first argument"
+        )
 
 
 def draw(
