@@ -82,6 +82,8 @@ def test_the_table_has_shared_settings_once_and_a_line_for_each_cell(s):
     assert str(s).count("Dirichlet(1.0)") == 1
     assert ["3", "margin:zero_one", "5", str(s[3].n_violations)] in [line[:4] for line in lines]
     assert str(s).startswith("Masking raised the relative error in 2 of 4 cells.")
+    # Each loss has its own version, which is no figure.
+    assert "numerics_version" not in str(itv.sweep(["brier", "zero_one"], n_samples=10))
 
 
 @pytest.mark.parametrize(

@@ -110,8 +110,10 @@ def difference(a: Estimate, b: Estimate) -> PairedDifference:
             f"the estimates have {a.n_samples:,} and {b.n_samples:,} instances, so not all are "
             "paired: finish both with one n_samples, and no target_stderr or stop_after_violations"
         )
-    found = a._summary.minus(b._summary, is_same := _have_same_errors(a, b))
+    is_same = _have_same_errors(a, b)
+    found = a._summary.minus(b._summary, is_same)
     if found is None:
+        # Only an estimate that has the sums can be paired with itself.
         name = "b" if a._summary.minus(a._summary, is_same) else "a"
         raise ValueError(
             f"{name} was stored without the sums that pair its instances, and continuing it adds "
@@ -131,5 +133,5 @@ def _have_same_errors(a: Estimate, b: Estimate) -> list[bool]:
     # The text of the user's arrays and functions doesn't identify them.
     if (a.across_rows or a._custom or "instances" in a.settings) and a._summary != b._summary:
         return [False, False]
-    ignored = ("judge", "allowed"), ("judge",)
-    return [a.settings | dict.fromkeys(x) == b.settings | dict.fromkeys(x) for x in ignored]
+    differing = {x for x in a.settings | b.settings if a.settings.get(x) != b.settings.get(x)}
+    return [differing <= {"judge", "allowed"}, differing <= {"judge"}]

@@ -7,6 +7,10 @@ from itvcore._montecarlo.figures import Figures
 from itvcore._output.tables import short_percent
 
 PROVEN, OBSERVED, UNOBSERVED = "proven", "observed", "unobserved"
+RARE_HINT = (
+    "For the usual samplers and up to 128 labels, estimate_rare (itvcore estimate --rare) measures "
+    "far smaller rates."
+)
 
 
 def theory_of(e: Figures) -> LossInfo | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from itvcore._losses.info import FINITE_FILL, NO_THEORY, theory_in_words
-from itvcore._montecarlo.evidence import PROVEN, UNOBSERVED, evidence_of, theory_of
+from itvcore._montecarlo.evidence import PROVEN, RARE_HINT, UNOBSERVED, evidence_of, theory_of
 from itvcore._montecarlo.figures import Figures
 from itvcore._montecarlo.parts import FIGURES
 from itvcore._output.outline import Part, Table, facts
@@ -78,9 +78,8 @@ def _verdicts(e: Figures) -> Iterator[str]:
         f"by up to {e.max_gap:.3g}."
     )
     if evidence_of(e) == UNOBSERVED:
-        rarer = " estimate_rare (itvcore estimate --rare) measures far smaller rates."
         none = "No violation was found, which holds for these samplers only and is no proof."
-        yield none + rarer * (theory_of(e) is not None)
+        yield f"{none} {RARE_HINT}" if theory_of(e) else none
     elif e.n_violations and math.isfinite(float(e.settings["fill"])):
         yield f"With this fill, {rise} {FINITE_FILL}"
     elif e.n_violations:

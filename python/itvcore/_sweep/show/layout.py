@@ -31,7 +31,7 @@ _WORDS = {
     "fill": "score of forbidden labels",
     "class_weights": "class weights",
     "alpha": "concentration α",
-    "p_allow": "chance to be allowed",
+    "p_allow": "allowed share",
     "n_allowed": "number of allowed labels",
 }
 

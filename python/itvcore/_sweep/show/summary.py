@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from itvcore._engine.results import Results, status
 from itvcore._losses.info import FINITE_FILL, NO_THEORY, theory_in_words
-from itvcore._montecarlo.evidence import OBSERVED, PROVEN, UNOBSERVED, theory_of
+from itvcore._montecarlo.evidence import OBSERVED, PROVEN, RARE_HINT, UNOBSERVED, theory_of
 from itvcore._montecarlo.result import Estimate
 from itvcore._output.outline import Marked, Part, Table, facts
 from itvcore._output.tables import comma_list, percent
@@ -85,7 +85,7 @@ def _loss_name(record: Mapping[str, Any]) -> str:
 
 def figures_table(records: Records) -> Table:
     axes = varying(records, axes_of(records))
-    settings = axes + varying(records, ("n_samples", "numerics_version"))
+    settings = axes + varying(records, ["n_samples"])
     rows = [
         {
             "cell": str(i),
@@ -137,8 +137,7 @@ def remarks(records: Records) -> Iterator[str]:
     if UNOBSERVED in map(RATE.evidence, records):
         yield (
             'A rate after "<" is the upper end of a 95% interval. It holds for these samplers only '
-            "and is no proof: estimate_rare measures smaller rates, and find_counterexample "
-            "(itvcore check) looks harder."
+            f"and is no proof: find_counterexample (itvcore check) looks harder. {RARE_HINT}"
         )
     if any(record["n_violations"] and record["fill"] > -math.inf for record in records):
         yield FINITE_FILL
