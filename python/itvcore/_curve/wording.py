@@ -88,7 +88,7 @@ def _verdict(cell: CurveCell, task: Mapping[str, Any]) -> str:
     if loss == (0, 0, 0, 0):
         return "Retraining with the mask made no difference in any trial."
     if not _is_reliable(cell, task):
-        return "No reliable answer on whether to retrain, for the reason below."
+        return "No reliable answer on whether to retrain."
     # The loss may break a tie, but not against a judge that leans the other way.
     leans_away = judged.mean * loss.mean < 0 and abs(judged.mean) > judged.stderr
     if winners == {None} or (leans_away and not cell.winner):

@@ -19,8 +19,8 @@ _REGRETS: dict[Masks, dict[int, tuple[float, float]]] = {
 _SLACK = 0.05
 
 
-def _cell(n_samples: int, seed: int, task: Teacher, n_train: int, l2: float) -> CurveCell:
-    n_trials = min(max(n_samples // (4 * n_train), 10), 200)
+def _cell(n_trials: int, seed: int, task: Teacher, n_train: int, l2: float) -> CurveCell:
+    n_trials = min(max(n_trials, 10), 200)
     options: Any = {"l2": l2, "n_trials": n_trials, "n_test": 200, "rng": seed, "progress": False}
     return learning_curve("cross_entropy", task, n_train, **options)[0]
 
@@ -32,7 +32,7 @@ def _agrees(found: TrialMean, expected: float) -> bool:
 
 def law(n_samples: int, seed: int, masks: Masks) -> Evidence:
     d, k, n = 3, 4, 3000
-    cell = _cell(n_samples, seed, Teacher(d, k, signal=1, masks=masks), n, 1e-6)
+    cell = _cell(n_samples // 500, seed, Teacher(d, k, signal=1, masks=masks), n, 1e-6)
     limit, found = (d + 1) * (k - 1) / (2 * n), {"training_c": cell.training.error}
     finding = f"over {cell.n_trials} trials, as shares of D/2n, c of training is {{training_c:.2f}}"
     if masks == "random":
@@ -44,9 +44,11 @@ def law(n_samples: int, seed: int, masks: Masks) -> Evidence:
 
 def regrets(n_samples: int, seed: int, masks: Masks, n_train: int) -> Evidence:
     task = Teacher(masks=masks, nonlinearity=0.7 if masks == "halfspaces" else 0)
-    cell, stated = _cell(n_samples, seed, task, n_train, 1.0), _REGRETS[masks][n_train]
+    cell = _cell(n_samples // (4 * n_train), seed, task, n_train, 1.0)
+    stated = _REGRETS[masks][n_train]
     first, second = (x.judged or x.error for x in (cell.inference, cell.training))
     holds = _agrees(first, stated[0] / 100) and _agrees(second, stated[1] / 100)
+    holds &= cell.winner != ("training" if stated[0] < stated[1] else "inference")
     finding = (
         f"over {cell.n_trials} trials, inference loses {100 * first.mean:.3g} points and training "
         f"{100 * second.mean:.3g}, where numpy and scipy gave {stated[0]} and {stated[1]}"
