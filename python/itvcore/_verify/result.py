@@ -174,7 +174,8 @@ def overview(entries: Verification) -> Iterator[Part]:
     tallies = [[name, *_tallies(own)] for name, own in (groups | {"all": entries}).items()]
     readings = "as we read them", "read otherwise", "under the exact mask", "under a finite fill"
     yield Table(("claims that hold", *readings), tallies)
-    yield from ("The sources are:", Bullets(_SOURCES))
+    yield "Each count is out of the claims that were tested under that reading. The sources are:"
+    yield Bullets(_SOURCES)
     rows = [
         (Marked(e.name, anchor=_anchor(e)), e.source, _marked([e], e.word), _otherwise(e))
         for e in entries
@@ -185,7 +186,7 @@ def overview(entries: Verification) -> Iterator[Part]:
 
 
 def _tallies(entries: Sequence[Entry]) -> Iterator[str]:
-    """Each is out of the claims that have such a reading. Of two under one mask, ours counts."""
+    """If a claim has two readings under one mask, the first counts."""
     yield _tally([[e] for e in entries])
     yield _tally([e.other_readings for e in entries])
     for mask in "exact mask", "finite fill":

@@ -44,7 +44,8 @@ def draw_lines(
     value_axis.set_label_text(wrap(quantity.label, 2))
     zero = _rate_axis(value_axis, records, quantity) if quantity.is_rate else 0
     own = [record for line in lines.values() for record in line]
-    crowds = groups(own, [scale.name, *[quantity.evidence_key] * scale.is_numeric])
+    # The points that would stand on each other.
+    crowds = groups(own, [scale.name, quantity.evidence_key] if scale.is_numeric else [scale.name])
     for number, (label, records_of_line) in enumerate(lines.items()):
         if not records_of_line:
             continue
@@ -86,7 +87,7 @@ def _place(
     position = scale.positions[value]
     if scale.is_numeric and quantity.evidence(record) == OBSERVED:
         return position
-    crowd = crowds[(value, *[quantity.evidence(record)] * scale.is_numeric)]
+    crowd = crowds[(value, quantity.evidence(record)) if scale.is_numeric else (value,)]
     offset = (crowd.index(record) + 0.5) / len(crowd) - 0.5
     if not scale.is_numeric:
         return position + 0.7 * offset

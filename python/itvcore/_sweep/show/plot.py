@@ -34,7 +34,10 @@ def plot(
     records, scales = _scales([r for r in records if r[quantity.key] is not None], x, y)
     taken = [name for scale in scales for name in (scale.name, *scale.followers)]
     by_panel = [name for name in varying(records, axes_of(records)) if name not in taken]
-    by_line = [] if y else by_panel if ax else _line_axes(records, by_panel)
+    by_line = []
+    if y is None:
+        # The user's ax is one panel, so there everything is a line.
+        by_line = by_panel if ax else _line_axes(records, by_panel)
     by_panel = [name for name in by_panel if name not in by_line]
     panels, lines = groups(records, by_panel), list(groups(records, by_line))
     limits = (len(panels), MAX_PANELS, "panels"), (len(lines), MAX_LINES, "lines")
