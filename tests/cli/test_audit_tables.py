@@ -34,7 +34,7 @@ def _clean_files(tmp_path, monkeypatch):
 
 def save(edit=str, encoding="utf-8", **options):
     for role, frame in FRAMES.items():
-        text = frame.to_csv(**{"index": False, **options})
+        text = frame.to_csv(**{"index": False, "lineterminator": "\n", **options})
         Path(f"{role}.csv").write_bytes(edit(text).encode(encoding))
 
 

@@ -69,7 +69,8 @@ def test_a_pattern_after_an_output_flag_loses_nothing(refusal):
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_other_files_and_other_formats_are_refused(refusal, writer):
-    os.symlink("b.npz", "link.html")
+    # Only some Windows users may make symbolic links.
+    (os.link if os.name == "nt" else os.symlink)("b.npz", "link.html")
     for path in [*USERS_FILES, *PARTS, "a.npz", "study.toml", "link.html"]:
         assert path in refusal(*WRITERS[writer], path)
     for path in ["x.pdf", "x.TEX", "x.npz", "x.md"]:

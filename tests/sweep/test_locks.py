@@ -12,14 +12,18 @@ import pytest
 import itvcore as itv
 from support.sweeps import figures, samples_saved, wait_until
 
-fcntl = pytest.importorskip("fcntl")
+if os.name == "posix":
+    import fcntl
+posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has only the lease")
 
 CALL = {"loss": "zero_one", "n_samples": 100, "rng": 0}
 WITHOUT_LOCKS = """
-import errno, fcntl, sys
+import errno, os, sys
 def unsupported(*_):
     raise OSError(errno.ENOLCK, "No locks available")
-fcntl.flock = fcntl.lockf = unsupported
+if os.name == "posix":
+    import fcntl
+    fcntl.flock = fcntl.lockf = unsupported
 import itvcore as itv
 from itvcore._engine.run import execution, grid
 from itvcore._engine.store import lock
@@ -33,8 +37,8 @@ def no_locks(monkeypatch):
     def unsupported(*_):
         raise OSError(errno.ENOLCK, "No locks available")
 
-    monkeypatch.setattr(fcntl, "flock", unsupported)
-    monkeypatch.setattr(fcntl, "lockf", unsupported)
+    for name in ("flock", "lockf") if os.name == "posix" else ():
+        monkeypatch.setattr(fcntl, name, unsupported)
 
 
 @contextlib.contextmanager
@@ -68,6 +72,7 @@ def assert_refused(call, *arguments, **options):
         call(*arguments, **options)
 
 
+@posix_only
 def test_a_second_writer_is_refused_under_any_name_but_a_reader_is_not(path, tmp_path):
     itv.sweep(**CALL, checkpoint=tmp_path / "part")
     with sweep_in_a_thread(path):
@@ -96,6 +101,7 @@ def test_without_locks_a_killed_sweep_resumes_before_its_lease_ends(path, monkey
     assert figures(itv.sweep(**call, checkpoint=path)) == figures([itv.estimate(**call)])
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGSTOP")
 @pytest.mark.usefixtures("no_locks")
 def test_without_locks_a_silent_holder_is_replaced_and_never_writes_again(path, monkeypatch):
     """From outside, a suspended sweep looks like one that died on another machine."""
@@ -125,6 +131,7 @@ def unwritable_folder(path, monkeypatch):
     monkeypatch.setattr(os, "open", refusing)
 
 
+@posix_only
 @pytest.mark.usefixtures("unwritable_folder")
 def test_in_an_unwritable_folder_the_lock_on_the_file_serves(path):
     assert itv.sweep(**CALL | {"n_samples": 200}, checkpoint=path)[0].n_samples == 200

@@ -13,6 +13,8 @@ from itvcore._montecarlo.sampler_text import parse_sampler
 # Only a sampler's first argument can be an array.
 _BEFORE_THE_PATH = re.compile(r"""([\w.]++\s*+\(\s*+(?:\w++\s*+=\s*+)?)['"]?""")
 _AFTER_THE_PATH = re.compile(r"""['"]?(\s*+(?:,[^()]*+)?\))""")
+# Windows refuses to map a file that is too short with an OSError.
+_DAMAGED = ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError, OSError
 
 
 class ArrayFiles:
@@ -40,7 +42,9 @@ class ArrayFiles:
         try:
             # Mapping it checks the header against the file's size, and unpickles nothing.
             return np.array(np.lib.format.open_memmap(path, mode="r"))
-        except (ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError) as error:
+        except _DAMAGED as error:
+            if getattr(error, "filename", None) == str(path):  # It couldn't be opened.
+                raise
             raise ValueError(
                 f"{argument} names {path}, which isn't a complete array of numbers "
                 f"({error!s:.200}): write it with numpy.save"
