@@ -117,10 +117,13 @@ def test_without_locks_a_silent_holder_is_replaced_and_never_writes_again(path, 
     assert figures(itv.load_sweep(path))[0] == figures(second)[0]
 
 
-@pytest.fixture
-def unwritable_folder(path, monkeypatch):
+@pytest.fixture(params=["refused", "busy"] if os.name == "posix" else ["busy"])
+def unwritable_folder(request, path, monkeypatch):
     """Permissions don't bind root, so the refusal is mocked."""
     itv.sweep(**CALL, checkpoint=path)
+    if request.param == "busy":  # On Windows, filelock takes a refusal for a holder.
+        monkeypatch.setattr("filelock.SoftFileLease._acquire", lambda _: None)
+        return
     real_open = os.open
 
     def refusing(name, flags, *arguments, **options):

@@ -9,6 +9,7 @@ import errno
 import io
 import os
 import sys
+import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -48,17 +49,20 @@ def lease(path: str) -> Iterator[bool]:
         raise FileNotFoundError(errno.ENOENT, "the checkpoint's folder doesn't exist", path)
     marker = target.with_name(f".{target.name}.lock")
     renewals: set[int] = set()
+    start = time.monotonic()
 
-    def holder_is_alive() -> bool:
+    def waiting_is_futile() -> bool:
+        """A holder is alive; or there is none, and Windows reports an unwritable folder as busy."""
         with contextlib.suppress(OSError):
             renewals.add(marker.stat().st_mtime_ns)
-        return len(renewals) > 1
+        return len(renewals) > 1 if renewals else time.monotonic() > start + _RENEWAL_SECONDS
 
     held = SoftFileLease(marker, lease_duration=LEASE_SECONDS, heartbeat_interval=_RENEWAL_SECONDS)
     try:
-        held.acquire(timeout=2 * LEASE_SECONDS, cancel_check=holder_is_alive)
+        held.acquire(timeout=2 * LEASE_SECONDS, cancel_check=waiting_is_futile)
     except Timeout:
-        raise in_use(path) from None
+        if renewals:
+            raise in_use(path) from None
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
             raise OSError(error.errno, f"{error.strerror} (for its lock file)", path) from None
