@@ -14,6 +14,7 @@ RESULT_CLASSES = (
     "Estimate",
     "LinearFit",
     "LossInfo",
+    "RareEstimate",
     "RelativeError",
     "Sweep",
     "LearningCurve",

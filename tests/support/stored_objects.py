@@ -251,7 +251,8 @@ def contents(value):
     if callable(value):
         return value.__name__
     if hasattr(value, "__dict__"):
-        return {"class": type(value).__name__, **contents(vars(value))}
+        fields = {name: x for name, x in vars(value).items() if name != "_text"}  # A cache.
+        return {"class": type(value).__name__, **contents(fields)}
     return value if not isinstance(value, float) or np.isfinite(value) else repr(value)
 
 
