@@ -147,6 +147,7 @@ def test_it_stays_sparse_even_in_a_pickle(function):
     tracemalloc.stop()
     assert peak < 10**7
     assert b"itvcore._" not in stored
+    pytest.importorskip("scipy", "1.15", reason="older sparse arrays have two axes")
     for counts in (COUNTS, COUNTS[0], COUNTS[:0], COUNTS.reshape(3, 3, K)):
         small = function(sparse.coo_array(counts), K + 1)
         assert_array_equal(pickle.loads(pickle.dumps(small)).to_bool(), small.to_bool())

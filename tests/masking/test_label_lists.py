@@ -64,12 +64,14 @@ def test_rows_so_long_that_draws_are_in_float64(function):
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_any_layout_of_the_scores(layout, dtype):
+    pytest.importorskip("scipy", "1.15", reason="older sparse arrays have two axes")
     scores, allowed = ragged_case((3, 5, 300), dtype)
     assert_as_dense(GATHERING["top_k"], layout(scores), allowed)
 
 
 @gathering
 def test_broadcasting(function):
+    pytest.importorskip("scipy", "1.15", reason="older sparse arrays have two axes")
     scores, allowed = ragged_case((3, 5, 300))
     for mask in (allowed[2], allowed[2, :1], allowed[2, 0], allowed[:, :1]):
         assert_as_dense(function, scores, mask)
