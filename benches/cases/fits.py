@@ -14,7 +14,7 @@ from itvcore._bench.cases.fits import MEMORY, TOLERANCE, D, K, problems
 
 def cases(quick: bool) -> Iterator[Case]:
     for n_rows, case in zip(fits.SIZES, fits.cases(quick), strict=True):
-        few = int(case.items) // 8
+        few = case.contenders[-1].items  # As many as scipy fits.
         setup = partial(with_jax, n_rows, few)
         jax = Contender("JAX", setup, role="peer", needs=("jax",), compiles=True, items=few)
         yield with_peers(case, jax)

@@ -19,9 +19,7 @@ def cases(quick: bool) -> Iterator[Case]:
             case = with_peers(
                 case,
                 peer("onnxruntime", partial(_log_softmax, shape, True)),
-                peer(
-                    "onnxruntime, masked before", partial(_log_softmax, shape, False), role="peer"
-                ),
+                peer("onnxruntime, masked before", partial(_log_softmax, shape, False)),
             )
         yield case
 
