@@ -1,5 +1,6 @@
 """A trial's figures, against scipy's fits to every subset and teachers drawn in numpy."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -147,6 +148,13 @@ def test_fits_without_an_optimum_are_counted():
     curve = itv.learning_curve("cross_entropy", dataset, 6, l2=[0, 1], n_trials=7, rng=0)
     assert [cell.n_unconverged for cell in curve] == [14, 0]
     assert "14 of 28 fits did not converge" in str(curve)
+
+
+def test_failed_fits_name_no_winner():
+    teacher = itv.Teacher(masks="obeyed")
+    (cell,) = itv.learning_curve("cross_entropy", teacher, 200, n_trials=20, rng=0)
+    winners = [dataclasses.replace(cell, n_unconverged=n).winner for n in (0, 4, 5)]
+    assert winners == ["training", "training", None]
 
 
 def test_an_infinite_test_loss_names_no_winner():

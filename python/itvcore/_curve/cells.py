@@ -83,9 +83,18 @@ class CurveCell(Stored):
     def winner(self) -> str | None:
         """The better of "inference" and "training", or None if the 95% interval includes 0.
 
-        The judge decides, or else the loss.
+        The judge decides, or else the loss. It is None too if over a tenth of the fits didn't
+        converge.
         """
-        return winner_by(self.difference.judged or self.difference.error)
+        return self._winner_by(self.difference.judged or self.difference.error)
+
+    @property
+    def _has_converged(self) -> bool:
+        """At most one fit in ten may have failed, of two in each trial."""
+        return 10 * self.n_unconverged <= 2 * self.n_trials
+
+    def _winner_by(self, difference: TrialMean) -> str | None:
+        return winner_by(difference) if self._has_converged else None
 
     @classmethod
     def _of(cls, result: CellResult) -> Self:

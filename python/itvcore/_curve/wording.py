@@ -101,8 +101,7 @@ def _verdict(cell: CurveCell, task: Mapping[str, Any]) -> str:
 
 
 def _is_reliable(cell: CurveCell, task: Mapping[str, Any]) -> bool:
-    """At most one fit in ten may have failed."""
-    return 10 * cell.n_unconverged <= 2 * cell.n_trials and not _loses_a_feature(cell, task)
+    return cell._has_converged and not _loses_a_feature(cell, task)
 
 
 def _loses_a_feature(cell: CurveCell, task: Mapping[str, Any]) -> bool:
@@ -167,7 +166,8 @@ def _table(cells: Sequence[CurveCell], measure: Measure, settings: Sequence[str]
         gain = measure.read(cell, "difference")
         means = [_rounded(measure.read(cell, method).mean, gain) for method in METHODS]
         interval = f"{_rounded(gain.low, gain)} to {_rounded(gain.high, gain)}"
-        winner = Marked(winner_by(gain) or "unclear", "" if winner_by(gain) else "open")
+        better = cell._winner_by(gain)
+        winner = Marked(better or "unclear", "" if better else "open")
         rows.append([*(getattr(cell, name) for name in names), *means, interval, winner])
     n_left = len({"loss", "task"}.intersection(names))
     return Table([*names, *METHODS, "95% interval", "better"], rows, n_left)
