@@ -9,7 +9,7 @@ import torch
 
 import itvcore as itv
 from itvcore._montecarlo.run_settings import Settings
-from itvcore.torch import mask_, masked_loss, partial_label_loss
+from itvcore.torch import MaskedCategorical, mask_, masked_loss, partial_label_loss
 
 
 def test_a_list_of_rows_that_track_gradients_is_refused_by_name():
@@ -57,6 +57,31 @@ def test_the_advice_for_a_tensor_works_when_followed(tensor):
     for method in re.findall(r"\.(\w+)\(\)", str(caught.value)):
         tensor = getattr(tensor, method)()
     assert itv.softmax(tensor).tolist() == [0.5, 0.5]
+
+
+@pytest.mark.filterwarnings("ignore:Sparse CSR tensor support")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+@pytest.mark.parametrize(
+    "call",
+    [
+        itv.predict,
+        mask_,
+        partial_label_loss,
+        MaskedCategorical,
+        lambda scores, allowed: masked_loss(scores, [0, 1], allowed),
+    ],
+)
+def test_a_sparse_tensor_as_the_mask_is_told_to_become_dense(call, layout):
+    allowed = torch.eye(2, dtype=torch.bool).to_sparse(layout=layout)
+    with pytest.raises(TypeError, match=r"pass allowed\.to_dense\(\)$"):
+        call(torch.zeros(2, 2), allowed)
+
+
+@pytest.mark.parametrize("call", [itv.predict, mask_])
+def test_a_nested_tensor_as_the_mask_is_told_to_be_padded(call):
+    allowed = torch.nested.nested_tensor([torch.ones(2), torch.ones(1)], layout=torch.jagged)
+    with pytest.raises(TypeError, match=r"allowed.*nested.*pad its rows"):
+        call(torch.zeros(2, 2), allowed)
 
 
 def test_words_on_another_device_are_not_told_to_become_floats():

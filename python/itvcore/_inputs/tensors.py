@@ -13,15 +13,18 @@ def is_tensor(value: object) -> bool:
 
 def conversion_advice(tensor: Any, name: str) -> str | None:
     """What to pass instead, if numpy can't read the tensor as it is."""
+    if tensor.is_nested:
+        return "it is nested, so pad its rows to one length"
     torch = sys.modules["torch"]
+    is_sparse = tensor.layout != torch.strided
     steps = (
         ".detach()" * tensor.requires_grad
-        + ".to_dense()" * (tensor.layout != torch.strided)
+        + ".to_dense()" * is_sparse
         + ".float()" * (tensor.dtype == torch.bfloat16)
         + ".cpu()" * (not tensor.is_cpu)
     )
-    others = "Only the functions of itvcore.torch take it as it is"
-    return f"pass {name}{steps}. {others}" if steps else None
+    others = "" if is_sparse else ". Only the functions of itvcore.torch take it as it is"
+    return f"pass {name}{steps}{others}" if steps else None
 
 
 def tensor_view(tensor: Any) -> NDArray[Any]:

@@ -81,6 +81,9 @@ def with_allowed_tags(
 def as_tensor(value: Any, name: str, scores: Tensor, dtype: type | None = None) -> Tensor:
     """Without a copy, unless torch lacks the array's dtype or layout."""
     if isinstance(value, Tensor):
+        if value.is_nested or value.layout != torch.strided:
+            advice = "pad its rows to one length" if value.is_nested else f"pass {name}.to_dense()"
+            raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one: {advice}")
         if value.is_meta and not scores.is_meta:
             raise ValueError(f"{name} is a meta tensor, with no values: make it on {scores.device}")
         return value.detach() if value.requires_grad else value
