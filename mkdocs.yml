@@ -55,29 +55,28 @@ nav:
       - installing.md
   - Tutorial: tutorial/index.md
   - How-to guides:
-      - Use a trained model:
+      - How do I mask?:
           - how-to/mask-scores.md
           - how-to/sample-tokens.md
           - how-to/choose-among-answers.md
+          - how-to/predict-under-rules.md
+          - how-to/predict-in-a-hierarchy.md
+          - how-to/constrain-a-sum.md
+          - how-to/decode-tag-sequences.md
+      - What does it cost?:
           - how-to/audit-a-model.md
-      - Study a loss:
           - how-to/estimate-the-cost.md
           - how-to/measure-accuracy.md
           - how-to/compare-losses.md
           - how-to/check-a-loss.md
+          - how-to/verify-the-claims.md
           - how-to/run-a-sweep.md
           - how-to/run-on-a-cluster.md
           - how-to/prepare-a-paper.md
-          - how-to/verify-the-claims.md
-      - Train:
+      - Should I retrain?:
           - how-to/decide-whether-to-retrain.md
-          - how-to/train-on-partial-labels.md
           - how-to/train-in-pytorch.md
-      - Constrain structured outputs:
-          - how-to/predict-under-rules.md
-          - how-to/predict-in-a-hierarchy.md
-          - how-to/decode-tag-sequences.md
-          - how-to/constrain-a-sum.md
+          - how-to/train-on-partial-labels.md
   - Reference:
       - reference/losses.md
       - reference/command-line.md
