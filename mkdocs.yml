@@ -72,7 +72,7 @@ nav:
           - how-to/verify-the-claims.md
           - how-to/run-a-sweep.md
           - how-to/run-on-a-cluster.md
-          - how-to/prepare-a-paper.md
+          - how-to/plot-a-sweep.md
       - Should I retrain?:
           - how-to/decide-whether-to-retrain.md
           - how-to/train-in-pytorch.md

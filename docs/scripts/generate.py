@@ -152,10 +152,25 @@ allowed labels, P is the sum of q over A, and the gradient takes sg(x) as a cons
 COMMAND_LINE = """\
 # Command line
 
-`itvcore COMMAND --help` prints what is listed here, and `itvcore --version` the version. Bad input
-gives a one-line message and the exit status 2, and Ctrl-C gives 130. Counts may be written as
-`1e8`. [Samplers](study-files.md#samplers-and-arrays) are written as in study files, and
-[Result formats](results.md) describes the JSON and the CSV."""
+`itvcore COMMAND --help` prints what is listed here, and `itvcore --version` the version. Counts may
+be written as `1e8`, and [samplers](study-files.md#samplers-and-arrays) as in study files.
+[Result formats](results.md) describes the JSON and the CSV.
+
+## Exit status
+
+| status | meaning |
+| --- | --- |
+| 0 | success |
+| 1 | a shard is missing in `merge`, a claim fails in `verify`, or a contender fails in `bench` |
+| 2 | bad input, with a one-line message |
+| 130, 143 | Ctrl-C and SIGTERM, after saving any checkpoint |
+
+## Output files
+
+A command checks each output's path before it starts its work, and writes the file atomically. It
+replaces an existing file only if that is empty, or is itvcore's own output of the same kind. It
+refuses a path that is one of its inputs, or whose extension names another format, as in
+`--out report.pdf`. Pipes and devices are written to directly."""
 
 
 def table(header, rows):
@@ -229,7 +244,7 @@ def command_line():
 
 
 def usage(action):
-    value = action.metavar or action.dest.upper()
+    value = action.metavar or "/".join(action.choices or [action.dest.upper()])
     value = {0: "", "?": f"[{value}]", "*": f"[{value} ...]", "+": f"{value} ..."}.get(
         action.nargs, value
     )

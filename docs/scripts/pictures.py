@@ -65,7 +65,7 @@ if __name__ == "__main__":
     row = (tutorial[name] for name in ("scores", "probs", "allowed"))
     one_input(*row).savefig(IMAGES / "one-input.png")
     violations().savefig(IMAGES / "violations.png", dpi=90)
-    paper = run_page("how-to/prepare-a-paper.md")
+    paper = run_page("how-to/plot-a-sweep.md")
     paper["s"].plot("n_classes", width=3.3).savefig(IMAGES / "column.png", dpi=130)
     with rc_context({"svg.hashsalt": "itvcore"}):  # So that the file changes only with the picture.
         itv.learn.plot_descent().savefig(IMAGES / "descent.svg", metadata={"Date": None})

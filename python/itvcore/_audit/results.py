@@ -47,7 +47,8 @@ class Audit(AuditFigures, Stored):
     scores_are : str
         How the scores were read: "logits" or "probs".
     accuracy_before, accuracy_after : Interval
-        The accuracy without the mask and with it. An infeasible row counts as wrong.
+        The accuracy without the mask and with it. An infeasible row counts as wrong. Of tied
+        labels, the first is predicted.
     accuracy_change : Interval
         After minus before, with a paired interval.
     span_f1_before, span_f1_after, span_f1_change : Interval or None
@@ -68,7 +69,8 @@ class Audit(AuditFigures, Stored):
     n_label_impossible : int
         The number of rows whose true label has the probability 0 without the mask.
     log_loss_before, log_loss_after : Interval
-        The log loss in nats, both over the rows whose true label is allowed.
+        The log loss in nats, both over the rows whose true label is allowed. It is infinite if
+        such a label has the probability 0.
     headroom : Interval
         How much a fitted temperature and a bias for each label lower the unmasked log loss on
         held-out rows. It estimates a lower bound on the relative error of cross-entropy.
@@ -158,13 +160,13 @@ class Comparison(ComparisonFigures, Stored):
     scores_are : dict
         For each model's name, how its scores were read: "logits" or "probs".
     ranking_before, ranking_after : list of str
-        The models' names, from the highest accuracy down.
+        The models' names, from the highest accuracy down. Tied models stay in the order given.
     differences : list of Difference
         One for each pair of models and each `metric`: "accuracy", "log_loss" and, under a chain
         with a scheme, "span_f1". `before` and `after` are the `first` model's value minus the
         `second` one's, with paired 95% intervals.
         `joint_before` and `joint_after` are wider, so that those of all the differences hold at
-        once in 95% of samples. The `verdict` says when they exclude 0:
+        once in 95% of samples. A stale comparison has none. The `verdict` says when they exclude 0:
 
         - "held": before and after masking, with the same sign.
         - "flipped": before and after, with opposite signs.

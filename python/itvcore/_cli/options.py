@@ -31,7 +31,7 @@ def _numbers(text: str) -> list[float]:
 
 _SHARED: dict[str, dict[str, Any]] = {
     "--n-classes": {"type": count, "help": "the number of labels (default: 10)"},
-    "--n-samples": {"type": count, "help": "the number of instances for each loss (default: 1e6)"},
+    "--n-samples": {"type": count, "help": "the number of random instances (default: 1e6)"},
     "--judge": {"metavar": "LOSS", "help": "a second loss, evaluated on the same instances"},
     "--target-stderr": {"type": float, "help": "stop once the gap's standard error is this small"},
     "--stop-after-violations": {"type": count, "help": "stop once this many violations are found"},

@@ -47,7 +47,7 @@ def sweep(
     A list, tuple or range of values for `loss`, `n_classes`, `probs`, `scores`, `allowed`,
     `instances`, `fill`, `class_weights` or `judge` is an axis of the grid. The last of these varies
     fastest. A flat list of booleans or numbers is one mask, one row of `probs` or one set of
-    weights, not an axis. A sweep may have up to 100,000 cells.
+    weights, not an axis. A list of masks is an axis, so pass a mask for each row as an array.
 
     Each cell is bit-identical to `estimate` with its settings and the sweep's seed, whether it ran
     in one go, was resumed or extended, or was split among workers.

@@ -71,10 +71,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scores-are",
         choices=("logits", "probs"),
-        help="default: probs if every row is non-negative and sums to 1",
+        help="how to read the scores (default: probs if every row is non-negative and sums to 1)",
     )
     parser.add_argument("--ignore-index", metavar="LABEL", help="leave out rows with this label")
-    add_flags(parser, "--seed", default=0, help="the random seed (default: 0)")
+    add_flags(parser, "--seed", default=0, help="the seed of the folds for headroom (default: 0)")
     add_flags(parser, "--out", "--json")
 
 
