@@ -1,5 +1,7 @@
 """Where names decide, where position does, and what is refused."""
 
+import copy
+import operator
 import pickle
 
 import numpy as np
@@ -257,7 +259,7 @@ def test_the_mask_of_a_column_of_lists_is_still_an_array():
     allowed = itv.allow(pd.Series([np.flatnonzero(row) for row in ALLOWED], [17, 3, 8, 1]), 4)
     assert allowed[1].tolist() == ALLOWED[1].tolist()
     assert allowed.any() is np.True_
-    assert type(SCORES * allowed) is type(pickle.loads(pickle.dumps(allowed))) is np.ndarray
+    assert type(SCORES * allowed) is np.ndarray
     for scores in (SCORES, pd.DataFrame(SCORES)):
         assert_array_equal(itv.mask(scores, allowed), MASKED)
 
@@ -277,6 +279,29 @@ def test_some_rows_of_the_mask_of_a_column_of_lists_keep_their_index(key):
     allowed = itv.allow(pd.Series([np.flatnonzero(row) for row in ALLOWED], NAMES), 4)[key]
     rows = np.indices(ALLOWED.shape)[0][key][::-1, 0]
     assert_array_equal(itv.mask(pd.DataFrame(SCORES, NAMES).iloc[rows], allowed), MASKED[rows])
+
+
+@pytest.mark.parametrize("combine", [operator.and_, operator.iand, np.logical_and])
+@pytest.mark.parametrize("is_frame", [False, True])
+def test_masks_from_lists_are_combined_by_their_indexes(combine, is_frame):
+    columns = pd.Series({"ann": [2], "bob": [0]}), pd.Series({"bob": [2], "ann": [1]})
+    masks = [itv.forbid(column, 3) for column in columns]
+    if is_frame:
+        masks[1] = pd.DataFrame(masks[1].to_numpy(), columns[1].index)
+    scores = pd.DataFrame(np.zeros((2, 3)), ["bob", "ann"])
+    assert itv.softmax(scores, combine(*masks)).tolist() == [[0, 1, 0], [1, 0, 0]]
+
+
+def test_masks_from_lists_of_other_rows_are_not_combined():
+    left, right = (itv.allow(pd.Series([[0], [1]], index), 2) for index in (["a", "b"], ["a", "c"]))
+    with pytest.raises(ValueError, match=r"different names.*right\.to_numpy\(\)"):
+        left &= right
+    assert (left & right.to_numpy()).tolist() == [[True, False], [False, True]]
+
+
+def test_ragged_lists_as_the_mask_are_sent_to_allow():
+    with pytest.raises(ValueError, match=r"itvcore\.allow\(labels"):
+        itv.predict(np.zeros((2, 3)), [[0], [1, 2]])
 
 
 def test_the_keys_of_a_dict_are_not_read_as_labels():
@@ -304,7 +329,11 @@ def test_a_bitmask_refuses_the_names_that_it_would_drop(axis):
         assert_array_equal(itv.Bitmask.from_bool(plain).to_bool(), ALLOWED)
 
 
-def test_a_copy_of_a_mask_from_lists_keeps_its_index():
+@pytest.mark.parametrize(
+    "duplicate",
+    [lambda x: x.copy(), copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))],
+)
+def test_a_copy_of_a_mask_from_lists_keeps_its_index(duplicate):
     scores = pd.DataFrame([[0.0, 1.0], [0.0, 1.0]], index=["adult", "minor"])
-    allowed = itv.forbid(pd.Series({"minor": [1], "adult": []}), 2).copy()
+    allowed = duplicate(itv.forbid(pd.Series({"minor": [1], "adult": []}), 2))
     assert itv.predict(scores, allowed).tolist() == [1, 0]

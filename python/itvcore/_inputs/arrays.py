@@ -34,7 +34,8 @@ def as_array(value: Any, name: str) -> Array:
         # For a small pandas frame, this is several times quicker than numpy's own way.
         return np.asarray(value.to_numpy() if hasattr(value, "iloc") else value)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+        hint = " For lists of labels, pass itvcore.allow(labels, n_classes)" * (name == "allowed")
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}{hint}") from None
     except MemoryError:
         raise ValueError(f"{name} doesn't fit in memory as an array: pass fewer rows") from None
 

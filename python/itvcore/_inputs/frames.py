@@ -23,8 +23,12 @@ _INTEGER = re.compile(r"[-+]?\d{1,100}")
 _DECIMAL = re.compile(r"[-+]?(\d+[.,]?|\d*[.,]\d+)(e[-+]?\d+)?")
 
 
+class HasAxes:
+    """A type of ours that lists the names along its axes in `axes`, as a pandas frame does."""
+
+
 @dataclass(frozen=True, eq=False)
-class Named:
+class Named(HasAxes):
     """An array with names for its first and last axes, such as a file's ids and header."""
 
     values: Any
@@ -41,49 +45,13 @@ class Named:
         return [self.rows, *[None] * (n_axes - 2), self.columns]
 
 
-class IndexedMask(np.ndarray[Any, Any]):
-    """A mask that keeps the index of the column that it was made from.
-
-    So does a copy, a selection of rows or columns, and the result of `~`, `&` or `|`.
-    """
-
-    axes: Sequence[Names] = ()
-
-    def __array_wrap__(self, array: Any, *_: Any) -> Any:
-        if array.shape != self.shape or array.dtype != bool:
-            return np.asarray(array)[()]
-        mask = array.view(IndexedMask)
-        mask.axes = self.axes
-        return mask
-
-    def __getitem__(self, key: Any) -> Any:
-        part, rows = super().__getitem__(key), key[0] if isinstance(key, tuple) and key else key
-        if self.axes and np.ndim(part) == 2 and rows is not None:
-            places = rows if isinstance(rows, slice) else np.arange(len(self))[rows].ravel()
-            part.axes = self.axes[0][places], None
-        return part
-
-    def copy(self, order: Any = "C") -> Any:
-        return self.__array_wrap__(self.to_numpy().copy(order))
-
-    def __reduce__(self) -> Any:
-        return self.to_numpy().__reduce__()
-
-    # The errors about names advise these two.
-    def to_numpy(self) -> Array:
-        return np.asarray(self)
-
-    def sort_index(self) -> Array:
-        return self.to_numpy()[np.argsort(np.asarray(self.axes[0]))]
-
-
 def _is_a(kind: type, module: str, *classes: str) -> bool:
     return issubclass(kind, tuple(getattr(sys.modules.get(module), x, ()) for x in classes))
 
 
 @functools.lru_cache(maxsize=256)
 def _reader(kind: type) -> Callable[[Any], list[Names | None]] | None:
-    if kind in (Named, IndexedMask) or _is_a(kind, "pandas", "DataFrame", "Series"):
+    if issubclass(kind, HasAxes) or _is_a(kind, "pandas", "DataFrame", "Series"):
         return lambda value: list(value.axes)
     if _is_a(kind, "polars", "DataFrame"):
         return lambda frame: [None, frame.columns]

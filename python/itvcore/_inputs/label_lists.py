@@ -7,7 +7,8 @@ import numpy as np
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import Array, as_array, new_array
-from itvcore._inputs.frames import IndexedMask, names_along
+from itvcore._inputs.frames import names_along
+from itvcore._inputs.indexed_mask import indexed
 from itvcore._inputs.masks import SparseMask, is_sparse
 from itvcore._inputs.scalars import as_count
 
@@ -110,9 +111,7 @@ def _from_lists(labels: Any, n_classes: int, *, allows: bool) -> Any:
     allowed[row_numbers[is_label], flat[is_label].astype(np.intp)] = allows
     if not shape or (index := names_along(labels, 0)) is None:
         return allowed.reshape(*shape, n_classes)
-    indexed = allowed.view(IndexedMask)
-    indexed.axes = index, None
-    return indexed
+    return indexed(allowed, index)
 
 
 def _is_list(item: object) -> bool:
