@@ -72,11 +72,8 @@ def is_bfloat16(dtype: np.dtype[Any]) -> bool:
 def as_numbers(value: object, name: str, *, booleans: bool = False) -> Array:
     """An array of real numbers in a dtype that the core reads."""
     array = as_array(value, name)
-    dtype = array.dtype
-    kind = dtype.kind
-    if kind == "f" and dtype.char in "efd":
-        return array
-    if kind in "iu" or (kind == "b" and booleans) or is_bfloat16(dtype):
+    dtype, kind = array.dtype, array.dtype.kind
+    if dtype.char in "efd" or kind in "iu" or (kind == "b" and booleans) or is_bfloat16(dtype):
         return array
     # Long doubles, and the objects that a data frame of mixed or nullable columns gives.
     if kind == "O" and array.ndim == 0 and not isinstance(array.item(), numbers.Number):
@@ -84,11 +81,8 @@ def as_numbers(value: object, name: str, *, booleans: bool = False) -> Array:
         raise TypeError(f"{name} must hold real numbers, but is a {type(value).__name__}{hint}")
     if kind in "fO":
         return _as_float64(array, name)
-    if kind == "b":
-        raise TypeError(
-            f"{name} must hold real numbers, not bool: are the arguments in the right order?"
-        )
-    raise TypeError(f"{name} must hold real numbers, not {dtype}")
+    hint = ": are the arguments in the right order?" if kind == "b" else ""
+    raise TypeError(f"{name} must hold real numbers, not {dtype}{hint}")
 
 
 def _as_float64(array: Array, name: str) -> Array:

@@ -86,21 +86,18 @@ def _from_lists(labels: Any, n_classes: int, *, allows: bool) -> Any:
     if isinstance(labels, str | bytes | Mapping) or not np.iterable(labels):
         raise TypeError(f"labels must be a list of label numbers, not {labels!r:.60}")
     listed: Any = as_array(labels, "labels") if hasattr(labels, "__array__") else list(labels)
-    if isinstance(listed, np.ndarray) and listed.dtype.kind != "O":
-        if listed.ndim > 2:
-            raise ValueError(f"labels must have one or two axes, not the shape {listed.shape}")
-        shape, flat = listed.shape[:-1], listed.reshape(-1)
-        lengths = np.full(shape, listed.shape[-1])
-    elif any(map(_is_list, listed)):
+    is_typed = isinstance(listed, np.ndarray) and listed.dtype.kind != "O"
+    if not is_typed and any(map(_is_list, listed)):
         if not all(map(_is_list, listed)):
-            raise ValueError(
-                "labels mixes numbers and lists: give one list, or a list for each row"
-            )
+            raise ValueError("labels mixes numbers and lists: give one list, or one for each row")
         rows = [_as_list(row) for row in listed]
-        shape, lengths = (len(rows),), np.array([len(row) for row in rows])
+        lengths = np.array([len(row) for row in rows])
         flat = as_array([label for row in rows for label in row], "labels")
     else:
-        shape, lengths, flat = (), np.array(len(listed)), as_array(list(listed), "labels")
+        array = listed if is_typed else as_array(list(listed), "labels")
+        if array.ndim > 2:
+            raise ValueError(f"labels must have one or two axes, not the shape {array.shape}")
+        lengths, flat = np.full(array.shape[:-1], array.shape[-1]), array.reshape(-1)
 
     row_numbers = np.repeat(np.arange(lengths.size), lengths.reshape(-1))
     is_full = flat.size == lengths.size * n_classes and (lengths == n_classes).all()
@@ -109,8 +106,8 @@ def _from_lists(labels: Any, n_classes: int, *, allows: bool) -> Any:
     allowed.fill(not allows)
     is_label = flat != -1
     allowed[row_numbers[is_label], flat[is_label].astype(np.intp)] = allows
-    if not shape or (index := names_along(labels, 0)) is None:
-        return allowed.reshape(*shape, n_classes)
+    if not lengths.ndim or (index := names_along(labels, 0)) is None:
+        return allowed.reshape(*lengths.shape, n_classes)
     return indexed(allowed, index)
 
 

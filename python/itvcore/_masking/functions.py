@@ -364,10 +364,7 @@ def top_k(
     [2, 1, -1]
     """
     batch, shape = as_batch(scores, allowed, infeasible)
-    result = new_array(
-        (*shape, as_count(k, "k", 1, MAX_LABELS)),
-        INT64,
-        remedy="lower k, or pass fewer rows at a time",
-    )
+    k = as_count(k, "k", 1, MAX_LABELS)
+    result = new_array((*shape, k), INT64, remedy="lower k, or pass fewer rows at a time")
     masking.top_k(batch, result)
     return result

@@ -7,15 +7,12 @@ from itvcore._inputs.errors import InfeasibleError
 
 
 def as_flags(value: object, name: str, shape: tuple[int, ...]) -> Array:
-    """A read-only copy, as booleans."""
-    numbers = as_numbers(value, name, booleans=True)
+    """A read-only copy, as booleans. None is all true."""
+    numbers = np.ones(shape) if value is None else as_numbers(value, name, booleans=True)
     if numbers.shape != shape:
         raise ValueError(f"{name} must have the shape {shape}, not {numbers.shape}")
-    if not (is_flag := is_whole(numbers, 1)).all():
-        raise ValueError(
-            f"{name} holds {numbers[~is_flag][0]}, but must hold booleans, or 0 and 1: a Chain "
-            f"permits or forbids, and has no weights. For 0 and -inf, pass `{name} == 0`"
-        )
+    advice = f"a Chain permits or forbids, and has no weights. For 0 and -inf, pass `{name} == 0`"
+    _check_flags(numbers, name, advice)
     flags = np.ascontiguousarray(numbers != 0)
     flags.flags.writeable = False
     return flags
@@ -47,12 +44,13 @@ def as_where(where: object, shape: tuple[int, ...]) -> Array:
             f"Give it the shape {(1, *flags.shape)} for positions, or {(*flags.shape, 1)} for "
             "whole sequences"
         )
-    if flags.dtype != bool and not (is_flag := is_whole(flags, 1)).all():
-        raise ValueError(
-            f"where holds {flags[~is_flag][0]}, but must hold booleans, or 0 and 1, such as "
-            "`labels != -100`"
-        )
+    _check_flags(flags, "where", "for example, pass `labels != -100`")
     return np.broadcast_to(flags, (*flags.shape[:-1], n_positions))
+
+
+def _check_flags(flags: Array, name: str, advice: str) -> None:
+    if flags.dtype != bool and (others := flags[~is_whole(flags, 1)]).size:
+        raise ValueError(f"{name} holds {others[0]}, but must hold booleans, or 0 and 1: {advice}")
 
 
 def is_whole(numbers: Array, highest: int) -> Array:
@@ -65,9 +63,8 @@ def as_totals(totals: object) -> Array:
     """A copy, as int64."""
     given = as_numbers(totals, "totals")
     values = given.astype(np.float64)
-    impossible = ~is_whole(values, 2**53 - 1)
-    if impossible.any():
-        row = int(impossible.argmax())
+    if not (fits := is_whole(values, 2**53 - 1)).all():
+        row = int(fits.argmin())
         raise InfeasibleError(
             f"the total {given.flat[row]} of row {row} is impossible: the values count from 0, so "
             "totals must hold whole numbers from 0 to n_variables * (n_values - 1)",

@@ -75,10 +75,9 @@ class Chain(Constraint):
                 f"transitions must have the shape (K, K), for 1 to {core.MAX_TAGS:,} tags, not "
                 f"{rows.shape}"
             )
-        every_tag = np.ones(n_tags, dtype=bool)
         self._transitions = as_flags(rows, "transitions", rows.shape)
-        self._start = as_flags(every_tag if start is None else start, "start", (n_tags,))
-        self._end = as_flags(every_tag if end is None else end, "end", (n_tags,))
+        self._start = as_flags(start, "start", (n_tags,))
+        self._end = as_flags(end, "end", (n_tags,))
         self._core = core.Chain(self._transitions.ravel(), self._start, self._end)
         self._tagging: core.Tagging | None = None
         self._unused: list[str] = []
@@ -287,9 +286,8 @@ class Chain(Constraint):
         >>> bio.marginals(np.zeros((2, 3))).round(9).tolist()
         [[0.4, 0.6, 0.0], [0.4, 0.4, 0.2]]
         """
-        return self._problem(scores, allowed, lengths, where, infeasible).per_score(
-            Method.MARGINALS
-        )
+        problem = self._problem(scores, allowed, lengths, where, infeasible)
+        return problem.per_score(Method.MARGINALS)
 
     def sample(  # type: ignore[override]
         self,
@@ -379,9 +377,8 @@ class Chain(Constraint):
         >>> round(float(value), 4), grad.round(4).tolist()
         (0.4055, [[-0.1667, -0.1667, 0.3333]])
         """
-        return self._problem(scores, allowed, lengths, where, infeasible).loss_and_grad(
-            self._loss(loss)
-        )
+        problem = self._problem(scores, allowed, lengths, where, infeasible)
+        return problem.loss_and_grad(self._loss(loss))
 
     def check(
         self, tags: ArrayLike, *, lengths: ArrayLike | None = None, where: ArrayLike | None = None
@@ -526,8 +523,6 @@ def _read_tags(tags: Any, lengths: Any, where: Any) -> tuple[Array, Positions, S
 
 def _read_positions(name: str, shape: Shape, lengths: Any, where: Any) -> tuple[Positions, Shape]:
     """For an input of shape (..., T). Also gives the shape to which the sequences broadcast."""
-    if lengths is None and where is None:
-        return (None, None), shape[:-1]
     shapes = {name: shape[:-1]}
     if lengths is not None:
         lengths = as_lengths(lengths, shape[-1])

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from itvcore._core.rules import Method
 from itvcore._inputs.arrays import Array
 from itvcore._inputs.scalars import Rng
-from itvcore._inputs.spellings import parse_call
+from itvcore._inputs.spellings import letters
 from itvcore._rules.problem import Problem
 from itvcore._stored.pickles import Stored
 
@@ -183,13 +183,9 @@ class Constraint(Stored, abc.ABC):
         return self._problem(scores).loss_and_grad(self._loss(loss))
 
     def _loss(self, loss: object) -> Method:
-        if type(loss) is str and loss in self._LOSSES:
-            return self._LOSSES[loss]
+        name = letters(loss).removesuffix("()") if isinstance(loss, str) else None
+        if name in self._LOSSES:
+            return self._LOSSES[name]
         known = " or ".join(map(repr, self._LOSSES))
-        advice = f"loss must be {known} for a {type(self).__name__} constraint, not {loss!r:.60}"
-        if not isinstance(loss, str):
-            raise TypeError(advice)
-        try:
-            return self._LOSSES[parse_call(loss, {name: {} for name in self._LOSSES})[0]]
-        except ValueError:
-            raise ValueError(advice) from None
+        kind = TypeError if name is None else ValueError
+        raise kind(f"loss must be {known} for a {type(self).__name__} constraint, not {loss!r:.60}")
