@@ -24,17 +24,21 @@ def changed(**changes):
     return itv.CustomSampler(function, key="noisy")
 
 
+def state_of(rng):
+    return str(rng.bit_generator.state)
+
+
 OWN = itv.CustomSampler(noisy, key="noisy")
 RUN = {"n_classes": 20, "n_samples": 3500, "rng": 4}
 
 
 @pytest.mark.parametrize(("loss", "k"), [("zero_one", 20), ("brier", 131), ("binary:ramp", 2)])
 def test_each_instance_is_used_once_and_in_order(loss, k):
-    blocks = []
-    recorded = itv.CustomSampler(lambda *given: blocks.append(noisy(*given)) or blocks[-1])
+    blocks = {}
+    recorded = itv.CustomSampler(lambda rng, *s: blocks.setdefault(state_of(rng), noisy(rng, *s)))
     settings = RUN | {"n_classes": k}
     e = itv.estimate(loss, instances=recorded, **settings)
-    h, p, allowed = (np.concatenate(part)[:3500] for part in zip(*blocks, strict=True))
+    h, p, allowed = (np.concatenate(part)[:3500] for part in zip(*blocks.values(), strict=True))
     assert len(np.unique(h[:, 0])) == 3500
     if k == 2:
         h, p = h[:, 1] - h[:, 0], p[:, 1]
@@ -179,11 +183,48 @@ def test_a_sweep_refuses_what_it_could_not_recognise():
         itv.sweep("brier", instances=itv.CustomSampler(lambda _, n, k: noisy(rng, n, k), "own"))
 
 
-@pytest.mark.parametrize("run", [itv.estimate, itv.sweep])
-def test_a_function_that_seeds_itself_is_refused(run):
-    own = itv.CustomSampler(lambda _, n, k: noisy(np.random.default_rng(0), n, k), "own")
-    with pytest.raises(ValueError, match="copy of the one before it"):
-        run("brier", instances=own, **RUN)
+def seeds_itself(_, n, k):
+    return noisy(np.random.default_rng(0), n, k)
+
+
+def seeds_its_choice_of_rows(rng, n, k):
+    rows = np.random.default_rng(0).integers(3, size=n)
+    return [array[rows] for array in seeds_itself(rng, 3, k)]
+
+
+def seeds_all_but_its_masks(rng, n, k):
+    return *seeds_itself(rng, n, k)[:2], noisy(rng, n, k)[2]
+
+
+@pytest.mark.parametrize("run", [itv.estimate, itv.sweep, reference.estimate])
+@pytest.mark.parametrize(
+    "function", [seeds_itself, seeds_its_choice_of_rows, seeds_all_but_its_masks]
+)
+def test_a_function_that_seeds_itself_is_refused(run, function):
+    with pytest.raises(ValueError, match=r"the same scores and probs.* for every block"):
+        run("brier", instances=itv.CustomSampler(function, "own"), **RUN)
+
+
+def test_copies_are_refused_where_blocks_are_computed_one_at_a_time(tmp_path):
+    settings = RUN | {"instances": itv.CustomSampler(seeds_itself, "own")}
+    with pytest.raises(ValueError, match="for every block"):
+        itv.estimate("zero_one", stop_after_violations=300, **settings)
+    with pytest.raises(ValueError, match="for every block"):
+        itv.sweep("zero_one", shard=(3, 4), checkpoint=tmp_path / "part", **settings)
+
+
+def test_two_blocks_may_be_equal_by_chance():
+    def rarely_wrong(rng, n, k):
+        scores = np.zeros((n, k))
+        scores[:, 1] = rng.random(n) < 1 / 8
+        return scores, np.full((n, k), 1 / k), None
+
+    settings = {"n_classes": 5000, "n_samples": 16, "rng": 4}
+    own = itv.CustomSampler(rarely_wrong)
+    first, second = itv.draw("brier", instances=own, **settings).scores[:, 1].reshape(2, 8)
+    assert first.any()
+    np.testing.assert_array_equal(first, second)
+    assert itv.estimate("brier", instances=own, **settings).n_samples == 16
 
 
 def test_a_function_may_return_one_instance_throughout():

@@ -18,6 +18,9 @@ from itvcore._montecarlo.run_settings import Settings
 Progress: TypeAlias = Callable[[int], object] | None
 # About 18 MB, and enough blocks for the threads to share.
 _VALUES_AT_ONCE = 2**20
+# Two blocks can be equal by chance, if one instance is far likelier than the others.
+_N_COMPARED = 8
+_ARRAYS = "scores", "probs", "allowed"
 
 
 def summarise(
@@ -40,10 +43,6 @@ def _summarise_blocks(span: Span, threads: int | None, progress: Progress) -> li
         blocks = []
         for start in range(first, min(first + step, span.stop), size):
             cells = with_block(span.cells, span.seed, start // size)
-            if start == span.start:
-                opening = cells[0]
-            elif start == span.start + size:
-                _refuse_repeat(opening, cells[0], start // size)
             blocks.append(Span(cells, span.seed, start, min(start + size, span.stop)))
         for parts in montecarlo.summarise(blocks, threads=threads):
             totals = [a + b for a, b in zip(totals, parts, strict=True)] if totals else parts
@@ -52,17 +51,24 @@ def _summarise_blocks(span: Span, threads: int | None, progress: Progress) -> li
     return totals
 
 
-def _refuse_repeat(previous: Any, block: Any, number: int) -> None:
-    """Copies of one random block would count as new instances, and shrink every standard error."""
-    earlier, rows = (
-        np.hstack(np.broadcast_arrays(x.scores, x.probs, x.allowed)) for x in (previous, block)
+def refuse_copies(settings: Settings, seed: int) -> None:
+    """Copies of one block would count as new instances, and shrink every standard error."""
+    blocks = (vars(with_block([settings], seed, number)[0]) for number in range(_N_COMPARED))
+    first = next(blocks)
+    # An array whose rows are all alike may well be the same in every block.
+    copied = [name for name in _ARRAYS if _varies(np.atleast_2d(first[name]))]
+    for block in blocks:
+        if not (copied := [name for name in copied if np.array_equal(first[name], block[name])]):
+            return
+    raise ValueError(
+        f"{settings.instances!r:.80} returns the same {' and '.join(copied)} for every block, so "
+        "its instances aren't independent: draw them with the function's first argument, and no "
+        "other seed. To study fixed rows, pass them as the arrays scores, probs and allowed"
     )
-    # A function may well return the same few instances throughout.
-    if np.array_equal(rows, earlier) and len(set(map(bytes, rows))) == len(rows):
-        raise ValueError(
-            f"block {number} of {block.instances!r:.80} is a copy of the one before it, so its "
-            "instances aren't independent: take every random number from its first argument"
-        )
+
+
+def _varies(rows: Array) -> bool:
+    return bool((rows != rows[0]).any())
 
 
 def draw(
@@ -102,7 +108,7 @@ def with_block(cells: Sequence[Any], seed: int, number: int) -> list[Settings]:
 def _as_arrays(returned: Any, cell: Settings, shape: tuple[int, int]) -> dict[str, Array]:
     if not isinstance(returned, tuple | list) or len(returned) != 3:
         raise TypeError(f"the function must return (scores, probs, allowed), not {returned!r:.60}")
-    parts = dict(zip(("scores", "probs", "allowed"), returned, strict=True))
+    parts = dict(zip(_ARRAYS, returned, strict=True))
     if isinstance(parts["allowed"], Bitmask):
         parts["allowed"] = parts["allowed"].to_bool()
     for name, part in parts.items():

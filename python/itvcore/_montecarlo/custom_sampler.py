@@ -19,7 +19,8 @@ class CustomSampler(Stored):
         `function(rng, n, K)` returns `scores`, `probs` and `allowed`, each of shape (n, K).
         `allowed` may also be one mask of shape (K,), or None. Each call draws a whole block of n
         independent instances, from 8 to 4,096 depending on K. `rng` is a numpy Generator that
-        depends only on the seed and the block, and must be the only source of randomness.
+        depends only on the seed and the block, and must be the only source of randomness. A run
+        first tries the function on a few blocks, and refuses it if they are copies of each other.
     key : str, optional
         Names the function in a checkpoint. `sweep` requires it. A stored cell is reused only if the
         key is the same, and so is the function's first block for the seed 0.

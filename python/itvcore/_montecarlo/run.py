@@ -132,6 +132,8 @@ def estimate(
         _or_default(n_samples, loss, judge), stop_after_violations, target_stderr
     )
     seed = as_seed(rng)
+    if instances:
+        compute.refuse_copies(settings, seed)
     with progress_bar(progress, goal.n_samples) as report:
         summary = _run(settings, seed, goal, report)
     return Estimate(

@@ -7,7 +7,7 @@ import numpy as np
 from itvcore._engine.cell import Cell, Setting
 from itvcore._engine.settings import CUSTOM, content_hash
 from itvcore._inputs.arrays import Array
-from itvcore._montecarlo.compute import with_block
+from itvcore._montecarlo.compute import refuse_copies, with_block
 from itvcore._montecarlo.run_settings import Settings
 from itvcore._montecarlo.samplers import Rows, Sampler, part_as_text
 
@@ -45,6 +45,7 @@ def instances_setting(settings: Settings) -> Setting:
             f"{own!r:.80} gave other instances for the same rng, so its cells could not be resumed "
             "or split: take every random number from the function's first argument"
         )
+    refuse_copies(settings, 0)
     return first
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.montecarlo import block_size
 from .._inputs.scalars import as_count, as_seed
-from .._montecarlo.compute import with_block
+from .._montecarlo.compute import refuse_copies, with_block
 from .._montecarlo.run_settings import DEFAULT_ALLOWED, DEFAULT_PROBS, DEFAULT_SCORES, Settings
 from .._output.progress import progress_bar
 from ._arithmetic import Bools, Floats
@@ -205,7 +205,9 @@ def estimate(
     generator, weights = np.random.default_rng(seed), settings.loss.class_weights
     u, c, gap = (Mean(scale=max(weights or [1.0])) for _ in range(3))
     result, chunk = Estimate(seed, 0, u, c, gap), max(1, VALUES_PER_CHUNK // settings.n_classes)
-    chunk = block_size(settings.n_classes) if instances else chunk
+    if instances:
+        refuse_copies(settings, seed)
+        chunk = block_size(settings.n_classes)
     with progress_bar(bool(progress), n_samples) as report:
         while n := min(chunk, n_samples - result.n_samples):
             number = result.n_samples // chunk
