@@ -44,8 +44,8 @@ def accuracy_bound(
 
     Notes
     -----
-    For focal loss, poly-1 and the pairwise hinge, the bound assumes a form of the worst
-    probabilities that is tested by `verify` but not proven.
+    For focal loss, poly-1, the pairwise hinge and formulas, the bound assumes a form of the worst
+    probabilities that searches support, but that is not proven.
 
     References
     ----------
@@ -141,7 +141,8 @@ def implied_probs(
     Raises
     ------
     ValueError
-        If the loss's best scores don't determine the probabilities, as for a hinge loss.
+        If the loss's best scores don't determine the probabilities, as for a hinge loss, or if it
+        is a binary loss or a `CustomLoss`.
 
     References
     ----------

@@ -24,9 +24,10 @@ class CustomLoss(Stored):
     function : callable
         Takes float64 scores of shape (n, K), and returns an array of shape (n, K) with each row's
         loss for each possible true label. Under a finite fill it gets the filled rows. Under the
-        exact mask it gets only the allowed columns, so it must work for any K from 2 up; or all of
-        them, if a forbidden true label's loss is finite and depends on the other scores. A few
-        fixed rows tell which is right, and if neither is, the error asks for `takes_mask`.
+        exact mask it usually gets only the allowed columns, so it must work for any K from 2 up.
+        It gets whole rows if a forbidden true label's loss is finite and depends on the other
+        scores. The function is tried on a few fixed rows to tell these cases apart. If neither
+        fits, the error asks for `takes_mask`.
     name : str, optional
         The name in summaries and messages. The default is the function's name.
     takes_mask : bool

@@ -7,7 +7,7 @@ from itvcore._inputs.batch import CoreMask, as_allowed
 from itvcore._inputs.frames import Named, has_names
 from itvcore._inputs.names import BY_NUMBER, match
 from itvcore._inputs.scalars import as_fill, rejects
-from itvcore._losses.parsing import ParsedLoss
+from itvcore._losses.parsing import ParsedLoss, as_loss
 
 
 class LossInputs(NamedTuple):
@@ -53,7 +53,7 @@ def loss_inputs(
             columns=BY_NUMBER if loss.is_binary or "labels" in arrays else None,
         )
         arrays = dict(zip(arrays, matched, strict=True))
-        loss = loss if loss.weight_names is None else loss.with_weights(weights)
+        loss = loss if loss.weight_names is None else as_loss(loss.custom or loss.name, weights)
     labels = None
     if "labels" in arrays:
         labels = as_numbers(arrays.pop("labels"), "labels", booleans=loss.is_binary)

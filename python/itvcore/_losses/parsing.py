@@ -51,10 +51,6 @@ class ParsedLoss:
         """The rough cost of an instance, in labels of cross-entropy."""
         return n_classes * self.core.label_cost + self.core.is_pairwise * n_classes**2 // 8
 
-    def with_weights(self, weights: Array) -> "ParsedLoss":
-        """With these class weights in the place of its own."""
-        return as_loss(self.custom or self.name, weights)
-
     def __str__(self) -> str:
         return self.name
 

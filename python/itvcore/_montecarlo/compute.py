@@ -55,20 +55,16 @@ def refuse_copies(settings: Settings, seed: int) -> None:
     """Copies of one block would count as new instances, and shrink every standard error."""
     blocks = (vars(with_block([settings], seed, number)[0]) for number in range(_N_COMPARED))
     first = next(blocks)
-    # An array whose rows are all alike may well be the same in every block.
-    copied = [name for name in _ARRAYS if _varies(np.atleast_2d(first[name]))]
+    # One mask, or an array whose rows are all alike, may well be the same in every block.
+    copied = [x for x in _ARRAYS if first[x].ndim == 2 and (first[x] != first[x][0]).any()]
     for block in blocks:
-        if not (copied := [name for name in copied if np.array_equal(first[name], block[name])]):
+        if not (copied := [x for x in copied if np.array_equal(first[x], block[x])]):
             return
     raise ValueError(
         f"{settings.instances!r:.80} returns the same {' and '.join(copied)} for every block, so "
         "its instances aren't independent: draw them with the function's first argument, and no "
         "other seed. To study fixed rows, pass them as the arrays scores, probs and allowed"
     )
-
-
-def _varies(rows: Array) -> bool:
-    return bool((rows != rows[0]).any())
 
 
 def draw(

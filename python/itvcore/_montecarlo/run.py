@@ -59,7 +59,7 @@ def estimate(
 
     Instances aren't stored, so memory doesn't grow with `n_samples`. For a given seed, the result
     is bit-identical on any CPU and any number of threads. If several settings are arrays of shape
-    (n, K), an instance takes the same random row of each. Names decide where there are any.
+    (n, K), an instance takes the same random row of each. Data frames are matched by name.
 
     Parameters
     ----------
@@ -110,7 +110,8 @@ def estimate(
     - `sweep`, for a grid of settings, with checkpoints.
     - `difference`, to compare two estimates in pairs.
     - `draw`, for the instances themselves.
-    - `find_counterexample`, for violations that are too rare to be drawn.
+    - `estimate_rare`, for violations that are too rare to be drawn.
+    - `find_counterexample`, for the largest gap.
 
     References
     ----------

@@ -61,11 +61,8 @@ def _no_violation(n_samples: int, seed: int, fill: float, loss: str) -> Evidence
 
 
 def _searched(report: SearchReport, *, supports: bool) -> Evidence:
-    found, finding = (
-        report.counterexample,
-        "no counterexample in {n_evaluations:,} searched instances",
-    )
-    if found:
+    finding = "no counterexample in {n_evaluations:,} searched instances"
+    if found := report.counterexample:
         finding = describe(found) + ", still growing at the edge of the box" * found.growing_at_edge
     figures = {"n_evaluations": report.n_evaluations, "counterexample": found and found.to_dict()}
     return evidence(_subject(report), supports, finding, **figures)
