@@ -67,7 +67,6 @@ nav:
           - how-to/audit-a-model.md
           - how-to/estimate-the-cost.md
           - how-to/measure-accuracy.md
-          - how-to/compare-losses.md
           - how-to/check-a-loss.md
           - how-to/verify-the-claims.md
           - how-to/run-a-sweep.md
@@ -107,7 +106,6 @@ nav:
       - theory/which-loss.md
       - theory/retraining.md
       - theory/relative-error.md
-      - theory/worst-cases.md
       - theory/accuracy-bounds.md
       - theory/best-risks.md
       - theory/partial-labels.md
