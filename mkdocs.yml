@@ -57,11 +57,8 @@ nav:
   - How-to guides:
       - How do I mask?:
           - how-to/mask-scores.md
-          - how-to/sample-tokens.md
-          - how-to/choose-among-answers.md
+          - how-to/constrain-a-language-model.md
           - how-to/predict-under-rules.md
-          - how-to/predict-in-a-hierarchy.md
-          - how-to/constrain-a-sum.md
           - how-to/decode-tag-sequences.md
       - What does it cost?:
           - how-to/audit-a-model.md
@@ -74,6 +71,7 @@ nav:
           - how-to/plot-a-sweep.md
       - Should I retrain?:
           - how-to/decide-whether-to-retrain.md
+          - how-to/train-under-a-mask.md
           - how-to/train-in-pytorch.md
           - how-to/train-on-partial-labels.md
   - Reference:

@@ -58,16 +58,15 @@ API = {
     ),
     "constraints": (
         "Structured outputs",
-        "There is a guide each for [rules](../../how-to/predict-under-rules.md),\n"
-        "[tag sequences](../../how-to/decode-tag-sequences.md),\n"
-        "[sums](../../how-to/constrain-a-sum.md) and\n"
-        "[a language model's answers](../../how-to/choose-among-answers.md).",
+        "There is a guide each for [rules and sums](../../how-to/predict-under-rules.md),\n"
+        "[tag sequences](../../how-to/decode-tag-sequences.md) and\n"
+        "[language models](../../how-to/constrain-a-language-model.md).",
         "Rules Chain SumRule Choices",
     ),
     "learning": (
         "Learning",
         "[Decide whether to retrain](../../how-to/decide-whether-to-retrain.md),\n"
-        "[Fit many linear models](../../how-to/mask-scores.md#fit-many-linear-models),\n"
+        "[Fit many linear models](../../how-to/train-under-a-mask.md#fit-many-linear-models),\n"
         "[Train on partial labels](../../how-to/train-on-partial-labels.md) and\n"
         "[Train in PyTorch](../../how-to/train-in-pytorch.md) show these in use.",
         "learning_curve Teacher Dataset LearningCurve fit_linear LinearFit learn sklearn torch",
@@ -121,7 +120,7 @@ on partial labels [follow the others](#losses-for-partial-labels).
 - **Preserves:** masking never raises the [relative error](../theory/relative-error.md).
 - **Stays optimal:** a perfect model is still perfect, by its own loss, under every mask.
 - **Keeps accuracy:** a perfect model has the best possible accuracy under every mask.
-- **Gradient:** you can [train with it](../how-to/mask-scores.md#train-under-the-mask).
+- **Gradient:** you can [train with it](../how-to/train-under-a-mask.md).
 
 These are for masking with −∞, three or more labels (two for a `binary` loss), the default
 parameters and no class weights. One column is for a

@@ -28,7 +28,7 @@ class Chain(Constraint):
     The model has an independent softmax over K tags at each of T positions. The methods condition
     it exactly on the sequence being valid, with the Viterbi and forward-backward algorithms.
     Transitions are permitted or forbidden, and have no weights. For a tagging scheme such as BIO,
-    use `from_tags`.
+    use `from_tags`. An empty sequence is valid, and a chain can be pickled.
 
     If `transitions` is a data frame, its columns name the tags. Its index, `start`, `end`, and the
     columns of scores and masks are then matched to them by name.

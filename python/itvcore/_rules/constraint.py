@@ -40,8 +40,8 @@ class Constraint(Stored, abc.ABC):
         Returns
         -------
         ndarray of shape (...)
-            ln P for each row. It is float32 for floating-point scores of up to 32 bits, and
-            otherwise float64.
+            ln P for each row, which is -inf if scores of -inf leave no allowed output. It is
+            float32 for floating-point scores of up to 32 bits, and otherwise float64.
 
         Examples
         --------

@@ -37,7 +37,7 @@ class Rules(Constraint):
     results follow the order of `labels`.
 
     Make rules with `parse`, `from_hierarchy`, `from_count`, `from_clauses` or `from_dimacs`, and
-    combine them with `&`. Compiled rules can be pickled.
+    combine them with `&`. Compiled rules can be pickled, and open in every later release.
 
     References
     ----------
@@ -173,7 +173,8 @@ class Rules(Constraint):
         Raises
         ------
         ValueError
-            If the graph has a cycle, or a parent is not one of the labels.
+            If the graph has a cycle, or a parent is not one of the labels. Also if a column is
+            indexed by numbers other than 0, 1, 2, ..., as its values could be ids or positions.
 
         References
         ----------
@@ -375,7 +376,7 @@ class Rules(Constraint):
         Returns
         -------
         Rules
-            The combined rules.
+            The combined rules, with the left side's order of labels and the larger `max_nodes`.
 
         Examples
         --------

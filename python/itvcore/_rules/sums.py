@@ -19,7 +19,8 @@ class SumRule(Constraint):
     """The constraint that several variables add up to a known total.
 
     The methods take scores of shape (..., n_variables, n_values). Each variable has its own softmax
-    over the values 0 to `n_values - 1`, and the methods condition these on the total exactly.
+    over the values 0 to `n_values - 1`, and the methods condition these on the total exactly. A
+    `SumRule` can be pickled.
 
     Parameters
     ----------
