@@ -1,5 +1,6 @@
 """The answer in words that a learning curve's summary leads with."""
 
+import pickle
 import re
 
 import numpy as np
@@ -13,9 +14,21 @@ def words(curve):
     return " ".join(str(curve).split())
 
 
-def answer(arrays, n_train=100, loss="cross_entropy", **options):
-    dataset = itv.Dataset(*arrays)
-    return words(itv.learning_curve(loss, dataset, n_train, n_trials=20, rng=0, **options))
+def run(arrays, n_train=100, loss="cross_entropy", **options):
+    return itv.learning_curve(loss, itv.Dataset(*arrays), n_train, n_trials=20, rng=0, **options)
+
+
+def answer(*arguments, **options):
+    return words(run(*arguments, **options))
+
+
+def winners(curve):
+    """Those of the first cell, wherever one is named."""
+    row = next(x for x in str(curve).splitlines() if re.match(r"[-\d. ]+ to [-\d. ]+[a-z]+$", x))
+    shown = row.split()[-1]
+    exported = curve.to_records()[0], curve.to_dict()["cells"][0]
+    copy = pickle.loads(pickle.dumps(curve[0]))
+    return {curve[0].winner, copy.winner, *(x["winner"] for x in exported)}, shown
 
 
 def choices(n_rows):
@@ -91,7 +104,9 @@ def test_the_loss_breaks_no_tie_against_a_judge_that_leans_the_other_way():
     ],
 )
 def test_there_is_no_answer_if_the_penalty_removes_a_feature(x, l2, is_reliable):
-    text = answer((x, LABELS, ALLOWED), l2=l2)
+    text = words(curve := run((x, LABELS, ALLOWED), l2=l2))
+    assert winners(curve) == (({"training"}, "training") if is_reliable else ({None}, "unreliable"))
+    assert curve.to_records()[0]["badly_scaled"] != is_reliable
     assert text.startswith("Retrain with the mask." if is_reliable else "No reliable answer")
     assert ("Standardise the features" in text) != is_reliable
 
@@ -103,12 +118,18 @@ def test_fits_that_did_not_converge_give_no_answer():
 
 
 def test_repeated_rows_are_counted_and_make_the_answer_conditional():
-    text = answer([np.r_[array, array[:500]] for array in CHOICES])
-    assert text.startswith("If the rows are independent, retrain with the mask.")
+    text = words(curve := run([np.r_[array, array[:500]] for array in CHOICES]))
+    assert text.startswith("No reliable answer, as rows repeat. If they are separate cases, retra")
+    assert (winners(curve), curve[0].repeats_rows) == (({None}, "unreliable"), True)
     assert "500 of the 2,500 rows repeat" in text
     for labels, allowed in ((LABELS + 1) % 4, ALLOWED), (LABELS, ALLOWED ^ [0, 0, 0, 1]):
         arrays = np.r_[X, X], np.r_[LABELS, labels], np.r_[ALLOWED, allowed]
         assert "repeat" not in answer(arrays)
+
+
+def test_curves_on_copied_rows_are_not_counted_as_wins():
+    text = answer([np.r_[array, array] for array in CHOICES], loss=["cross_entropy", "brier"])
+    assert "no clear winner in 2" in text
 
 
 def test_the_answer_says_if_it_used_few_of_the_rows():

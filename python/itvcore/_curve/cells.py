@@ -1,5 +1,6 @@
 """The results of one cell of a learning curve."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -65,6 +66,11 @@ class CurveCell(Stored):
         The errors of the student that trained without the masks, and of the one with them.
     difference : StudentErrors
         `inference` minus `training`, trial by trial. Above 0, training with the mask is better.
+    badly_scaled : bool
+        Whether the penalty all but removes a feature of a `Dataset`, which can reverse the answer.
+    repeats_rows : bool
+        Whether over a twentieth of a `Dataset`'s rows repeat another exactly. If they are copies,
+        the intervals are too short.
     """
 
     loss: str
@@ -78,31 +84,37 @@ class CurveCell(Stored):
     inference: StudentErrors
     training: StudentErrors
     difference: StudentErrors
+    badly_scaled: bool = False
+    repeats_rows: bool = False
 
     @property
     def winner(self) -> str | None:
         """The better of "inference" and "training", or None if the 95% interval includes 0.
 
         The judge decides, or else the loss. It is None too if over a tenth of the fits didn't
-        converge.
+        converge, or if `badly_scaled` or `repeats_rows` is true.
         """
         return self._winner_by(self.difference.judged or self.difference.error)
 
     @property
-    def _has_converged(self) -> bool:
+    def _has_sound_fits(self) -> bool:
         """At most one fit in ten may have failed, of two in each trial."""
-        return 10 * self.n_unconverged <= 2 * self.n_trials
+        return 10 * self.n_unconverged <= 2 * self.n_trials and not self.badly_scaled
+
+    @property
+    def _is_reliable(self) -> bool:
+        return self._has_sound_fits and not self.repeats_rows
 
     def _winner_by(self, difference: TrialMean) -> str | None:
-        return winner_by(difference) if self._has_converged else None
+        return winner_by(difference) if self._is_reliable else None
 
     @classmethod
     def _of(cls, result: CellResult) -> Self:
-        summary, given = result.snapshot.summary, map(result.cell.settings.get, SETTINGS)
-        fields: list[Any] = [getattr(value, "text", value) for value in given]
+        summary, given = result.snapshot.summary, result.cell.settings
+        fields: list[Any] = [getattr(x, "text", x) for x in map(given.get, SETTINGS)]
         fields += summary.n_samples, summary.n_unconverged
         fields += (StudentErrors(*map(TrialMean._make, means)) for means in summary.figures())
-        return cls(*fields)
+        return cls(*fields, **doubts(given["task"].parameters, given["n_train"], given["l2"]))
 
     def _as_dict(self) -> dict[str, Any]:
         errors = {
@@ -110,6 +122,17 @@ class CurveCell(Stored):
             for method in METHODS
         }
         return vars(self) | errors | {"winner": self.winner}
+
+
+def doubts(task: Mapping[str, Any], n_train: int, l2: float) -> dict[str, bool]:
+    """The fields of a cell that withhold its winner, from the parameters of its task."""
+    spread = task.get("least_spread", 1)
+    return {
+        # A weight's curvature is about n · range² / 200. A larger l2 shrinks it by more than half.
+        "badly_scaled": spread < 0.5 and n_train * spread**2 < 200 * l2,
+        # Fewer than one row in 20 hardly shorten an interval.
+        "repeats_rows": 20 * task.get("n_repeated", 0) > task.get("n_rows", 0),
+    }
 
 
 def winner_by(difference: TrialMean) -> str | None:

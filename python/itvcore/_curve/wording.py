@@ -14,9 +14,11 @@ from itvcore._output.outline import Beside, Bullets, Figure, Heading, Marked, Pa
 
 TITLE = "Mask at inference, or retrain with the mask?"
 _MAX_ANSWERS = 8
-_ADVICE = {"training": "retrain with the mask", "inference": "mask at inference, and don't retrain"}
-# The parameters of each task, by its text.
-_Tasks = Mapping[str, Mapping[str, Any]]
+_ADVICE = {
+    "training": "retrain with the mask",
+    "inference": "mask at inference, and don't retrain",
+    None: "whether to retrain depends on what matters to you",
+}
 _CAPTION = "Both students are tested under the mask. The bars are 95% intervals."
 
 
@@ -28,8 +30,8 @@ def outline(results: Results, cells: Sequence[CurveCell]) -> Iterator[Part]:
     tasks = {x.text: x.parameters for x in (y.cell.settings["task"] for y in results.cells)}
     ends = [curve[-1] for curve in curves.values()]
     answers = {name: _answer(curve, tasks[curve[0].task]) for name, curve in curves.items()}
-    yield _tally(ends, tasks) if len(curves) > 1 else answers[""]
-    yield from (*status(results, "learning curve"), *_doubts(cells, ends, tasks))
+    yield _tally(ends) if len(curves) > 1 else answers[""]
+    yield from (*status(results, "learning curve"), *_doubts(cells, tasks))
     names = (*SETTINGS, "n_trials")
     differing = varying(cells, names)
     for position, measure in enumerate(_measures(cells)):
@@ -55,16 +57,14 @@ def outline(results: Results, cells: Sequence[CurveCell]) -> Iterator[Part]:
             )
 
 
-def _tally(ends: Sequence[CurveCell], tasks: _Tasks) -> str:
+def _tally(ends: Sequence[CurveCell]) -> str:
     """Of each curve's cell with the most training rows."""
-    verdicts = {_verdict(cell, tasks[cell.task]) for cell in ends}
-    wins = Counter(cell.winner for cell in ends if _is_reliable(cell, tasks[cell.task]))
-    n_open = len(ends) - wins["training"] - wins["inference"]
+    verdicts, wins = set(map(_verdict, ends)), Counter(cell.winner for cell in ends)
     lead = f"{verdicts.pop()} " if len(verdicts) == 1 else ""
     return (
         f"{lead}At the most training rows, retraining with the mask wins in {wins['training']:,} "
         f"of {len(ends):,} settings, masking at inference in {wins['inference']:,}, and there is "
-        f"no clear winner in {n_open:,}. Where the two are equal, up to one cell in 20 shows a "
+        f"no clear winner in {wins[None]:,}. Where the two are equal, up to one cell in 20 shows a "
         "winner by chance."
     )
 
@@ -72,9 +72,10 @@ def _tally(ends: Sequence[CurveCell], tasks: _Tasks) -> str:
 def _answer(curve: Sequence[CurveCell], task: Mapping[str, Any]) -> str:
     """At the most training rows."""
     last = curve[-1]
-    link = ", and " if winner_by(last.difference.error) in (None, last.winner) else ", but "
+    loss, _, judged = last.difference
+    link = ", and " if winner_by(loss) in (None, winner_by(judged or loss)) else ", but "
     effects = link.join(_effect(last, measure) for measure in _measures([last]))
-    text = f"{_verdict(last, task)} With {last.n_train:,} training rows, retraining {effects}."
+    text = f"{_verdict(last)} With {last.n_train:,} training rows, retraining {effects}."
     for other in [x for x in curve if x.winner not in (None, last.winner)][-1:]:
         text += f" With {other.n_train:,} rows it {_effect(other, Measure.of([other]))}."
     if 2 * last.n_train < task.get("n_rows", 0):
@@ -82,37 +83,21 @@ def _answer(curve: Sequence[CurveCell], task: Mapping[str, Any]) -> str:
     return text
 
 
-def _verdict(cell: CurveCell, task: Mapping[str, Any]) -> str:
+def _verdict(cell: CurveCell) -> str:
     loss, judged = cell.difference.error, cell.difference.judged or cell.difference.error
-    winners = {cell.winner, winner_by(loss)}
+    winners = {winner_by(judged), winner_by(loss)} - {None}
     if loss == (0, 0, 0, 0):
         return "Retraining with the mask made no difference in any trial."
-    if not _is_reliable(cell, task):
+    if not cell._has_sound_fits:
         return "No reliable answer on whether to retrain."
     # The loss may break a tie, but not against a judge that leans the other way.
     leans_away = judged.mean * loss.mean < 0 and abs(judged.mean) > judged.stderr
-    if winners == {None} or (leans_away and not cell.winner):
+    if not winners or (leans_away and not winner_by(judged)):
         return "No clear answer on whether to retrain."
-    if winners == set(_ADVICE):
-        return "Whether to retrain depends on what matters to you."
-    clauses = ["if the rows are independent"] * _has_repeats(task)
-    clauses += ["going by the loss alone"] * (not cell.winner)
-    return ", ".join([*clauses, *(_ADVICE[x] for x in winners if x)]).capitalize() + "."
-
-
-def _is_reliable(cell: CurveCell, task: Mapping[str, Any]) -> bool:
-    return cell._has_converged and not _loses_a_feature(cell, task)
-
-
-def _loses_a_feature(cell: CurveCell, task: Mapping[str, Any]) -> bool:
-    """A weight's curvature is about n · range² / 200. A larger l2 shrinks it by more than half."""
-    spread: float = task.get("least_spread", 1)
-    return spread < 0.5 and cell.n_train * spread**2 < 200 * cell.l2
-
-
-def _has_repeats(task: Mapping[str, Any]) -> bool:
-    """Fewer than one row in 20 hardly shorten an interval."""
-    return bool(20 * task.get("n_repeated", 0) > task.get("n_rows", 0))
+    clauses = ["if they are separate cases"] * cell.repeats_rows
+    clauses += ["going by the loss alone"] * (not winner_by(judged))
+    advice = ", ".join([*clauses, _ADVICE[winners.pop() if len(winners) == 1 else None]])
+    return "No reliable answer, as rows repeat. " * cell.repeats_rows + f"{advice.capitalize()}."
 
 
 def _measures(cells: Sequence[CurveCell]) -> dict[Measure, None]:
@@ -135,13 +120,13 @@ def _effect(cell: CurveCell, measure: Measure) -> str:
     return f"{verb} {what} by {mean}{unit} (95% interval {' to '.join(ends[::sign])})"
 
 
-def _doubts(cells: Sequence[CurveCell], ends: Sequence[CurveCell], tasks: _Tasks) -> Iterator[str]:
-    if any(_loses_a_feature(cell, tasks[cell.task]) for cell in ends):
+def _doubts(cells: Sequence[CurveCell], tasks: Mapping[str, Any]) -> Iterator[str]:
+    if any(cell.badly_scaled for cell in cells):
         yield (
             "A feature varies so little, or so far from 0, that the penalty all but removes it, "
             "which can reverse the answer. Standardise the features."
         )
-    for task in filter(_has_repeats, tasks.values()):
+    for task in {cell.task: tasks[cell.task] for cell in cells if cell.repeats_rows}.values():
         yield (
             f"{task['n_repeated']:,} of the {task['n_rows']:,} rows repeat another exactly. That "
             "is fine if they are separate cases. If they are copies, as from oversampling, keep "
@@ -167,7 +152,8 @@ def _table(cells: Sequence[CurveCell], measure: Measure, settings: Sequence[str]
         means = [_rounded(measure.read(cell, method).mean, gain) for method in METHODS]
         interval = f"{_rounded(gain.low, gain)} to {_rounded(gain.high, gain)}"
         better = cell._winner_by(gain)
-        winner = Marked(better or "unclear", "" if better else "open")
+        doubt = "unclear" if cell._is_reliable else "unreliable"
+        winner = Marked(better or doubt, "" if better else "open")
         rows.append([*(getattr(cell, name) for name in names), *means, interval, winner])
     n_left = len({"loss", "task"}.intersection(names))
     return Table([*names, *METHODS, "95% interval", "better"], rows, n_left)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._curve.api import experiments
-from .._curve.cells import CurveCell, StudentErrors, TrialMean
+from .._curve.cells import CurveCell, StudentErrors, TrialMean, doubts
 from .._curve.job import Experiment
 from .._curve.tasks import Dataset, Teacher
 from .._inputs.scalars import as_count, as_seed
@@ -72,7 +72,9 @@ def learning_curve(
         errors = [StudentErrors(*map(_mean, method)) for method in methods]
         settings = own.loss.name, repr(own.task), own.n_train, own.l2, own.n_test
         counts = n_trials, sum(n_unconverged for _, n_unconverged in trials)
-        cells.append(CurveCell(*settings, own.judge.name if own.judge else None, *counts, *errors))
+        fields: list[Any] = [*settings, own.judge.name if own.judge else None, *counts, *errors]
+        flags = doubts(own.task._setting.parameters, own.n_train, own.l2)
+        cells.append(CurveCell(*fields, **flags))
     return cells
 
 
