@@ -9,7 +9,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import itvcore as itv
-from itvcore.torch import MaskedCategorical, marginals, mask_, masked_loss, partial_label_loss
+from itvcore.torch import (
+    ChoicesProcessor,
+    MaskedCategorical,
+    marginals,
+    mask_,
+    masked_loss,
+    partial_label_loss,
+)
 
 RULES = itv.Rules.from_clauses([[1, 2], [-1, -3]])
 CHAIN = itv.Chain.from_tags(["O", "B-X", "I-X"], "BIO")
@@ -65,3 +72,13 @@ def test_a_checkpoint_with_a_constraint_loads_with_weights_only(constraint):
     torch.save({"scores": scores, "constraint": constraint}, file)
     loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=True)
     assert torch.equal(marginals(**loaded), marginals(scores, constraint))
+
+
+def test_a_checkpoint_with_choices_and_a_used_processor_loads_with_weights_only():
+    choices, file = itv.Choices([[1], [1, 2], [3]], 4, end=0), io.BytesIO()
+    processor = ChoicesProcessor(choices, prompt_length=1)
+    processor(torch.tensor([[3]]), torch.zeros(1, 4))
+    torch.save([choices, processor], file)
+    choices, processor = torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+    assert choices.allowed([1]).to_bool().tolist() == [True, False, True, False]
+    assert processor(torch.tensor([[3, 1]]), torch.zeros(1, 4)).exp().tolist() == [[1, 0, 1, 0]]

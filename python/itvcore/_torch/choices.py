@@ -52,6 +52,8 @@ class ChoicesProcessor(Stored):
     [[0.0, -inf, 0.0, -inf]]
     """
 
+    __module__ = "itvcore.torch"
+
     # The rows of the last call, and for each the tokens that could extend it.
     _last_step: tuple[list[bytes], Tensor] | None = None
 
@@ -109,6 +111,13 @@ class ChoicesProcessor(Stored):
 
     def _state(self) -> dict[str, Any]:
         return {"choices": self.choices, "prompt_length": self.prompt_length}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        ChoicesProcessor.__init__(self, **state)
+
+
+# `torch.load` may then restore them with `weights_only`: their states are plain, and are checked.
+torch.serialization.add_safe_globals([Choices, ChoicesProcessor])
 
 
 def _has_sibling(prompts: Array, among: Array) -> Array:

@@ -20,6 +20,8 @@ from itvcore._rules.constraint import Constraint
 from itvcore._torch import arguments, operators, tensors
 
 KINDS: dict[str, Any] = {kind._KIND: kind for kind in Constraint.__subclasses__()}
+# `torch.load` may then restore them with `weights_only`: their states are plain, and are checked.
+torch.serialization.add_safe_globals(list(KINDS.values()))
 # `row_numbers` holds a sum's totals, or a chain's lengths; or, as booleans of shape (..., T), the
 # positions that a chain runs over.
 SCHEMA = "Tensor scores, Tensor row_numbers, Tensor state, str kind"
