@@ -8,9 +8,9 @@ from torch import Tensor
 
 from itvcore._core import MAX_LABELS
 from itvcore._inputs.arrays import as_numbers
-from itvcore._inputs.frames import with_index
+from itvcore._inputs.frames import has_names, with_index
 from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
-from itvcore._inputs.names import in_order
+from itvcore._inputs.names import BY_NUMBER, in_order, match
 from itvcore._rules import Chain
 from itvcore._torch import operators, tensors
 
@@ -37,6 +37,17 @@ def labels_last(scores: object, dim: int) -> Tensor:
     if not -scores.ndim <= dim < scores.ndim:
         raise ValueError(f"dim is {dim}, but scores has the shape {tuple(scores.shape)}")
     return scores if dim == -1 else scores.movedim(int(dim), -1)
+
+
+def have_names(scores: Tensor, dim: int, *values: object) -> bool:
+    """Whether any is a table whose axes line up with those of the scores."""
+    is_last = dim in (-1, scores.ndim - 1)
+    return is_last and not torch.compiler.is_dynamo_compiling() and has_names(*values)
+
+
+def matched(scores: Tensor, per_row: list[str], **inputs: Any) -> list[Any]:
+    """The inputs in one order of rows and labels, by the rule of the numpy functions."""
+    return match({"scores": scores} | inputs, per_row=per_row, columns=BY_NUMBER)[0][1:]
 
 
 def as_mask(

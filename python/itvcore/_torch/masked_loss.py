@@ -92,6 +92,10 @@ def masked_loss(
         # With the score at both labels, the shapes are those of any other loss.
         logits, dim = logits[..., None].expand(*logits.shape, 2), -1
     rows = arguments.labels_last(logits, dim)
+    if arguments.have_names(logits, dim, target, allowed):
+        per_row = ["target"] * (arguments.as_tensor(target, "target", rows).ndim < rows.ndim)
+        named = {"target": target, "allowed": allowed, "class_weights": class_weights}
+        target, allowed, class_weights = arguments.matched(rows, per_row, **named)
     target = _as_target(target, logits, rows.shape[:-1], dim, is_binary)
     if skips(forbidden_label) and target.is_floating_point():
         raise ValueError('forbidden_label="skip" needs labels as the target, not probabilities')
