@@ -104,8 +104,8 @@ class Dataset(Stored):
     Parameters
     ----------
     x : array-like of shape (n, d)
-        The features, all finite. The penalty `l2` depends on their units, so standardise them. The
-        summary gives no answer if the penalty all but removes a feature.
+        The features, all finite. The penalty `l2` depends on their units, so standardise them. A
+        curve names no winner if the penalty all but removes a feature.
     labels : array-like of shape (n,)
         The true labels, from 0 to K - 1, or the names of the columns of `allowed`.
     allowed : array-like of bool of shape (n, K), or Bitmask

@@ -60,11 +60,8 @@ def as_mask(
     if isinstance(allowed, Bitmask):
         return as_tensor(allowed._words, "words", scores, np.int32).int(), allowed.n_classes
     from_end = int(dim) % scores.ndim - scores.ndim
-    if not isinstance(allowed, Tensor) and not torch.compiler.is_dynamo_compiling():
-        has_labels_last = from_end == -1 or getattr(allowed, "ndim", None) == 1
-        allowed = (
-            in_order(with_index(allowed), name, tags, "the chain") if has_labels_last else allowed
-        )
+    if have_names(scores, -1 if getattr(allowed, "ndim", None) == 1 else dim, allowed):
+        allowed = in_order(with_index(allowed), name, tags, "the chain")
     flags = as_tensor(allowed, name, scores)
     if from_end == -1 or flags.ndim <= 1:
         return flags, 0

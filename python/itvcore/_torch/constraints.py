@@ -8,7 +8,7 @@ import io
 import pickle
 import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,15 +29,10 @@ SCHEMA = "Tensor scores, Tensor row_numbers, Tensor state, str kind"
 _states: "weakref.WeakKeyDictionary[Any, dict[bool, Array]]" = weakref.WeakKeyDictionary()
 
 
-class Operands(NamedTuple):
-    """A call in which the rows that don't count are harmless."""
-
-    problem: tuple[Tensor, Tensor, Tensor, str]
-    """The arguments of `SCHEMA`."""
-    counted: Tensor | None = None
-
-
-def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: bool) -> Operands:
+def as_operands(
+    scores: Tensor, constraint: Constraint, where: object, reject: bool
+) -> tuple[tuple[Tensor, Tensor, Tensor, str], Tensor | None]:
+    """The arguments of `SCHEMA`, and the rows that count. The other rows are made harmless."""
     kind, n_axes, is_chain = constraint._KIND, constraint._N_AXES, isinstance(constraint, Chain)
     if scores.ndim < n_axes:
         raise ValueError(f"scores must have {n_axes} axes or more, not {tuple(scores.shape)}")
@@ -54,15 +49,15 @@ def as_operands(scores: Tensor, constraint: Constraint, where: object, reject: b
         # Asking for the id makes a compiled graph depend on which constraint it is.
         (state,) = constraint._passed_to(_stored, reject, id(constraint))
     if where is None:
-        return Operands((scores, numbers, state, kind))
+        return (scores, numbers, state, kind), None
     where = arguments.as_tensor(where, "where", scores)
     if is_chain and where.ndim == scores.ndim - 1:
         positions = arguments.as_where(where, scores, scores.shape[:-1]).clone()
         scores = scores.where(positions[..., None], 0.0)
-        return Operands((scores, positions, state, kind), positions.any(-1))
+        return (scores, positions, state, kind), positions.any(-1)
     counted = arguments.as_where(where, scores, scores.shape[:-n_axes], numbers.shape)
     scores = scores.where(counted[..., *[None] * n_axes], 0.0)
-    return Operands((scores, numbers.to(scores.device).where(counted, 0), state, kind), counted)
+    return (scores, numbers.to(scores.device).where(counted, 0), state, kind), counted
 
 
 def _stored(constraint: Constraint, reject: bool, _: int) -> tuple[Tensor]:

@@ -107,7 +107,7 @@ def masked_loss(
             f"of the logits, {tuple(rows.shape[:-1])}"
         )
     if class_weights is not None:
-        if not isinstance(class_weights, Tensor) and not torch.compiler.is_dynamo_compiling():
+        if arguments.have_names(rows, -1, class_weights):
             class_weights = by_number(class_weights, "class_weights")[0]
         class_weights = arguments.as_tensor(class_weights, "class_weights", rows)
     if ignore_index is not None:

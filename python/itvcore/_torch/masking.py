@@ -73,8 +73,8 @@ def _forbidden_kernel(scores: Tensor, mask: Tensor, n_bits: int, reject: bool) -
     ruled_out = scores.isneginf() | forbidden
     _check_writeable(scores, ruled_out.shape[:-1])
     if not reject and tensors.first_row(ruled_out.all(-1)) is not None:
-        tensors.check_feasible(flags, scores.shape[:-1])
-        tensors.check_feasible(~ruled_out, scores.shape[:-1], "above -inf ")
+        # The core says what is wrong.
+        _fill_kernel(scores.detach().to("cpu", copy=True), mask, n_bits, reject)
     return forbidden.contiguous()
 
 

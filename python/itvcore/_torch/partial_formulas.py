@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from itvcore._losses.parsing import PartialLoss
-from itvcore._torch.tensors import broadcast_tensors, check_feasible, first_row, result_dtype
+from itvcore._torch.tensors import broadcast_tensors, result_dtype
 
 # Differences of scores are taken at this scale, at which their means can't overflow.
 _SHRINK = 0.25
@@ -21,22 +21,9 @@ def has(loss: PartialLoss) -> bool:
     return loss.name in vars(_Losses)
 
 
-def loss_and_grad(
-    scores: Tensor, allowed: Tensor, loss: PartialLoss, reject: bool
-) -> tuple[Tensor, Tensor]:
-    """As `itvcore.learn.loss_and_grad`."""
-    scores = scores.to(result_dtype(scores))
-    scores, allowed = broadcast_tensors(scores, allowed)
-    row = first_row(~scores.isfinite().all(-1))
-    if row is not None:
-        raise ValueError(
-            f"scores holds NaN or an infinity in row {row}: the learning losses need finite "
-            "scores, so pass the model's output before masking. To let an overflow through, pass "
-            "check_finite=False"
-        )
-    if not reject:
-        check_feasible(allowed, scores.shape[:-1])
-
+def loss_and_grad(scores: Tensor, allowed: Tensor, loss: PartialLoss) -> tuple[Tensor, Tensor]:
+    """As `itvcore.learn.loss_and_grad`, for finite scores. A row that allows nothing gets 0."""
+    scores, allowed = broadcast_tensors(scores.to(result_dtype(scores)), allowed)
     values, grads = getattr(_Losses(scores, allowed), loss.name)(loss.parameter)
     # A row with an empty side has come out as NaN.
     informative = allowed.any(-1, keepdim=True) & ~allowed.all(-1, keepdim=True)

@@ -139,8 +139,10 @@ def _mask_kernel(
     def compute(scores: Tensor) -> tuple[Tensor, Tensor]:
         if not tensors.core_reads(scores) and partial_formulas.has(parsed := as_partial_loss(loss)):
             flags = tensors.as_device_mask(mask, n_bits, scores)
-            values, grads = partial_formulas.loss_and_grad(scores, flags, parsed, reject)
-            return values.contiguous(), grads.contiguous()
+            # Otherwise the core says what is wrong.
+            if losses.is_finite(scores) and (reject or flags.any(-1).all()):
+                values, grads = partial_formulas.loss_and_grad(scores, flags, parsed)
+                return values.contiguous(), grads.contiguous()
         row_values, row_grads = loss_and_grad(
             tensors.as_numpy(scores),
             tensors.as_core_mask(mask, n_bits),

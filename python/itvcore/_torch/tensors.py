@@ -8,7 +8,6 @@ from torch import Tensor
 
 from itvcore._inputs.arrays import RAW_BFLOAT16, Array
 from itvcore._inputs.batch import as_batch
-from itvcore._inputs.errors import InfeasibleError
 from itvcore._inputs.masks import Bitmask, n_words
 from itvcore._inputs.tensors import tensor_view
 
@@ -74,14 +73,3 @@ def first_row(invalid: Tensor) -> int | None:
     if invalid.is_meta or not invalid.any():
         return None
     return int(invalid.flatten().nonzero()[0])
-
-
-def check_feasible(allowed: Tensor, shape: torch.Size, which: str = "") -> None:
-    """Refuse a row with no allowed label; `shape` is that of the rows."""
-    row = first_row(~allowed.any(-1).expand(shape))
-    if row is not None:
-        raise InfeasibleError(
-            f"allowed forbids every label {which}in row {row}: allow a label, or pass "
-            'infeasible="reject" to reject such rows',
-            row,
-        )
