@@ -21,5 +21,5 @@ def jsonable(value: Any) -> Any:
     return value
 
 
-def dumps(value: Any, *, indent: int | None = 2) -> str:
-    return json.dumps(jsonable(value), indent=indent, allow_nan=False)
+def dumps(value: Any) -> str:
+    return json.dumps(jsonable(value), indent=2, allow_nan=False)

@@ -179,12 +179,12 @@ def _spaced_labels(axis: Any, text: Callable[[float], str]) -> dict[float, str]:
     return labels
 
 
-def log_scale(axis: Any, values: Any, text: Callable[[float], str] = "{:g}".format) -> None:
+def log_scale(axis: Any, values: Any) -> None:
     """A log axis for these positive values, with ticks at 1, 2 and 5 if they span few decades."""
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})
     if np.nanmax(values) < 30 * np.nanmin(values):
         axis.get_major_locator().set_params(subs=(1, 2, 5))
-    label_ticks(axis, text)
+    label_ticks(axis)
 
 
 def scale_for_outliers(axis: Any, values: Any) -> None:

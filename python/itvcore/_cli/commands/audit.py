@@ -126,10 +126,8 @@ def _read(
     is_comparison = len(models) > 1
     with opened(paths) as files:
         for path in options.files:
-            stored, needed = (
-                set(map(loose_name, array_names(files[path], path))),
-                ["labels", "allowed"],
-            )
+            stored = set(map(loose_name, array_names(files[path], path)))
+            needed = ["labels", "allowed"]
             if "probs" in stored and not is_comparison:
                 needed = [role for role in needed if role in {"allowed", *stored}] + ["probs"]
             others += [Source(role, path, role) for role in needed if role not in flags]

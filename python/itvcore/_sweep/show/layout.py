@@ -32,7 +32,6 @@ _WORDS = {
     "class_weights": "class weights",
     "alpha": "concentration α",
     "p_allow": "allowed share",
-    "n_allowed": "number of allowed labels",
 }
 
 

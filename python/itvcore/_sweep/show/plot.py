@@ -58,17 +58,16 @@ def plot(
     # Each further line of a title takes room too.
     smallest = across, down + 0.14 * max(len(_caption(by_panel, key)) // 20 for key in panels)
     figure, axes = plotting.new_panels(count, width, smallest=smallest, ax=ax, shown=shown)
+    of_panel = dict(zip(axes, panels.values(), strict=True))
     if y is None:
-        for panel, own in zip(axes, panels.values(), strict=True):
+        for panel, own in of_panel.items():
             grouped = groups(own, by_line)
             named = {_caption(by_line, key): grouped.get(key, []) for key in lines[:MAX_LINES]}
             drawing.draw_lines(panel, records, named, scales[0], quantity, is_turned=is_turned)
     else:
         n_columns = len({panel.bbox.x0 for panel in axes})
         room = (inches - scales[1].widest - 0.5) / n_columns / len(scales[0].ticks)
-        drawing.draw_heat_maps(
-            dict(zip(axes, panels.values(), strict=True)), scales, quantity, room
-        )
+        drawing.draw_heat_maps(of_panel, scales, quantity, room)
     for panel, key in zip(axes, panels, strict=True):
         if by_panel:
             plotting.set_title(panel, _caption(by_panel, key))

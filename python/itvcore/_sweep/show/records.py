@@ -30,7 +30,7 @@ def records_of(results: Results, estimates: Sequence[Estimate]) -> Records:
         settings.append(
             {
                 f"{name}_given": result.spellings.get(name) or label(own[name])
-                for name in ("loss", "judge")
+                for name in LOSS_FIELDS
                 if name in own
             }
             | {f"{n}_{key}": x for n in names for key, x in numeric_parameters(own[n]).items()}
