@@ -223,6 +223,23 @@ def test_columns_that_count_are_columns(figures, labels):
     assert figures("--scores", path, *flags) == expected.to_dict()
 
 
+@pytest.mark.parametrize("other", [np.arange(1000, 1040), LABELS % 2], ids=["ids", "labels"])
+def test_whole_numbers_beside_one_logit_are_no_second_class(figures, refusal, other):
+    table = pd.DataFrame({"other": other, "logit": SCORES[:, 0]})
+    table.to_csv("scores.csv", index=False)
+    np.savez("rest.npz", labels=LABELS % 2, allowed=[True, True])
+    rest = ["--labels", "rest.npz", "--allowed", "rest.npz"]
+    assert "column 'other' has only whole numbers" in refusal("--scores", "scores.csv", *rest)
+    accuracy = figures("--scores", "scores.csv:other,logit", *rest)["accuracy_before"]
+    assert accuracy["value"] == np.mean(table.to_numpy().argmax(1) == LABELS % 2)
+
+
+def test_a_class_may_have_only_the_probabilities_0_and_1(figures):
+    probs = itv.softmax(SCORES, np.equal.outer(LABELS == 0, [True, False, False]))
+    pd.DataFrame(probs, columns=NAMES).to_csv("scores.csv", index=False)
+    assert figures(*CSV)["accuracy_before"]["value"] == np.mean(probs.argmax(1) == LABELS)
+
+
 @pytest.mark.parametrize("empty", ['""', ""])
 @pytest.mark.parametrize("place", [0, 7, 39])
 @pytest.mark.parametrize("key", ["", ":site"])

@@ -41,6 +41,8 @@ class Table:
             # If no column is spare, two flags read the same.
             named = [x for x in self.spare if x.name != ""] or self.columns
             taken = _classes(named, n_classes) if role in MATRICES else _one(named, role, n_classes)
+            if len(taken) == n_classes > 1 and len(taken[0]) >= 10 and role in MATRICES:
+                _check_all_are_scores(taken, self.path)
         else:
             names = [str(column.name) for column in self.columns]
             listed = [key] if key in names else key.split(",")
@@ -70,6 +72,21 @@ def _classes(columns: list[Any], n_classes: int) -> list[Any]:
         return found
     # No choice fits. The error then names the number of columns, or a cell.
     return numeric if len(numeric) > n_classes else columns
+
+
+def _check_all_are_scores(columns: list[Any], path: str) -> None:
+    """Ids or labels would pass for the second class beside a binary model's one score."""
+    values = np.stack(list(map(numbers, columns))) * 1.0
+    has_fractions = (np.floor(values) < values).any(1)
+    is_whole = ~has_fractions & (values.min(1) >= 0) & (values.min(1) < values.max(1))
+    # Among probabilities, whose total is fixed, a class may have only 0 and 1. A NaN total means
+    # a bad cell, which `as_matrix` names.
+    if is_whole.any() and has_fractions.any() and np.ptp(values.clip(0).sum(0)) > 0.5:
+        raise ValueError(
+            f"{path}: column {columns[is_whole.argmax()].name!r:.60} has only whole numbers, as "
+            f"ids and labels do, but the mask's {len(columns)} labels each need a column of "
+            f"scores. If it holds scores, name all the columns, as in {path}:a,b,c"
+        )
 
 
 def _one(columns: list[Any], role: str, n_classes: int) -> list[Any]:
