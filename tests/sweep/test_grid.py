@@ -130,5 +130,5 @@ def test_a_column_of_a_data_frame_is_an_axis():
 
 
 def test_only_a_function_is_told_of_custom_losses():
-    with pytest.raises(TypeError, match=r"by its name.*not \['zero_one'\]$"):
+    with pytest.raises(TypeError, match=r"must be a name.*not \['zero_one'\] \(in cell"):
         itv.sweep([["zero_one"]])

@@ -72,7 +72,7 @@ def test_a_study_file_lists_cells_and_has_a_report(tmp_path):
         ({"cells": [{"loss": ["brier"]}]}, "loss in cell 0 is a list"),
         ({"cells": CELLS, "n_classes": [3, 4]}, "n_classes beside cells is a list"),
         ({"cells": [CELLS[0], {"loss": "brier", "n_classes": 1}]}, "n_classes.*in cell 1"),
-        ({}, "each loss by its name"),
+        ({}, "loss must be a name"),
     ],
 )
 def test_bad_lists_are_refused(arguments, message):

@@ -3,13 +3,12 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from itvcore._engine import axes as engine_axes
-from itvcore._engine import cell as engine
-from itvcore._engine.cell import Setting
+from itvcore._engine.cell import Cell, Setting
 from itvcore._engine.goal import Goal
 from itvcore._engine.request import Request
 from itvcore._engine.settings import loss_setting
@@ -36,13 +35,14 @@ _SHARED = "n_samples", "rng", "seed", "target_stderr", "stop_after_violations"
 _SHARED_HINT = "All cells share it: give it once, before or beside cells."
 
 
+_Grid: TypeAlias = tuple[Request, dict[Cell, Settings]]
+
+
 class Axis(list[Any]):
     """A list that is never taken for one array."""
 
 
-def build_grid(
-    arguments: Mapping[str, object], goal: Goal
-) -> tuple[Request, dict[engine.Cell, Settings]]:
+def build_grid(arguments: Mapping[str, object], goal: Goal) -> _Grid:
     """Every cell, checked, with the last of `FIELDS` running fastest."""
     axes = {name: as_axis(arguments[name], name) for name in FIELDS}
     engine_axes.check_size(axes)
@@ -50,9 +50,7 @@ def build_grid(
     return _build(axes, itertools.product(*axes.values()), Request([], goal, listed))
 
 
-def build_list(
-    cells: object, shared: Mapping[str, object], goal: Goal
-) -> tuple[Request, dict[engine.Cell, Settings]]:
+def build_list(cells: object, shared: Mapping[str, object], goal: Goal) -> _Grid:
     """The cells of a list, checked. Each takes the settings that it lacks from `shared`."""
     if not isinstance(cells, list | tuple) or not all(isinstance(x, Mapping) for x in cells):
         raise TypeError(
@@ -81,9 +79,9 @@ def _check_one_cell(settings: Mapping[Any, object], place: str) -> None:
 
 def _build(
     values: Mapping[str, Sequence[Any]], rows: Iterable[tuple[Any, ...]], request: Request
-) -> tuple[Request, dict[engine.Cell, Settings]]:
+) -> _Grid:
     """A row has one of the `values` for each of `FIELDS`."""
-    _check_losses([*values["loss"], *(judge for judge in values["judge"] if judge is not None)])
+    _check_losses([*values["loss"], *values["judge"]])
     _check_keys(values["instances"])
     request = request._replace(spellings={"loss": [], "judge": []})
     factory, grid, n_labels = _CellFactory(), {}, 0
@@ -96,7 +94,7 @@ def _build(
             raise
         # Out here, so that an exception in the user's function comes through as it is.
         own["instances"] = settings.instances and factory.instances(settings)
-        request.cells.append(cell := engine.Cell(own))
+        request.cells.append(cell := Cell(own))
         grid[cell] = settings
         request.spellings["loss"].append(str(loss))
         request.spellings["judge"].append(judge and str(judge))
@@ -179,18 +177,13 @@ def _is_one_array(values: Sequence[Any], name: str) -> bool:
 
 def _check_losses(losses: Sequence[object]) -> None:
     seen: dict[Setting, CustomLoss] = {}
-    for loss in losses:
-        if not isinstance(loss, str | CustomLoss) and not callable(loss):
-            raise TypeError(
-                f"a sweep takes each loss by its name, such as 'cross_entropy', not {loss!r:.60}"
+    for loss in (loss for loss in losses if isinstance(loss, CustomLoss)):
+        other = seen.setdefault(loss_setting(as_loss(loss), None), loss)
+        if (other.function, other.best_risk) != (loss.function, loss.best_risk):
+            raise ValueError(
+                f"two custom losses with different functions have the name {loss.name!r:.60} "
+                f"and the key {loss.key!r:.60}: give each its own key"
             )
-        if isinstance(loss, CustomLoss):
-            other = seen.setdefault(loss_setting(as_loss(loss), None), loss)
-            if (other.function, other.best_risk) != (loss.function, loss.best_risk):
-                raise ValueError(
-                    f"two custom losses with different functions have the name {loss.name!r:.60} "
-                    f"and the key {loss.key!r:.60}: give each its own key"
-                )
 
 
 def _check_keys(samplers: Sequence[object]) -> None:

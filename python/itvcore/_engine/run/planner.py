@@ -26,7 +26,7 @@ class Planner:
 
     def __init__(self, runs: Sequence[CellRun], seed: int, n_threads: int) -> None:
         """Each batch will run on `n_threads`."""
-        self.runs, self._seed = runs, seed
+        self._seed = seed
         self.steps_left = sum(run.steps_left for run in runs)
         # An ordered set.
         self.unsaved: dict[CellRun, None] = {}

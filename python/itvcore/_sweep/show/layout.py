@@ -50,10 +50,8 @@ class Scale(NamedTuple):
 
     @property
     def is_log(self) -> bool:
-        return (
-            self.is_numeric
-            and max(self.positions.values()) >= 10 * min(self.positions.values()) > 0
-        )
+        places = self.positions.values()
+        return self.is_numeric and max(places) >= 10 * min(places) > 0
 
     @property
     def widest(self) -> float:
