@@ -124,7 +124,7 @@ class CurveCell(Stored):
         return vars(self) | errors | {"winner": self.winner}
 
 
-def doubts(task: Mapping[str, Any], n_train: int, l2: float) -> dict[str, bool]:
+def doubts(task: Mapping[str, Any], n_train: int, l2: float) -> dict[str, Any]:
     """The fields of a cell that withhold its winner, from the parameters of its task."""
     spread = task.get("least_spread", 1)
     return {

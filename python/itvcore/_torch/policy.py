@@ -19,7 +19,8 @@ class MaskedCategorical(Categorical):
 
     A forbidden action is never sampled. Its logit may hold anything, and gets the gradient 0. Its
     `log_prob` is -inf, and `kl_divergence(p, q)` is +inf if q forbids an action that p allows; both
-    then have the gradient 0. Results are float64 for float64 logits, and otherwise float32.
+    then have the gradient 0. Either p or q may be a plain `Categorical`. Results are float64 for
+    float64 logits, and otherwise float32.
 
     Parameters
     ----------
