@@ -60,8 +60,12 @@ def test_a_stored_object_opens_whole_and_can_be_stored_again(name):
     "name", ["pickles/model-sweep", "pickles/functions", "pickles-2/judged-sweep"]
 )
 def test_it_opens_before_anything_is_imported(name):
-    code = f"import pickle; print(len(pickle.load(open({f'{FIXTURES / name}.pickle'!r}, 'rb'))))"
-    assert int(output_of(code)) == len(load(name))
+    code = f"""
+        import pickle
+        value = pickle.load(open({f"{FIXTURES / name}.pickle"!r}, "rb"))
+        print(len(value), b"itvcore._" in pickle.dumps(value))
+    """
+    assert output_of(code) == f"{len(load(name))} False"
 
 
 @pytest.mark.parametrize("name", ["sweep", "model-sweep"])

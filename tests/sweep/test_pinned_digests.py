@@ -1,8 +1,8 @@
 """A seed's bits change only together with the numerics version.
 
 After raising NUMERICS_VERSION in rust/core/src/montecarlo/mod.rs and building, or after adding
-a case, pin the digests again with `python tests/sweep/test_pinned_digests.py`. Learning curves
-have a version of their own, in rust/core/src/train/curve/mod.rs.
+a case, pin the digests again with `PYTHONPATH=tests python tests/sweep/test_pinned_digests.py`.
+Learning curves have a version of their own, in rust/core/src/train/curve/mod.rs.
 """
 
 import hashlib

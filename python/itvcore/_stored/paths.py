@@ -12,6 +12,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any, Self
 
+from itvcore._stored.pickles import publish
+
 _MASKING = "entropy log_prob_allowed log_softmax mask mask_binary predict sample softmax top_k"
 _RISKS = "RelativeError best_risk best_scores loss_values relative_error risk"
 _SAMPLERS = "Dirichlet ForbidTop NoisyLogProbs NoisyOptimum RandomMask RandomSubset"
@@ -112,11 +114,19 @@ class Remnant:
         return remnant
 
 
+def _old_names(module: str) -> dict[str, str | None]:
+    """The public module of each name that pickles look for in this one."""
+    return {
+        name: public
+        for public, modules in OLD_PATHS.items()
+        for name in modules.get(module.removeprefix("itvcore."), "").split()
+    }
+
+
 def _resolve(module: str, name: str) -> Any:
-    for public, modules in OLD_PATHS.items():
-        if name in modules.get(module.removeprefix("itvcore."), "").split():
-            return getattr(importlib.import_module(public), name) if public else Remnant
-    raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    if name not in (names := _old_names(module)):
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(public), name) if (public := names[name]) else Remnant
 
 
 class _Importer:
@@ -142,6 +152,10 @@ class _Importer:
         if self._loader and module.__spec__:
             module.__loader__ = module.__spec__.loader = self._loader
             self._loader.exec_module(module)
+        # What a pickle finds here must be stored again under its public name.
+        for name, public in _old_names(module.__name__).items():
+            if public and name in vars(module):
+                publish(public, vars(module)[name])
 
 
 def install() -> None:

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from itvcore._engine import axes as engine_axes
-from itvcore._engine.cell import Cell, Setting
+from itvcore._engine import cell as engine
+from itvcore._engine.cell import Setting
 from itvcore._engine.goal import Goal
 from itvcore._engine.request import Request
 from itvcore._engine.settings import loss_setting
@@ -35,7 +36,8 @@ _SHARED = "n_samples", "rng", "seed", "target_stderr", "stop_after_violations"
 _SHARED_HINT = "All cells share it: give it once, before or beside cells."
 
 
-_Grid: TypeAlias = tuple[Request, dict[Cell, Settings]]
+# `Cell` itself would hide the class of that name which old pickles look for here.
+_Grid: TypeAlias = tuple[Request, dict[engine.Cell, Settings]]
 
 
 class Axis(list[Any]):
@@ -94,7 +96,7 @@ def _build(
             raise
         # Out here, so that an exception in the user's function comes through as it is.
         own["instances"] = settings.instances and factory.instances(settings)
-        request.cells.append(cell := Cell(own))
+        request.cells.append(cell := engine.Cell(own))
         grid[cell] = settings
         request.spellings["loss"].append(str(loss))
         request.spellings["judge"].append(judge and str(judge))
