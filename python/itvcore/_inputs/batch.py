@@ -18,12 +18,16 @@ Allowed: TypeAlias = ArrayLike | Bitmask | None
 CoreMask: TypeAlias = Array | PackedWords | LabelLists | None
 CoreBatch: TypeAlias = tuple[Array, CoreMask, bool]
 
+# Skipping the checks that these don't need saves a quarter of a small call.
+_PLAIN_MASKS = {np.ndarray, Bitmask, type(None)}
+
 
 def as_allowed(allowed: object, n_classes: int) -> tuple[CoreMask, Shape]:
     """The mask and its leading shape. The core checks that numbers are all 0 or 1."""
     if allowed is None:
         return None, ()
-    allowed = sparse_as_bitmask(allowed)
+    if type(allowed) not in _PLAIN_MASKS:
+        allowed = sparse_as_bitmask(allowed)
     if isinstance(allowed, Bitmask):
         mask = allowed._for_core(n_classes)
         return mask, mask[0].shape[:-1]
@@ -42,11 +46,15 @@ def as_batch(scores: object, allowed: object, infeasible: object) -> tuple[CoreB
     """The batch and its leading shape."""
     if (usual := masking.usual_shape(scores, allowed)) is not None:
         return (scores, allowed, rejects(infeasible)), usual  # type: ignore[return-value]
-    if has_names(scores, allowed):
+    is_plain = type(scores) is np.ndarray and type(allowed) in _PLAIN_MASKS
+    if not is_plain and has_names(scores, allowed):
         (scores, allowed), _ = match({"scores": scores, "allowed": allowed})
     rows = as_rows(scores, "scores")
-    mask, mask_shape = as_allowed(allowed, rows.shape[-1])
-    shape = broadcast(scores=rows.shape[:-1], allowed=mask_shape)
+    shape = rows.shape
+    mask, mask_shape = as_allowed(allowed, shape[-1])
+    shape = shape[:-1]
+    if mask_shape and mask_shape != shape:
+        shape = broadcast(scores=shape, allowed=mask_shape)
     return (rows, mask, rejects(infeasible)), shape
 
 

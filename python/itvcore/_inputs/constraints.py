@@ -5,6 +5,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from itvcore._inputs.arrays import as_array
 from itvcore._inputs.frames import Named, as_list, names_along
 from itvcore._inputs.names import BY_NUMBER, by_number, in_order, match
@@ -17,6 +19,8 @@ def match_labels(labels: list[str] | None, **tables: Any) -> list[Any]:
 
 
 def match_totals(scores: Any, totals: Any) -> list[Any]:
+    if type(scores) is np.ndarray:
+        return [scores, totals]
     inputs = {"scores": scores, "totals": totals}
     return match(inputs, per_sequence=["totals"], columns=BY_NUMBER)[0]
 

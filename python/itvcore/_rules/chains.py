@@ -523,6 +523,8 @@ def _read_tags(tags: Any, lengths: Any, where: Any) -> tuple[Array, Positions, S
 
 def _read_positions(name: str, shape: Shape, lengths: Any, where: Any) -> tuple[Positions, Shape]:
     """For an input of shape (..., T). Also gives the shape to which the sequences broadcast."""
+    if lengths is None and where is None:
+        return (None, None), shape[:-1]
     shapes = {name: shape[:-1]}
     if lengths is not None:
         lengths = as_lengths(lengths, shape[-1])

@@ -183,6 +183,8 @@ class Constraint(Stored, abc.ABC):
         return self._problem(scores).loss_and_grad(self._loss(loss))
 
     def _loss(self, loss: object) -> Method:
+        if type(loss) is str and loss in self._LOSSES:
+            return self._LOSSES[loss]
         name = letters(loss).removesuffix("()") if isinstance(loss, str) else None
         if name in self._LOSSES:
             return self._LOSSES[name]
