@@ -153,3 +153,13 @@ def test_every_function_under_both_kinds_of_list(function, share, n_labels):
     for maker, allowed in ((itv.allow, listed), (itv.forbid, ~listed)):
         mask = maker(sparse.csr_array(listed), n_labels)
         assert_same_bits(function(scores, mask), function(scores, allowed))
+
+
+def test_only_words_that_decide_the_mask_can_be_changed():
+    scores = np.arange(1000.0)
+    matrix = sparse.csr_array([np.isin(scores, [3, 999])])
+    with pytest.raises(ValueError, match="read-only"):
+        itv.allow(matrix, 1000).words[:, -1] = 0
+    mask = itv.Bitmask.from_bool(matrix)
+    mask.words[:, -1] = 0
+    assert itv.predict(scores, mask).tolist() == [3]

@@ -128,7 +128,7 @@ class Bitmask(Stored):
     def _by_position(cls, allowed: ArrayLike) -> Self:
         if is_sparse(allowed):
             mask = SparseMask(allowed, "allowed")
-            return cls(mask.words, mask.n_classes)
+            return cls(mask._words, mask.n_classes)
         flags = as_numbers(by_number(allowed, "allowed")[0], "allowed", booleans=True)
         if flags.ndim == 0 or flags.shape[-1] == 0:
             raise ValueError(f"allowed must have labels on its last axis, not shape {flags.shape}")
@@ -205,6 +205,11 @@ class SparseMask(Bitmask):
     @functools.cached_property
     def _words(self) -> Array:
         return packed(self._lists, self._n_classes)
+
+    @property
+    def words(self) -> Array:
+        """A read-only view, as the lists would not follow a change."""
+        return np.broadcast_to(self._words, self._words.shape)
 
     def _for_core(self, n_labels: int) -> PackedWords | LabelLists:
         if self._n_classes != n_labels:
