@@ -104,7 +104,8 @@ def of_curves():
     tasks = [itv.Teacher(3, 5, masks=masks, nonlinearity=0.3) for masks in kinds]
     tasks.append(itv.Dataset(rng.random((50, 2)), rng.integers(3, size=50), allowed))
     curve = itv.learning_curve("cross_entropy", tasks, 21, n_trials=8, n_test=19, rng=0)
-    return digest(json.dumps(curve.to_dict()).encode())
+    figures = [(x.n_unconverged, x.inference, x.training, x.difference) for x in curve]
+    return digest(json.dumps(figures).encode())
 
 
 def of_monte_carlo(n_values):
