@@ -23,7 +23,8 @@ def _batches(shapes, dtypes):
     """Named scores, flat in some rows and steep in others, and masks that are never empty."""
     rng = np.random.default_rng(0)
     for shape in shapes:
-        scores = rng.standard_normal(shape) * rng.choice([1, 3, 30], (shape[0], 1))
+        # Not normals, whose tails come from the platform's logarithm.
+        scores = (rng.random(shape) - rng.random(shape)) * rng.choice([2.5, 7, 70], (shape[0], 1))
         allowed = rng.random(shape) < 0.5
         allowed[np.arange(shape[0]), rng.integers(shape[1], size=shape[0])] = True
         for dtype in dtypes:

@@ -66,7 +66,8 @@ def random_rows(n, k, seed=0):
     scores = np.where(in_some_rows(0.3, 1), np.round(scores), scores)
     sunk = in_some_rows(0.25, 0.5)
 
-    weights = rng.gamma(rng.choice([0.2, 1, 10], (n, 1)), size=(n, k))
+    # Rounded, as their last bits depend on the platform.
+    weights = rng.gamma(rng.choice([0.2, 1, 10], (n, 1)), size=(n, k)).astype("f").astype("d")
     weights = np.where(in_some_rows(0.25, 1), np.ceil(weights), weights)
     allowed = (rng.random((n, k)) < rng.choice([0, 0.5, 0.5, 0.8, 1], (n, 1))) | one_label()
     # Zeros where the losses are infinite leave finite risks to compare.
