@@ -169,7 +169,8 @@ be written as `1e8`, and [samplers](study-files.md#samplers-and-arrays) as in st
 A command checks each output's path before it starts its work, and writes the file atomically. It
 replaces an existing file only if that is empty, or is itvcore's own output of the same kind. It
 refuses a path that is one of its inputs, or whose extension names another format, as in
-`--out report.pdf`. Pipes and devices are written to directly."""
+`--out report.pdf`. Windows can't replace a file that another program has open, so there that is
+refused too. Pipes and devices are written to directly."""
 
 
 def table(header, rows):

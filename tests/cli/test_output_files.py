@@ -93,6 +93,16 @@ def test_two_outputs_differ_by_more_than_letter_case(refusal):
     assert "in use" in refusal("sweep", "study.toml", "--checkpoint", "Run", "--csv", "run")
 
 
+def test_an_output_that_is_open_elsewhere_is_replaced_or_refused_before_the_work(refusal):
+    command = [*WRITERS["sweep --csv"], "cells.csv"]
+    assert main(command) == 0
+    with open("cells.csv"):
+        if os.name == "nt":
+            assert "close it" in refusal(*command, "--checkpoint", "work.jsonl")
+        else:
+            assert main(command) == 0
+
+
 def test_a_device_is_written_to():
     assert main([*WRITERS["report --csv"], os.devnull]) == 0
     assert not os.path.isfile(os.devnull)

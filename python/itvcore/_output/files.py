@@ -40,7 +40,8 @@ class FileKind(NamedTuple):
         if _is_stream(path):
             return
         if os.path.exists(path):
-            # Opening it for writing also finds a file that is read-only, or locked on Windows.
+            _check_not_open(path)
+            # Opening it for writing also finds a file that is read-only.
             with open(path, "r+b") as file:
                 start = file.read(_RECOGNISED_WITHIN_BYTES)
             if start and not re.match(self.start, start, re.DOTALL):
@@ -102,6 +103,15 @@ def same_file(first: AnyPath, second: AnyPath) -> bool:
     if os.path.exists(first) or os.path.exists(second):
         return False
     return os.path.realpath(first).casefold() == os.path.realpath(second).casefold()
+
+
+def _check_not_open(path: AnyPath) -> None:
+    """Windows can't replace a file that is open, nor move it onto itself. Elsewhere both work."""
+    try:
+        os.replace(path, path)
+    except PermissionError as error:
+        reason = f"{error.strerror} (if a program has the file open, close it)"
+        raise PermissionError(error.errno, reason, os.fspath(path)) from None
 
 
 def _is_stream(path: AnyPath) -> bool:
