@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from itvcore._core import MAX_LABELS
-from itvcore._inputs.arrays import as_numbers
+from itvcore._inputs.arrays import as_array, as_numbers
 from itvcore._inputs.frames import has_names, with_index
 from itvcore._inputs.masks import Bitmask, sparse_as_bitmask
 from itvcore._inputs.names import BY_NUMBER, in_order, match
@@ -39,15 +39,25 @@ def labels_last(scores: object, dim: int) -> Tensor:
     return scores if dim == -1 else scores.movedim(int(dim), -1)
 
 
-def have_names(scores: Tensor, dim: int, *values: object) -> bool:
-    """Whether any is a table whose axes line up with those of the scores."""
-    is_last = dim in (-1, scores.ndim - 1)
-    return is_last and not torch.compiler.is_dynamo_compiling() and has_names(*values)
+def have_names(*values: object) -> bool:
+    return not torch.compiler.is_dynamo_compiling() and has_names(*values)
 
 
-def matched(scores: Tensor, per_row: list[str], **inputs: Any) -> list[Any]:
+def matched(scores: Tensor, dim: int, per_row: list[str], **inputs: Any) -> list[Any]:
     """The inputs in one order of rows and labels, by the rule of the numpy functions."""
-    return match({"scores": scores} | inputs, per_row=per_row, columns=BY_NUMBER)[0][1:]
+    for name, value in inputs.items():
+        if name not in per_row and has_names(value):
+            _check_labels_are_last(value, name, scores, dim)
+    inputs = {"scores": labels_last(scores, dim)} | inputs
+    return match(inputs, per_row=per_row, columns=BY_NUMBER)[0][1:]
+
+
+def _check_labels_are_last(table: object, name: str, scores: Tensor, dim: int) -> None:
+    if dim not in (-1, scores.ndim - 1) and as_array(table, name).ndim > 1:
+        raise ValueError(
+            f"{name} has names, which are matched only with the labels on the last axis, but dim "
+            f"is {dim}: move the labels there, or to match by position, pass numpy.asarray({name})"
+        )
 
 
 def as_mask(
@@ -60,7 +70,8 @@ def as_mask(
     if isinstance(allowed, Bitmask):
         return as_tensor(allowed._words, "words", scores, np.int32).int(), allowed.n_classes
     from_end = int(dim) % scores.ndim - scores.ndim
-    if have_names(scores, -1 if getattr(allowed, "ndim", None) == 1 else dim, allowed):
+    if have_names(allowed):
+        _check_labels_are_last(allowed, name, scores, dim)
         allowed = in_order(with_index(allowed), name, tags, "the chain")
     flags = as_tensor(allowed, name, scores)
     if from_end == -1 or flags.ndim <= 1:

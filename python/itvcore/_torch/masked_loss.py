@@ -92,10 +92,10 @@ def masked_loss(
         # With the score at both labels, the shapes are those of any other loss.
         logits, dim = logits[..., None].expand(*logits.shape, 2), -1
     rows = arguments.labels_last(logits, dim)
-    if arguments.have_names(logits, dim, target, allowed):
+    if arguments.have_names(target, allowed):
         per_row = ["target"] * (arguments.as_tensor(target, "target", rows).ndim < rows.ndim)
         named = {"target": target, "allowed": allowed, "class_weights": class_weights}
-        target, allowed, class_weights = arguments.matched(rows, per_row, **named)
+        target, allowed, class_weights = arguments.matched(logits, dim, per_row, **named)
     target = _as_target(target, logits, rows.shape[:-1], dim, is_binary)
     if skips(forbidden_label) and target.is_floating_point():
         raise ValueError('forbidden_label="skip" needs labels as the target, not probabilities')
@@ -107,7 +107,7 @@ def masked_loss(
             f"of the logits, {tuple(rows.shape[:-1])}"
         )
     if class_weights is not None:
-        if arguments.have_names(rows, -1, class_weights):
+        if arguments.have_names(class_weights):
             class_weights = by_number(class_weights, "class_weights")[0]
         class_weights = arguments.as_tensor(class_weights, "class_weights", rows)
     if ignore_index is not None:

@@ -101,8 +101,8 @@ def partial_label_loss(
         raise TypeError(f"loss must be a name such as 'nll', not {loss!r:.60}")
 
     if not isinstance(allowed, Constraint):
-        if arguments.have_names(scores, dim, where):
-            allowed, where = arguments.matched(rows, ["where"], allowed=allowed, where=where)
+        if arguments.have_names(where):
+            allowed, where = arguments.matched(scores, dim, ["where"], allowed=allowed, where=where)
         mask, n_bits = arguments.as_mask(allowed, scores, dim)
         counted = None
         if where is not None:
