@@ -71,9 +71,10 @@ fn inverses<S: Isa>(simd: S, loss: &Loss) -> Result<Inverses<S>> {
     let inverses = evaluator.family().and_then(|family| family.inverses(simd));
     inverses.ok_or_else(|| {
         Error::Invalid(
-            "the best scores of this loss determine no probabilities over the labels. Those of a \
-             strictly convex loss on a softmax, of entmax, and of one_vs_rest, one_hot or pairwise \
-             over logistic or exponential do, as do the first two over squared_hinge"
+            "the best scores of this loss determine no probabilities over the labels, or none \
+             that can be computed, as for a CustomLoss. Those of a strictly convex loss on a \
+             softmax, of entmax, and of one_vs_rest, one_hot or pairwise over logistic or \
+             exponential do, as do the first two over squared_hinge"
                 .to_owned(),
         )
     })
