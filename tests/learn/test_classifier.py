@@ -210,16 +210,22 @@ def test_masks_are_matched_to_the_classes_by_name():
     assert model.score(X, candidates[list("cadb")]) == model.score(X, CANDIDATES) == 1
 
 
-def test_a_column_that_cross_val_predict_recodes_gets_a_warning_and_a_way_round():
+def test_a_column_that_cross_val_predict_recodes_is_refused_with_a_way_round():
     candidates = CANDIDATES | (np.arange(4) == 0)
     candidates[LABELS == 0, 1 + np.arange(30) % 3] = True
-    with pytest.warns(UserWarning, match="allows label 0.*cross_val_predict"):
-        recoded = cross_val_predict(quick(), X, candidates, cv=2, method="predict_proba")
+    with pytest.raises(ValueError, match=r"column 0 of y.*cross_val_predict.*cross_validate"):
+        cross_val_predict(quick(), X, candidates, cv=2, method="predict_proba")
     folds = cross_validate(quick(), X, candidates, cv=2, return_estimator=True, return_indices=True)
     for model, rows in zip(folds["estimator"], folds["indices"]["test"], strict=True):
         rows = rows[LABELS[rows] == 0]
         assert (model.predict(X[rows]) == 0).all()
-        assert (recoded[rows].argmax(axis=1) != 0).all()
+
+
+def test_a_label_that_is_never_a_candidate_needs_booleans():
+    candidates = np.column_stack([CANDIDATES, np.zeros(len(X), int)])
+    with pytest.raises(ValueError, match=r"column 4 of y.*y\.astype\(bool\)"):
+        quick().fit(X, candidates)
+    assert (quick().fit(X, candidates.astype(bool)).predict(X) == LABELS).all()
 
 
 @pytest.mark.parametrize("size", [1, 1e12])

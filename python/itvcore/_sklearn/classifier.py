@@ -19,7 +19,13 @@ from itvcore._inputs.rows import match_rows
 from itvcore._masking.functions import predict, softmax
 from itvcore._sklearn.network import forward
 from itvcore._sklearn.scaling import feature_precision
-from itvcore._sklearn.targets import as_targets, classes_and_candidates, in_rows_of, mask_columns
+from itvcore._sklearn.targets import (
+    as_targets,
+    check_not_recoded,
+    classes_and_candidates,
+    in_rows_of,
+    mask_columns,
+)
 from itvcore._sklearn.training import Training
 from itvcore._stored.pickles import Stored
 
@@ -142,11 +148,14 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
         ------
         InfeasibleError
             If a row of `y` has no candidate.
+        ValueError
+            If `y` is an array of integers with a column of zeros, which `cross_val_predict` makes
+            of a label that is a candidate in every row. Booleans may have such a column.
 
         Warns
         -----
         UserWarning
-            If a label is a candidate in no row, or if every row allows every label.
+            If every row allows every label.
         """
         training = Training(self)
         X, y = in_rows_of(X, y)
@@ -154,6 +163,7 @@ class PartialLabelClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: i
         targets = as_targets(y, columns)
         features = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C")
         check_consistent_length(features, targets)
+        check_not_recoded(y)
         classes, candidates = classes_and_candidates(targets)
         if candidates.all():
             warnings.warn("y allows every label in every row, so nothing is learnt", stacklevel=2)

@@ -1,6 +1,5 @@
 """`y`, which is a mask of candidates or ordinary labels."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -65,6 +64,19 @@ def _may_be_a_fold(indexes: list[Any]) -> bool:
     return is_numbered and not all(indexes[0].isin(index).all() for index in indexes[1:])
 
 
+def check_not_recoded(y: object) -> None:
+    """`cross_val_predict` turns a mask into integers, and a column of only True into zeros."""
+    if not isinstance(y, np.ndarray) or y.dtype != int or y.ndim != 2 or y.shape[1] < 2:
+        return
+    if not (is_seen := y.any(axis=0)).all():
+        raise ValueError(
+            f"column {is_seen.argmin()} of y holds only zeros, which is also how cross_val_predict "
+            "passes a label that is a candidate in every row: use cross_validate with "
+            "return_estimator=True and return_indices=True instead. If the label is never a "
+            "candidate, fit on y.astype(bool)"
+        )
+
+
 def classes_and_candidates(targets: Array) -> tuple[Array, Array]:
     """The classes, and each row's candidates among them."""
     if targets.ndim == 1:
@@ -72,13 +84,6 @@ def classes_and_candidates(targets: Array) -> tuple[Array, Array]:
         if len(classes) < 2:
             raise ValueError(f"y holds only one class, {classes[0]}, but two or more are needed")
         return classes, numbers[:, None] == np.arange(len(classes))
-    if not (is_seen := targets.any(axis=0)).all():
-        warnings.warn(
-            f"no row of y allows label {is_seen.argmin()}, so it will get a probability near 0. If "
-            "it is a candidate in every row, cross_val_predict may have recoded its column to 0: "
-            "use cross_validate with return_estimator=True and return_indices=True instead",
-            stacklevel=3,
-        )
     empty = ~targets.any(axis=1)
     if empty.any():
         row = int(empty.argmax())
