@@ -3,6 +3,7 @@
 import base64
 import gzip
 import itertools
+import os
 import re
 from pathlib import Path
 
@@ -87,11 +88,13 @@ def test_tables_without_names(figures, write):
     } == PLAIN | {"labels_gaining": 0, "labels_losing": 0}
 
 
-def test_arrays(figures):
-    np.save("z:1.npy", SCORES)
+def test_arrays(figures, tmp_path):
+    # A path with a colon, which on Windows comes only after a drive.
+    scores = str(tmp_path / ("z.npy" if os.name == "nt" else "z:1.npy"))
+    np.save(scores, SCORES)
     np.savez("p.npz", y=LABELS, named=NAMED, Allowed=ALLOWED)
     Path("names.txt").write_text("\n".join(NAMES) + "\n", "utf-8")
-    start = ["--scores", "z:1.npy", "--allowed", "p.npz"]
+    start = ["--scores", scores, "--allowed", "p.npz"]
     assert figures(*start, "--labels", "p.npz:y") == PLAIN
     assert figures(*start, "--labels", "p.npz:named", "--class-names", "names.txt") == WITH_NAMES
 
