@@ -9,6 +9,7 @@ from support.audit import true_probs, validation_set, values
 SCORES, LABELS, ALLOWED = validation_set(300, 5)
 PROBS = true_probs(SCORES)
 VOTES = np.random.default_rng(0).multinomial(50, PROBS)
+SIGMOIDS = 1 / (1 + np.exp(-SCORES))
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
@@ -29,9 +30,20 @@ def test_probabilities_give_the_figures_of_their_logarithms(dtype, n_classes):
 
 
 @pytest.mark.parametrize(
-    "scores", [100 * PROBS, (100 * PROBS).round(), VOTES, VOTES[:10], PROBS / 2], ids=range(5)
+    "scores",
+    [
+        100 * PROBS,
+        (100 * PROBS).round(),
+        VOTES,
+        VOTES[:10],
+        PROBS / 2,
+        SIGMOIDS,
+        SIGMOIDS[:10],
+        np.vstack([PROBS[:-1], VOTES[-1:] + 1]),
+    ],
+    ids=range(8),
 )
-def test_another_total_is_refused_until_scores_are_settles_it(scores):
+def test_ambiguous_scores_are_refused_until_scores_are_settles_it(scores):
     labels, allowed = LABELS[: len(scores)], ALLOWED[: len(scores)]
     for function in (itv.audit, itv.reference.audit):
         with pytest.raises(ValueError, match="scores_are"):
@@ -62,23 +74,30 @@ def test_another_total_is_refused_until_scores_are_settles_it(scores):
         PROBS - PROBS[::-1] + 0.2,
         0 * SCORES,
         VOTES[:9],
+        np.vstack([SIGMOIDS[:-1], SCORES[-1:]]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_anything_else_is_logits(scores):
     result = itv.audit(scores, LABELS[: len(scores)], None)
-    assert (result.scores_are, result.notes) == ("logits", [])
+    assert result.scores_are == "logits"
 
 
 def test_the_last_row_counts_but_an_ignored_one_does_not():
     probs, labels = np.tile(PROBS, (10, 1)), np.tile(LABELS, 10)
     probs[-1] = 0
-    result = itv.audit(probs, labels, None)
-    assert result.scores_are == "logits"
-    assert "read as logits" in " ".join(str(result).split())
+    with pytest.raises(ValueError, match="not every row"):
+        itv.audit(probs, labels, None)
     labels[-1] = -100
     result = itv.audit(probs, labels, None, ignore_index=-100, groups=labels % 2)
     assert [x.scores_are for x in (result, *result.groups.values())] == ["probs"] * 3
+
+
+def test_nan_among_probabilities_is_named_as_the_cause():
+    probs = PROBS.copy()
+    probs[200, 1] = np.nan
+    with pytest.raises(ValueError, match=r"NaN.*row 200"):
+        itv.audit(probs, LABELS, None)
 
 
 def test_zeros_are_probabilities_like_any_other():

@@ -191,7 +191,7 @@ def test_names_are_matched_to_the_chains_tags():
 def test_an_infeasible_sentence_is_wrong_throughout():
     scores = np.eye(5)[[[1, 2], [1, 2]]]
     scores[1, 0] = -np.inf
-    result = itv.audit(scores, [[1, 2], [1, 2]], BIO)
+    result = itv.audit(scores, [[1, 2], [1, 2]], BIO, scores_are="logits")
     assert (result.n_infeasible, result.n_broken, result.accuracy_after.value) == (1, 1, 0.5)
     assert result.log_loss_after.value == np.inf
 

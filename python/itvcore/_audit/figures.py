@@ -75,7 +75,6 @@ class SharedFigures:
     n_label_forbidden: int | None = None
     class_names: list[str] | None = None
     warnings: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     stale: str = ""
 
 

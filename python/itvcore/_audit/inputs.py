@@ -73,8 +73,8 @@ class ValidationSet(NamedTuple):
 
 def read(
     models: dict[str, Any], scores_are: Any, class_names: Any, ignore_index: Any, **others: Any
-) -> tuple[ValidationSet, Iterator[tuple[Any, ValidationSet]], list[str]]:
-    """The rows that count, those of each group, and any doubts about what the scores are.
+) -> tuple[ValidationSet, Iterator[tuple[Any, ValidationSet]]]:
+    """The rows that count, and those of each group.
 
     `others` has `labels` and `allowed`, and may have `probs` and `groups`.
     """
@@ -112,12 +112,12 @@ def read(
         # The positions of a lone sequence depend on each other too.
         whole = whole._replace(text_length=math.prod(shape[1:] or shape))
         whole = whole._replace(chain=(chain._core, chain._tagging, shape[-1]))
-    counted, notes = whole.take(kept), list[str]()
+    counted = whole.take(kept)
     own_rows = zip(scores, counted.models.values(), strict=True)
-    kinds = [scores_are or _kind_of(rows, name, notes) for name, rows in own_rows]
+    kinds = [scores_are or _kind_of(rows, name) for name, rows in own_rows]
     of_groups = ((x, whole.take(rows)._replace(scores_are=kinds)) for x, rows in members.items())
     n_ignored = math.prod(shape) - math.prod(counted.shape)
-    return counted._replace(scores_are=kinds, n_ignored=n_ignored), of_groups, notes
+    return counted._replace(scores_are=kinds, n_ignored=n_ignored), of_groups
 
 
 def _check_not_binary_logits(scores: Array, labels: object) -> None:
@@ -132,8 +132,7 @@ def _check_not_binary_logits(scores: Array, labels: object) -> None:
         )
 
 
-def _kind_of(scores: Array, name: str, notes: list[str]) -> ScoresAre:
-    """What the rows show. A doubt is added to `notes`."""
+def _kind_of(scores: Array, name: str) -> ScoresAre:
     kind = core.appearance(scores)
     if isinstance(kind, float):
         raise ValueError(
@@ -141,10 +140,11 @@ def _kind_of(scores: Array, name: str, notes: list[str]) -> ScoresAre:
             'percentages and votes do. Pass scores_are="probs" (--scores-are probs) to '
             'renormalise them, or scores_are="logits" if they are logits'
         )
-    if kind == "mostly probs":
-        notes.append(
-            f"Not every row of {name} is non-negative and sums to 1, so all were read as "
-            'logits. If they are probabilities, pass scores_are="probs".'
+    if kind == "ambiguous":
+        raise ValueError(
+            f"{name} looks like probabilities, but not every row is non-negative and sums to 1. "
+            'Pass scores_are="probs" (--scores-are probs) to renormalise the rows, or '
+            'scores_are="logits" if they are logits'
         )
     return "probs" if kind == "probs" else "logits"
 

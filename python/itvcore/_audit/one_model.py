@@ -54,7 +54,8 @@ def audit(
     scores_are : "logits", "probs" or None
         Rows of probabilities are renormalised. With None, the scores are probabilities if every
         row is non-negative and sums to 1. Ten or more non-negative rows with another common total,
-        such as percentages or votes, are refused. Anything else is logits.
+        such as percentages or votes, are refused. So are ten or more rows between 0 and 1, such as
+        sigmoids, and probabilities with a few other rows. Anything else is logits.
     probs : array-like of shape (..., K), optional
         The true probabilities, if they are known, as in a simulation. They give the exact relative
         errors. They can't be used with a chain.
@@ -113,8 +114,8 @@ def audit(
         raise ValueError("ignore_index is a label to leave out, but labels is None")
     seed = as_seed(rng)
     given = {"labels": labels, "allowed": allowed, "probs": probs, "groups": groups}
-    data, members, notes = read({"scores": scores}, scores_are, class_names, ignore_index, **given)
-    result = _audit(data, seed, notes=notes)
+    data, members = read({"scores": scores}, scores_are, class_names, ignore_index, **given)
+    result = _audit(data, seed)
     if groups is not None:
         result = replace(result, groups={group: _audit(own, seed) for group, own in members})
     for own in (result.groups or {}).values():
@@ -123,9 +124,9 @@ def audit(
     return result
 
 
-def _audit(data: ValidationSet, seed: int, **fields: Any) -> Audit:
+def _audit(data: ValidationSet, seed: int) -> Audit:
     with data.numbering_errors():
-        result = core.audit(data, core_seed(seed), seed=seed, **fields)
+        result = core.audit(data, core_seed(seed), seed=seed)
         if data.probs is None:
             return result
         errors = {x: core.true_errors(data, as_loss(x).core, _AT_MOST_ONE[x]) for x in _AT_MOST_ONE}

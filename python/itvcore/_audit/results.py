@@ -90,8 +90,8 @@ class Audit(AuditFigures, Stored):
         An `Audit` for each group.
     seed : int
         The seed of the folds.
-    warnings, notes : list of str
-        The text of any warnings, and of any doubt about how the scores were read.
+    warnings : list of str
+        The text of any warnings.
     stale : str
         What is known to be wrong with a result that was loaded from a pickle; otherwise empty.
 
@@ -192,8 +192,8 @@ class Comparison(ComparisonFigures, Stored):
         The number of rows or texts that the intervals take as independent.
     class_names : list of str or None
         The labels' names, in the order of the columns.
-    warnings, notes : list of str
-        The text of any warnings, and of any doubt about how the scores were read.
+    warnings : list of str
+        The text of any warnings.
     stale : str
         What is known to be wrong with a result that was loaded from a pickle; otherwise empty.
 

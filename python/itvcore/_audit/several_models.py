@@ -85,8 +85,8 @@ def compare(
     if labels is None:
         raise ValueError("labels is None, but compare needs the true labels")
     given = {"labels": labels, "allowed": allowed}
-    data, _, notes = read(named, scores_are, class_names, ignore_index, **given)
+    data, _ = read(named, scores_are, class_names, ignore_index, **given)
     with data.numbering_errors():
-        result = core.compare(data, notes=notes)
+        result = core.compare(data)
     check_mask(result)
     return result

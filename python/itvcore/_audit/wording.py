@@ -122,7 +122,6 @@ def _introduction(title: str, result: AuditFigures | ComparisonFigures) -> Itera
     if result.stale:
         yield f"This stored result is stale: {result.stale}. Compute it again."
     yield from (f"Warning: {warning}." for warning in result.warnings)
-    yield from result.notes
     if result.n_sequences and result.n_independent == 1 < result.n_rows:
         yield _ONE_TEXT
     elif result.n_independent == 1 < result.n_rows:

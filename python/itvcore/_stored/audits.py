@@ -15,7 +15,7 @@ _VERDICTS = "its verdicts don't allow for the number of differences, so any of t
 def _audit(state: dict[str, Any]) -> dict[str, Any]:
     is_misread = any("look like probabilities" in warning for warning in state["warnings"])
     faults = [_PROBABILITIES] * is_misread + [_INTERVALS] * (state["n_rows"] > 0)
-    added = {"n_independent": state["n_rows"], "scores_are": "logits", "notes": []}
+    added = {"n_independent": state["n_rows"], "scores_are": "logits"}
     return state | added | {"stale": "; ".join(faults)}
 
 

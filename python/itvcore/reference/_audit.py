@@ -54,7 +54,7 @@ def audit(
     1
     """
     given = {"labels": labels, "allowed": allowed}
-    data, _, _ = read({"scores": scores}, scores_are, class_names, None, **given)
+    data, _ = read({"scores": scores}, scores_are, class_names, None, **given)
     if data.chain is not None:
         raise TypeError("allowed must be a mask: only itvcore.audit takes a Chain")
     h, y = np.asarray(data.models["scores"], np.float64), np.asarray(data.labels, np.int64)

@@ -174,7 +174,7 @@ impl<'py> Classes<'py> {
     }
 }
 
-/// "logits", "probs", "mostly probs", or the total that the rows share.
+/// "logits", "probs", "ambiguous", or the total that the rows share.
 #[derive(IntoPyObject)]
 enum Looks {
     Kind(&'static str),
@@ -190,7 +190,7 @@ fn appearance(scores: Array) -> PyResult<Looks> {
     Ok(match found {
         Appearance::Logits => Looks::Kind("logits"),
         Appearance::Probs => Looks::Kind("probs"),
-        Appearance::MostlyProbs => Looks::Kind("mostly probs"),
+        Appearance::Ambiguous => Looks::Kind("ambiguous"),
         Appearance::Total(total) => Looks::Total(total),
     })
 }
@@ -293,14 +293,8 @@ fn true_errors<'py>(
     classes.make("TrueErrors", fields)
 }
 
-/// `others` is as for `audit`.
 #[pyfunction]
-#[pyo3(signature = (data, **others))]
-fn compare<'py>(
-    py: Python<'py>,
-    data: ValidationSet<'py>,
-    others: Option<Bound<'py, PyDict>>,
-) -> PyResult<Object<'py>> {
+fn compare<'py>(py: Python<'py>, data: ValidationSet<'py>) -> PyResult<Object<'py>> {
     let names: Vec<_> = data.models.iter().map(|(name, _)| name).collect();
     let mut models = Vec::new();
     for (i, name) in names.iter().enumerate() {
@@ -365,7 +359,7 @@ fn compare<'py>(
         flipped: flipped,
         differences: differences,
     );
-    classes.make_result("Comparison", all, &data, &texts, others)
+    classes.make_result("Comparison", all, &data, &texts, None)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -8,8 +8,8 @@ use crate::driver::Run;
 const PROBABILITY_TOLERANCE: f64 = 0.02;
 /// How far below 0 a subtraction may leave a probability.
 const ROUNDING: f64 = 1e-6;
-/// Fewer rows may share a total by chance.
-const MIN_ROWS_WITH_ONE_TOTAL: usize = 10;
+/// Fewer rows of logits may share a total, or lie between 0 and 1, by chance.
+const MIN_ROWS_TO_JUDGE: usize = 10;
 /// Rounded percentages have one total within this share of it…
 const TOTAL_TOLERANCE: f64 = 0.1;
 /// …and within this share of the range of the scores, which logits with a large offset have not.
@@ -27,20 +27,20 @@ pub enum Appearance {
     Logits,
     /// Every row is non-negative and sums to 1.
     Probs,
-    /// Most rows up to the first exception are so.
-    MostlyProbs,
+    /// Most rows up to the first exception are so, or many lie between 0 and 1, as sigmoids do.
+    Ambiguous,
     /// Many non-negative rows have this other total, as percentages and votes do.
     Total(f64),
 }
 
-/// Stops soon after the first row that rules out a common total, so logits cost next to nothing.
+/// Stops soon after the first row that rules out probabilities, so logits cost next to nothing.
 pub fn appearance(run: &Run, scores: &View) -> Result<Appearance> {
     let (n_rows, n_labels) = (scores.n_rows(), scores.row_len());
     let chunk_rows = (CHUNK_SCORES / n_labels).max(1);
     let (mut entries, mut totals) = (Range::EMPTY, Range::EMPTY);
     let (mut chunk, mut n_read, mut n_like_probs) = (Vec::new(), 0, 0);
-    let mut has_one_total = n_rows > 0;
-    while has_one_total && n_read < n_rows {
+    let (mut has_one_total, mut is_in_unit_range) = (n_rows > 0, true);
+    while (has_one_total || is_in_unit_range) && n_read < n_rows {
         run.check(0)?;
         chunk.resize(chunk_rows.min(n_rows - n_read) * n_labels, 0.0);
         scores.read(n_read, 0, &mut chunk);
@@ -49,6 +49,10 @@ pub fn appearance(run: &Run, scores: &View) -> Result<Appearance> {
             for &score in row {
                 own.include(score);
                 total += score;
+            }
+            if total.is_nan() {
+                // The kernel refuses the row, and names the cause.
+                return Ok(Appearance::Logits);
             }
             entries.include(own.low);
             entries.include(own.high);
@@ -59,17 +63,21 @@ pub fn appearance(run: &Run, scores: &View) -> Result<Appearance> {
             n_read += 1;
         }
         has_one_total &= totals.width() <= TOTAL_TOLERANCE * totals.high;
+        is_in_unit_range =
+            entries.low >= -ROUNDING * entries.high && entries.high <= 1.0 + ROUNDING;
     }
     Ok(if has_one_total && n_like_probs == n_rows {
         Appearance::Probs
     } else if has_one_total
-        && n_rows >= MIN_ROWS_WITH_ONE_TOTAL
+        && n_rows >= MIN_ROWS_TO_JUDGE
         && totals.low > 0.0
         && totals.width() <= RANGE_TOLERANCE * entries.width()
     {
         Appearance::Total(totals.low.midpoint(totals.high))
-    } else if 2 * n_like_probs > n_read {
-        Appearance::MostlyProbs
+    } else if 2 * n_like_probs > n_read
+        || (is_in_unit_range && n_rows >= MIN_ROWS_TO_JUDGE && entries.width() > 0.0)
+    {
+        Appearance::Ambiguous
     } else {
         Appearance::Logits
     })
